@@ -1,0 +1,1 @@
+"""A batch and gang scheduler for shared GPU clusters on Kubernetes."""
