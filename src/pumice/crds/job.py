@@ -1,0 +1,175 @@
+"""Job: tasks of pods that start together and share a lifecycle."""
+
+from pumice.crds.common import network_topology, pod_template, strings
+from pumice.crds.definition import Column, Definition
+from pumice.crds.schema import (
+    count,
+    dns_label,
+    dns_subdomain,
+    integer,
+    list_of,
+    map_of,
+    one_of,
+    passthrough,
+    record,
+    string,
+    timestamp,
+)
+
+_EVENTS = [
+    "*",
+    "PodPending",
+    "PodRunning",
+    "PodFailed",
+    "PodEvicted",
+    "Unknown",
+    "TaskCompleted",
+    "OutOfSync",
+    "CommandIssued",
+    "JobUpdated",
+    "TaskFailed",
+]
+_PHASES = [
+    "Pending",
+    "Aborting",
+    "Aborted",
+    "Running",
+    "Restarting",
+    "Completing",
+    "Completed",
+    "Terminating",
+    "Terminated",
+    "Failed",
+]
+
+_POLICY = record(
+    None,
+    {
+        "event": one_of("The event to react to.", _EVENTS),
+        "events": list_of("Several events, any of which is reacted to.", one_of(None, _EVENTS)),
+        "exitCode": integer("React to a pod that fails with this code, in place of an event."),
+        "action": string(
+            "AbortJob, CompleteJob, RestartJob, ResumeJob, TerminateJob, "
+            "RestartTask, RestartPartition or RestartPod."
+        ),
+        "timeout": string("How long to wait for recovery before acting, such as 90s or 1h30m."),
+    },
+)
+
+_TASK = record(
+    None,
+    {
+        "name": dns_label("Pods are named <job>-<name>-<index>. Defaults to default<position>."),
+        "replicas": count("How many pods the task has."),
+        "minAvailable": count("How many of them the gang needs. Defaults to all."),
+        "template": pod_template("What the task's pods are made from."),
+        "policies": list_of("Policies for this task's pods, tried before the Job's.", _POLICY),
+        "maxRetry": count("Container restarts, over all its pods, that raise TaskFailed. Defaults to 3."),
+        "dependsOn": record(
+            "Tasks that must be ready before this task's pods are created.",
+            {
+                "name": strings("The names of those tasks."),
+                "iteration": string("any waits for one of them; otherwise all are waited for."),
+            },
+        ),
+        "topologyPolicy": one_of(
+            "How strictly a pod's resources must share a NUMA node.",
+            ["none", "best-effort", "restricted", "single-numa-node"],
+        ),
+        "partitionPolicy": record(
+            "Splits the pods, by index, into partitions that are each placed whole.",
+            {
+                "totalPartitions": integer("How many partitions there are.", minimum=1),
+                "partitionSize": integer("How many pods each has.", minimum=1),
+                "minPartitions": count("How many partitions the gang needs.", default=0),
+                "networkTopology": network_topology("How close the pods of a partition must be."),
+            },
+            required=["totalPartitions", "partitionSize"],
+        ),
+    },
+)
+
+_VOLUME = record(
+    None,
+    {
+        "mountPath": string("Where containers see the volume.", min_length=1, pattern="^[^:]+$"),
+        "volumeClaimName": string("An existing PersistentVolumeClaim.", max_length=253),
+        "volumeClaim": passthrough("A claim to create for this Job; see `kubectl explain pvc.spec`."),
+    },
+    required=["mountPath"],
+)
+
+_SPEC = record(
+    "What to run.",
+    {
+        "tasks": list_of("The Job's roles, each a set of like pods.", _TASK, min_items=1),
+        "minAvailable": count(
+            "How many pods must start together, and must succeed. Defaults to the sum over the tasks."
+        ),
+        "minSuccess": integer("The Job completes as soon as this many pods have succeeded.", minimum=1),
+        "maxRetry": count("The Job fails once it has been restarted this many times.", default=3),
+        "queue": dns_subdomain("The Queue whose share the Job uses.", default="default"),
+        "priorityClassName": dns_subdomain("The PriorityClass of the gang, and of pods that name none."),
+        "schedulerName": string("The scheduler of pods that name none. Defaults to volcano.", max_length=63),
+        "policies": list_of("What to do when something happens to a pod. The first match wins.", _POLICY),
+        "plugins": map_of("Job plugins by name, each with its arguments.", list_of(None, string())),
+        "volumes": list_of("Claims that are mounted in every pod.", _VOLUME),
+        "networkTopology": network_topology("How close the Job's pods must be in the network."),
+        "runningEstimate": string("How long the Job is expected to run, such as 2h."),
+        "ttlSecondsAfterFinished": count("Delete the Job this many seconds after it has finished."),
+    },
+)
+
+_STATUS = record(
+    "How far the Job has come.",
+    {
+        "state": record(
+            "Where the Job is now.",
+            {
+                "phase": one_of("The stage of its lifecycle.", _PHASES),
+                "reason": string("Why, in one word for programs."),
+                "message": string("Why, in a sentence for people."),
+                "lastTransitionTime": timestamp("When the phase began."),
+            },
+        ),
+        "conditions": list_of(
+            "The phases so far, oldest first.",
+            record(
+                None,
+                {"status": string("The phase."), "lastTransitionTime": timestamp("When it began.")},
+                required=["status"],
+            ),
+        ),
+        "minAvailable": count("The size of the gang."),
+        "pending": count("Pods that have not started."),
+        "running": count("Pods that run."),
+        "succeeded": count("Pods that have succeeded."),
+        "failed": count("Pods that have failed."),
+        "terminating": count("Pods that are being deleted."),
+        "unknown": count("Pods whose phase is not known."),
+        "taskStatusCount": map_of(
+            "Pod counts by task.", record(None, {"phase": map_of("Pod counts by phase.", integer())})
+        ),
+        "retryCount": count("How often the Job has been restarted."),
+        "version": count("Rises when the Job's pods are torn down, which tells old pods from new."),
+        "runningDuration": string("The time from creation to the last change of phase."),
+        "controlledResources": map_of("The controller's own records, such as what it has created.", string()),
+    },
+)
+
+DEFINITION = Definition(
+    group="batch.volcano.sh",
+    version="v1alpha1",
+    kind="Job",
+    plural="jobs",
+    short_names=["vcjob", "vj"],
+    status_subresource=True,
+    columns=[
+        Column("STATUS", ".status.state.phase"),
+        Column("minAvailable", ".status.minAvailable", "integer"),
+        Column("RUNNINGS", ".status.running", "integer"),
+        Column("AGE", ".metadata.creationTimestamp", "date"),
+        Column("QUEUE", ".spec.queue", wide=True),
+    ],
+    schema=record("A batch job whose pods are scheduled as a gang.", {"spec": _SPEC, "status": _STATUS}),
+)
