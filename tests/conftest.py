@@ -1,0 +1,51 @@
+import pytest
+from hypothesis import HealthCheck, settings
+
+from pumice.local.control_plane import ControlPlane
+from tests.support.plane import Plane
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def _shared_plane():
+    with ControlPlane() as control:
+        yield Plane(control)
+
+
+@pytest.fixture(scope="module")
+def _shared_managed_plane():
+    with ControlPlane(controller_manager=True) as control:
+        plane = Plane(control)
+        plane.use_crds("pumice")
+        control.start_controller_manager()
+        yield plane
+
+
+@pytest.fixture
+def plane(_shared_plane):
+    """A real etcd and kube-apiserver, with a fresh namespace and no nodes or pods.
+
+    CRDs stay as the last test left them, so a test that cares calls `use_crds`.
+    """
+    _shared_plane.namespace = _shared_plane.new_namespace()
+    yield _shared_plane
+    _shared_plane.clean_up()
+
+
+@pytest.fixture
+def managed_plane(_shared_managed_plane):
+    """Like `plane`, with Pumice's CRDs and a kube-controller-manager: Deployments and garbage collection."""
+    _shared_managed_plane.namespace = _shared_managed_plane.new_namespace()
+    yield _shared_managed_plane
+    _shared_managed_plane.clean_up()
+
+
+@pytest.fixture(params=["pumice", "upstream"])
+def either_crds(request, plane):
+    """Runs a test twice: on Pumice's CRDs, and on upstream's."""
+    plane.use_crds(request.param)
+    return request.param
