@@ -276,3 +276,10 @@ def http_get(address, path):
         response = connection.getresponse()
         return response.status, response.read().decode()
     return None, ""
+
+
+def alive(pids):
+    """Those of the processes that still run. One that only waits to be reaped does not."""
+    command = ["ps", "-o", "pid=,stat=", "-p", ",".join(map(str, pids))]
+    rows = subprocess.run(command, capture_output=True, text=True).stdout.splitlines()
+    return [int(pid) for pid, state in map(str.split, rows) if not state.startswith("Z")]

@@ -1,13 +1,12 @@
 """Node objects with no machine behind them."""
 
-from typing import Any
-
-GPU = "nvidia.com/gpu"
+from pumice.api.keys import GPU
+from pumice.api.meta import Json
 
 
 def simulated_node(
     name: str, *, gpu: int = 8, cpu: int | str = 64, memory: str = "512Gi", pods: int = 110
-) -> dict[str, Any]:
+) -> Json:
     """A Ready node. The API server keeps a Node's status at creation, so one write is enough."""
     resources = {"cpu": str(cpu), "memory": memory, "ephemeral-storage": "1Ti", "pods": str(pods)}
     if gpu:
