@@ -1,0 +1,157 @@
+"""What the core asks a driver to do, and what the driver reports back.
+
+Effects come in chains. A step runs only if the one before it succeeded.
+"""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+from pumice.api.meta import Json, Kind, Object
+from pumice.api.pod import Pod
+
+
+class Lane(IntEnum):
+    """Which writes go first when the API server is the bottleneck."""
+
+    BIND = 0
+    CONTROL = 1
+    REPORT = 2
+    EVENT = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Bind:
+    """Post a Binding, guarded by the pod's UID."""
+
+    pod: Pod
+    node: str
+    annotations: dict[str, str] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Create:
+    """Create an object; the driver fills in `apiVersion` and `kind`.
+
+    AlreadyExists is a success only if what exists has the same controller, by UID, or neither has one.
+    """
+
+    kind: Kind
+    body: Json
+
+
+@dataclass(frozen=True, slots=True)
+class Patch:
+    """Apply a JSON merge patch. It carries the target's UID, so it never hits a namesake."""
+
+    target: Object
+    body: Json
+    subresource: str = ""
+    guarded: bool = False
+    """Fail with a conflict if the object has changed since `target` was read."""
+    strategic: bool = False
+    """Merge `conditions` by type. Only built-in kinds can."""
+    lane: Lane = Lane.CONTROL
+
+    @property
+    def document(self) -> Json:
+        """The body with its preconditions, as the API server takes it."""
+        metadata = dict(self.body.get("metadata", {}))
+        if self.target.uid:
+            metadata["uid"] = self.target.uid
+        if self.guarded:
+            metadata["resourceVersion"] = self.target.metadata.resource_version
+        return {**self.body, "metadata": metadata}
+
+
+@dataclass(frozen=True, slots=True)
+class Delete:
+    """Delete the object of the target's UID. It is a success if that is already gone."""
+
+    target: Object
+    grace_seconds: int | None = None
+    propagation: str = "Background"
+
+
+@dataclass(frozen=True, slots=True)
+class Read:
+    """Read an object past the cache, into `Result.found`. It is a success if there is none."""
+
+    target: Object
+
+
+@dataclass(frozen=True, slots=True)
+class ConfirmGone:
+    """Read past the cache, and fail with a conflict if the object of the target's UID still exists."""
+
+    target: Object
+
+
+@dataclass(frozen=True, slots=True)
+class Record:
+    """Queue an event. The chain does not wait for it, and it cannot fail."""
+
+    target: Object
+    reason: str
+    message: str
+    warning: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class WakeAt:
+    """Reconcile this key again at that time. Never reaches a driver."""
+
+    time: float
+
+
+Request = Bind | Create | Patch | Delete | Read | ConfirmGone
+
+
+@dataclass(frozen=True, slots=True)
+class Together:
+    """Run all of these at once. The step succeeds if they all do."""
+
+    effects: Sequence[Request | Record]
+
+
+Step = Request | Record | Together
+Effect = Step | WakeAt
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Chain:
+    component: str
+    key: Hashable
+    """What the component needs to recognise the result."""
+    steps: Sequence[Step]
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    request: Request
+    status: int
+    """The HTTP status, or 0 if no reply came."""
+    message: str
+
+    @property
+    def conflict(self) -> bool:
+        return self.status == 409
+
+    @property
+    def in_doubt(self) -> bool:
+        """The write may have happened all the same."""
+        return self.status in (0, 408) or self.status >= 500
+
+
+@dataclass(slots=True)
+class Result:
+    """How far a chain got."""
+
+    chain: Chain
+    failure: Failure | None = None
+    """The first request that failed."""
+    versions: dict[Kind, int] = field(default_factory=dict)
+    """The highest resourceVersion that a Create or Patch came back with, by kind."""
+    deleted: list[Object] = field(default_factory=list)
+    """The targets of the Deletes that succeeded."""
+    found: Object | None = None

@@ -1,0 +1,41 @@
+"""Nodes, their taints, and the tolerations that answer those."""
+
+from typing import ClassVar
+
+from pumice.api.meta import Api, Object, Struct
+from pumice.api.quantity import ResourceList
+
+
+class Taint(Struct, frozen=True):
+    key: str = ""
+    value: str = ""
+    effect: str = ""
+
+
+class Toleration(Struct, frozen=True):
+    key: str = ""
+    operator: str = "Equal"
+    value: str = ""
+    effect: str = ""
+
+    def tolerates(self, taint: Taint) -> bool:
+        return (
+            self.effect in ("", taint.effect)
+            and self.key in ("", taint.key)
+            and (self.operator == "Exists" or self.value == taint.value)
+        )
+
+
+class NodeSpec(Struct, frozen=True):
+    unschedulable: bool = False
+    taints: tuple[Taint, ...] = ()
+
+
+class NodeStatus(Struct, frozen=True):
+    allocatable: ResourceList = {}
+
+
+class Node(Object, frozen=True):
+    api: ClassVar[Api] = Api("v1", "Node", "nodes", namespaced=False)
+    spec: NodeSpec = NodeSpec()
+    status: NodeStatus = NodeStatus()

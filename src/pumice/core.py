@@ -1,0 +1,36 @@
+"""Assembles the core that both drivers run."""
+
+from dataclasses import dataclass, field
+
+from pumice.api import keys
+from pumice.controllers import controllers
+from pumice.runtime.component import Component
+from pumice.runtime.core import Core
+from pumice.runtime.runner import Runner
+from pumice.runtime.store import Store
+from pumice.scheduler.config import Config, default_config
+from pumice.scheduler.scheduler import Scheduler
+
+COMPONENTS = ("scheduler", "controllers")
+
+
+@dataclass(frozen=True, slots=True)
+class Options:
+    config: Config = field(default_factory=default_config)
+    scheduler_names: tuple[str, ...] = (keys.DEFAULT_SCHEDULER,)
+    components: tuple[str, ...] = COMPONENTS
+
+
+def build_core(options: Options) -> tuple[Core, Scheduler | None]:
+    """The scheduler is returned too, so that a driver can reconfigure it and read its figures."""
+    store = Store()
+    components: list[Component] = []
+    scheduler = None
+    if "controllers" in options.components:
+        components += [
+            Runner(controller, store) for controller in controllers(store, options.scheduler_names)
+        ]
+    if "scheduler" in options.components:
+        scheduler = Scheduler(store, options.config, options.scheduler_names)
+        components += scheduler.components
+    return Core(store, components), scheduler

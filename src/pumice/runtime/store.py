@@ -1,0 +1,106 @@
+"""The cache of watched objects."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar, cast
+
+from pumice.api.inputs import Listed, Seen
+from pumice.api.meta import Key, Kind, Object, Unreadable
+
+T = TypeVar("T", bound=Object)
+
+
+@dataclass(frozen=True, slots=True)
+class Change(Generic[T]):
+    """One object appeared, changed or left. `old` and `new` never differ in UID."""
+
+    kind: type[T]
+    old: T | None
+    new: T | None
+    latest: T
+    """`new`, or the last known state of an object that left."""
+
+
+class Index(Generic[T]):
+    """The objects of one kind, grouped by a value that they have. None leaves an object out."""
+
+    def __init__(self, value_of: Callable[[T], Hashable | None]) -> None:
+        self._value_of = value_of
+        self._groups: dict[Hashable, dict[Key, T]] = {}
+
+    def __getitem__(self, value: Hashable) -> Mapping[Key, T]:
+        return self._groups.get(value, {})
+
+    def update(self, key: Key, old: T | None, new: T | None) -> None:
+        before = self._value_of(old) if old else None
+        after = self._value_of(new) if new else None
+        if before is not None and before != after:
+            del self._groups[before][key]
+            if not self._groups[before]:
+                del self._groups[before]
+        if new and after is not None:
+            self._groups.setdefault(after, {})[key] = new
+
+
+class Store:
+    def __init__(self) -> None:
+        self._objects: dict[Kind, dict[Key, Object]] = defaultdict(dict)
+        self._indexes: dict[Kind, list[Index[Any]]] = defaultdict(list)
+        self.versions: dict[Kind, int] = {}
+        """How far each watch has come. A kind that the cluster does not serve is absent."""
+        self.unreadable: dict[tuple[Kind, Key], Unreadable] = {}
+
+    def __getitem__(self, kind: type[T]) -> Mapping[Key, T]:
+        return cast(Mapping[Key, T], self._objects[kind])
+
+    def index(self, kind: type[T], value_of: Callable[[T], Hashable | None]) -> Index[T]:
+        index = Index(value_of)
+        for key, found in self[kind].items():
+            index.update(key, None, found)
+        self._indexes[kind].append(index)
+        return index
+
+    def apply(self, news: Seen | Listed) -> Iterator[Change[Any]]:
+        """Take in a watch event or a list. Each change is yielded as soon as the store shows it."""
+        kind = news.kind
+        if isinstance(news, Seen):
+            version = int(news.object.metadata.resource_version)
+            self.versions[kind] = max(self.versions.get(kind, 0), version)
+            yield from self._remove(kind, news.object) if news.deleted else self._put(kind, news.object)
+            return
+        self.versions[kind] = news.version
+        listed = {found.key for found in news.objects}
+        known = [*self[kind].values(), *(bad for (of, _), bad in self.unreadable.items() if of is kind)]
+        for gone in known:
+            if gone.key not in listed:
+                yield from self._remove(kind, gone)
+        for found in news.objects:
+            yield from self._put(kind, found)
+
+    def _put(self, kind: Kind, new: Object) -> Iterator[Change[Any]]:
+        key = new.key
+        old = self._objects[kind].get(key)
+        if old and (old.uid != new.uid or isinstance(new, Unreadable)):
+            yield self._change(kind, key, old, None, old)
+            old = None
+        if isinstance(new, Unreadable):
+            self.unreadable[kind, key] = new
+        elif not old or old.metadata.resource_version != new.metadata.resource_version:
+            self.unreadable.pop((kind, key), None)
+            yield self._change(kind, key, old, new, new)
+
+    def _remove(self, kind: Kind, final: Object) -> Iterator[Change[Any]]:
+        key = final.key
+        self.unreadable.pop((kind, key), None)
+        if (old := self._objects[kind].get(key)) and old.uid == final.uid:
+            yield self._change(kind, key, old, None, final if isinstance(final, kind) else old)
+
+    def _change(self, kind: Kind, key: Key, old: Any, new: Any, latest: Object) -> Change[Any]:
+        if new:
+            self._objects[kind][key] = new
+        else:
+            del self._objects[kind][key]
+        for index in self._indexes[kind]:
+            index.update(key, old, new)
+        return Change(kind, old, new, latest)
