@@ -1,0 +1,1 @@
+"""A small Kubernetes API client: credentials, list and watch, writes."""
