@@ -2,12 +2,19 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from pumice.local.control_plane import ControlPlane
+from tests.support.cluster import Cluster
 from tests.support.plane import Plane
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def cluster():
+    """A simulated cluster with no nodes, on which Pumice runs with its default configuration."""
+    return Cluster()
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,1 @@
+"""The virtual-time driver: the real core against an API server that lives in memory."""

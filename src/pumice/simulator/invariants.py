@@ -1,0 +1,195 @@
+"""What must hold whatever happens. The books here are kept from the stored objects, not by the scheduler."""
+
+import math
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+from pumice.api import keys
+from pumice.api.effects import Bind, Delete, Record, Request
+from pumice.api.meta import Key, Kind, key_of
+from pumice.api.node import Node
+from pumice.api.pod import Pod
+from pumice.api.quantity import ResourceList, Resources, add, format_quantity, parse_resources
+from pumice.api.requests import pod_requests
+from pumice.api.scheduling import PodGroup, Queue
+from pumice.simulator.server import ApiServer, Stored
+
+RELEASE_AFTER = 60
+_SLACK = 35  # the slowest retry, and a little
+
+
+class Violation(AssertionError):
+    """Pumice broke one of its promises."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Member:
+    """A bound pod."""
+
+    node: str
+    gang: Key
+    role: str
+    requests: Resources
+    finished: bool
+    terminating: bool
+
+
+@dataclass(slots=True)
+class _Gang:
+    group: PodGroup | None = None
+    used: Resources = field(default_factory=dict)
+    bound: Counter[str] = field(default_factory=Counter)
+    """By role. A finished member counts, a terminating one does not."""
+    active: int = 0
+    was_whole: bool = False
+
+    @property
+    def queue(self) -> str:
+        return (self.group.spec.queue or keys.DEFAULT_QUEUE) if self.group else ""
+
+    @property
+    def whole(self) -> bool:
+        if not self.group or self.bound.total() < self.group.spec.min_member:
+            return False
+        roles = self.group.spec.min_task_member
+        # Minimums by role do not apply when the gang as a whole asks for less than their sum.
+        return self.group.spec.min_member < sum(roles.values()) or all(
+            self.bound[role] >= least for role, least in roles.items()
+        )
+
+
+class Invariants:
+    def __init__(self, server: ApiServer) -> None:
+        self.enabled = {"nodes", "queues", "gangs"}
+        self.binding = False
+        """Whether the change now being stored is a bind of Pumice's."""
+        self.staleness = 0.0
+        """Pumice is not blamed for missing what others did this recently."""
+        self._server = server
+        self._members: dict[str, _Member] = {}
+        self._gangs: dict[Key, _Gang] = defaultdict(_Gang)
+        self._used: dict[tuple[Kind, str], Resources] = defaultdict(dict)
+        self._changed_at: dict[tuple[Kind, str], float] = {}
+        self._half_bound: dict[Key, float] = {}
+        self._bind_failed_at = self._excused_at = -math.inf
+        self._violations: list[str] = []
+
+    def watch(self, stored: Stored, deleted: bool) -> None:
+        match stored.object:
+            case Pod() as pod if pod.spec.node_name:
+                self._pod_changed(pod, deleted)
+            case PodGroup() as group:
+                self._group_changed(group, deleted)
+            case Node() | Queue() as limit:
+                self._limit_changed(stored, deleted or limit.metadata.generation > 1)
+
+    def failed(self, effect: Request | Record) -> None:
+        if isinstance(effect, Bind):
+            self._bind_failed_at = self._server.now
+        elif isinstance(effect, Delete):
+            self._excused_at = self._server.now
+
+    def interrupted(self) -> None:
+        """Pumice was down until now, so it gets its time to mend a gang anew."""
+        self._bind_failed_at = self._excused_at = self._server.now
+
+    def check(self, *, settled: bool) -> None:
+        """`settled` means that Pumice is up and has nothing more to do at this instant."""
+        now = self._server.now
+        for key, since in self._half_bound.items() if settled and "gangs" in self.enabled else ():
+            undisturbed = not self.staleness and self._bind_failed_at < since
+            if undisturbed or now > max(since, self._excused_at) + RELEASE_AFTER + _SLACK + self.staleness:
+                bound = self._gangs[key].bound.total()
+                self._violations.append(f"gang {key} is half bound: {bound} pods, for {now - since:g}s")
+        if self._violations:
+            violations, self._violations = self._violations, []
+            raise Violation("; ".join(violations))
+
+    def _limit_changed(self, stored: Stored, spec_changed: bool) -> None:
+        # A node's allocatable is in its status, which does not count as a generation.
+        name = stored.kind, stored.object.name
+        if spec_changed or (stored.kind is Node and name in self._used):
+            self._changed_at[name] = self._server.now
+
+    def _group_changed(self, group: PodGroup, deleted: bool) -> None:
+        gang = self._gangs[group.key]
+        if not deleted and gang.group and gang.group.spec == group.spec:
+            return
+        add(self._used[Queue, gang.queue], gang.used, -1)
+        gang.group = None if deleted else group
+        add(self._used[Queue, gang.queue], gang.used)
+        if gang.used:
+            self._changed_at[Queue, gang.queue] = self._server.now
+        self._review(group.key)
+
+    def _pod_changed(self, pod: Pod, deleted: bool) -> None:
+        old = self._members.get(pod.uid)
+        group = pod.annotations.get(keys.GROUP_NAME)
+        gang = key_of(pod.namespace, group) if group else ""
+        state = gang, pod.finished, pod.terminating
+        if old and not deleted and (old.gang, old.finished, old.terminating) == state:
+            return
+        role = pod.annotations.get(keys.TASK_SPEC) or pod.labels.get(keys.TASK_SPEC, "")
+        requests = old.requests if old else _requests(pod)
+        new = _Member(pod.spec.node_name, gang, role, requests, pod.finished, pod.terminating)
+        if old:
+            self._count(self._members.pop(pod.uid), -1)
+        if not deleted:
+            self._members[pod.uid] = new
+            self._count(new, 1)
+        if not old:
+            self._arrived(pod, new)
+        for key in {gang, old.gang if old else ""} - {""}:
+            self._review(key)
+
+    def _count(self, member: _Member, sign: int) -> None:
+        if not member.finished:
+            add(self._used[Node, member.node], member.requests, sign)
+        if member.gang and not member.terminating:
+            gang = self._gangs[member.gang]
+            gang.bound[member.role] += sign
+            if not member.finished:
+                gang.active += sign
+                add(gang.used, member.requests, sign)
+                add(self._used[Queue, gang.queue], member.requests, sign)
+
+    def _arrived(self, pod: Pod, member: _Member) -> None:
+        queue = self._gangs[member.gang].queue if member.gang else ""
+        if not self.binding:
+            self._changed_at[Node, member.node] = self._changed_at[Queue, queue] = self._server.now
+            return
+        if member.gang:
+            self._half_bound.setdefault(member.gang, self._server.now)
+        if "nodes" in self.enabled:
+            node = self._server[Node].get(member.node)
+            allocatable = node.document.get("status", {}).get("allocatable", {}) if node else {}
+            self._check_limit(pod, Node, member.node, dict.fromkeys(member.requests, 0) | allocatable)
+        if "queues" in self.enabled and (found := self._server[Queue].get(queue)):
+            self._check_limit(pod, Queue, queue, found.document.get("spec", {}).get("capability", {}))
+
+    def _check_limit(self, pod: Pod, kind: Kind, name: str, limit: ResourceList) -> None:
+        if self.staleness and self._server.now - self._changed_at.get((kind, name), 0) <= self.staleness:
+            return
+        asked = self._members[pod.uid].requests
+        for resource, most in parse_resources({r: limit[r] for r in asked if r in limit}).items():
+            if (used := self._used[kind, name].get(resource, 0)) > most:
+                self._violations.append(
+                    f"binding {pod.key} takes {kind.api.kind} {name} to {format_quantity(resource, used)}"
+                    f" {resource}, of {format_quantity(resource, most)}"
+                )
+
+    def _review(self, key: Key) -> None:
+        gang = self._gangs[key]
+        bound = gang.bound.total()
+        gang.was_whole = bound > 0 and (gang.was_whole or gang.whole)
+        if gang.was_whole or not gang.active or not gang.group:
+            self._half_bound.pop(key, None)
+        if not bound and not gang.group:
+            del self._gangs[key]
+
+
+def _requests(pod: Pod) -> Resources:
+    try:
+        return {**pod_requests(pod.spec), "pods": 1}
+    except ValueError:
+        return {"pods": 1}

@@ -1,0 +1,142 @@
+"""The ways from a core to the API server: a perfect one, and one with faults and a log."""
+
+import random
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from pumice.api.effects import Bind, ConfirmGone, Patch, Read, Record, Request, Result
+from pumice.api.meta import Kind
+from pumice.simulator.admission import Refused
+from pumice.simulator.faults import Faults
+from pumice.simulator.invariants import Invariants
+from pumice.simulator.requests import perform
+from pumice.simulator.server import ApiServer
+
+
+@dataclass(frozen=True, slots=True)
+class Write:
+    time: float
+    component: str
+    effect: Request | Record
+    status: int
+    """200, the status of the refusal, or 0 if the reply was lost."""
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    time: float
+    source: str
+    reason: str
+    message: str
+    warning: bool
+
+
+class Crash(Exception):
+    """Pumice dies here, and all that it has under way with it."""
+
+
+class PerfectLink:
+    def __init__(self, server: ApiServer) -> None:
+        self._server = server
+
+    def lag(self, kind: Kind) -> float:
+        return 0
+
+    def delay(self) -> float:
+        return 0
+
+    def send(self, effect: Request | Record, result: Result) -> None:
+        if not isinstance(effect, Record):
+            perform(self._server, effect, result)
+
+
+class FaultyLink:
+    """Pumice's link. It outlives crashes, and so does its log."""
+
+    def __init__(self, server: ApiServer, invariants: Invariants, faults: Faults, keep_log: bool) -> None:
+        self.refuse: Callable[[Request], int | None] | None = None
+        """Answers the requests that it chooses with an HTTP status. With 0, the reply is lost instead."""
+        self.writes: list[Write] = []
+        self.events: dict[str, list[Event]] = defaultdict(list)
+        """By the UID of what they are about."""
+        self._server = server
+        self._invariants = invariants
+        self._keep_log = keep_log
+        self._sent = 0
+        self.inject(faults)
+
+    def inject(self, faults: Faults) -> None:
+        """Replace the faults from now on."""
+        self.faults = faults
+        self._random = random.Random(faults.seed)
+        self._lags: dict[Kind, float] = {}
+        self._crash_before = faults.crash_before_write
+        self._invariants.staleness = max(self._invariants.staleness, faults.staleness)
+
+    def lag(self, kind: Kind) -> float:
+        if not self.faults.watch_lag:
+            return 0
+        # Each kind has a pace of its own, so that one cache can be steadily ahead of another.
+        if kind not in self._lags:
+            self._lags[kind] = self._random.uniform(0, self.faults.watch_lag)
+        return self._random.uniform(0, self._lags[kind])
+
+    def delay(self) -> float:
+        return self._random.uniform(0, self.faults.write_delay) if self.faults.write_delay else 0
+
+    def send(self, effect: Request | Record, result: Result) -> None:
+        if isinstance(effect, Read | ConfirmGone):
+            self._request(effect, result)
+            return
+        if self._sent + 1 == self._crash_before or self._happens(self.faults.crashes / 2):
+            self._crash_before = None if self._sent + 1 == self._crash_before else self._crash_before
+            raise Crash
+        self._sent += 1
+        refusal = None
+        try:
+            if isinstance(effect, Record):
+                self._record(effect, result.chain.component)
+            else:
+                self._request(effect, result)
+        except Refused as error:
+            refusal = error
+            self._invariants.failed(effect)
+        if self._keep_log:
+            status = refusal.status if refusal else 200
+            self.writes.append(Write(self._server.now, result.chain.component, effect, status))
+        if self._sent == self.faults.crash_after_write or self._happens(self.faults.crashes / 2):
+            raise Crash
+        if refusal:
+            raise refusal
+
+    def _record(self, record: Record, component: str) -> None:
+        if self._keep_log:
+            source = component.partition("/")[0]
+            event = Event(self._server.now, source, record.reason, record.message, record.warning)
+            self.events[record.target.uid].append(event)
+
+    def _request(self, request: Request, result: Result) -> None:
+        status = self._fault(request)
+        if status:
+            raise Refused(status, "the simulator refused this request")
+        self._invariants.binding = isinstance(request, Bind)
+        try:
+            perform(self._server, request, result if status is None else Result(result.chain))
+        finally:
+            self._invariants.binding = False
+        if status == 0:
+            raise Refused(0, "the simulator lost the reply")
+
+    def _fault(self, request: Request) -> int | None:
+        if self.refuse and (status := self.refuse(request)) is not None:
+            return status
+        if self._happens(self.faults.server_errors):
+            return 503
+        guarded = isinstance(request, Bind) or (isinstance(request, Patch) and request.guarded)
+        if guarded and self._happens(self.faults.conflicts):
+            return 409
+        return 0 if self._happens(self.faults.lost_replies) else None
+
+    def _happens(self, rate: float) -> bool:
+        return rate > 0 and self._random.random() < rate

@@ -1,0 +1,50 @@
+"""Carrying out one request on the in-memory API server."""
+
+from pumice.api.effects import Bind, ConfirmGone, Create, Delete, Patch, Read, Request, Result
+from pumice.api.meta import key_of
+from pumice.simulator.admission import Refused
+from pumice.simulator.server import ApiServer, Stored
+
+
+def perform(server: ApiServer, request: Request, result: Result) -> None:
+    """Note the answer in `result`, or raise `Refused`."""
+    match request:
+        case Patch(target, _, subresource, _, strategic):
+            _note(server.patch(type(target), target.key, request.document, subresource, strategic), result)
+        case Bind(pod, node, annotations):
+            server.bind(pod.key, node, pod.uid, annotations)
+        case Create():
+            _note(_create(server, request), result)
+        case Delete(target, grace, propagation):
+            found = server[type(target)].get(target.key)
+            if found and target.uid in ("", found.object.uid):
+                server.delete(type(target), target.key, target.uid, grace, propagation)
+            result.deleted.append(target)
+        case Read(target):
+            found = server[type(target)].get(target.key)
+            result.found = found.object if found else None
+        case ConfirmGone(target):
+            found = server[type(target)].get(target.key)
+            if found and target.uid in ("", found.object.uid):
+                raise Refused(409, f"{target.api.kind} {target.key} still exists")
+
+
+def _create(server: ApiServer, request: Create) -> Stored:
+    try:
+        return server.create(request.kind, request.body)
+    except Refused as refusal:
+        if refusal.status != 409:
+            raise
+        metadata = request.body["metadata"]
+        namespace = metadata.get("namespace", "default") if request.kind.api.namespaced else ""
+        existing = server[request.kind][key_of(namespace, metadata["name"])]
+        owners = metadata.get("ownerReferences") or ()
+        wanted = next((owner["uid"] for owner in owners if owner.get("controller")), None)
+        actual = existing.object.controller
+        if wanted != (actual.uid if actual else None):
+            raise
+        return existing
+
+
+def _note(stored: Stored, result: Result) -> None:
+    result.versions[stored.kind] = max(result.versions.get(stored.kind, 0), stored.version)
