@@ -90,7 +90,7 @@ async def connect(kubeconfig: Path | None = None) -> AsyncIterator["Client"]:
 
 
 class Client:
-    """Every method raises `ApiError` when its request fails, and none retries but after renewing credentials."""
+    """A failed request raises `ApiError`. Only a 401 is retried, once, with renewed credentials."""
 
     def __init__(self, session: aiohttp.ClientSession, context: Context, credentials: Credentials) -> None:
         server = context.cluster.server.rstrip("/")

@@ -1,0 +1,98 @@
+"""What each kind of request means over HTTP."""
+
+from typing import assert_never
+
+import msgspec
+
+from pumice.api.effects import Bind, ConfirmGone, Create, Delete, Patch, Read, Request, Result
+from pumice.api.meta import Json, Kind, Object, decode
+from pumice.kube.client import MERGE_PATCH, STRATEGIC_PATCH, Client, path_of, typed
+from pumice.kube.errors import ApiError
+
+_decode_metadata = msgspec.json.Decoder(Object).decode
+
+
+async def perform(client: Client, request: Request, result: Result) -> None:
+    """Carry out one request and note its outcome in `result`, or raise `ApiError`."""
+    match request:
+        case Bind():
+            await client.send("POST", _path(request.pod, "binding"), _binding(request))
+        case Create():
+            _wrote(result, request.kind, await _create(client, request))
+        case Patch():
+            _wrote(result, type(request.target), await _patch(client, request))
+        case Delete():
+            await _delete(client, request)
+            result.deleted.append(request.target)
+        case Read():
+            result.found = await _read(client, request.target)
+        case ConfirmGone(target):
+            if (found := await _read(client, target)) and target.uid in ("", found.uid):
+                raise ApiError(409, "Conflict", f"{target.api.kind} {target.key} still exists")
+        case _:
+            assert_never(request)
+
+
+def _path(target: Object, subresource: str = "") -> str:
+    return path_of(target.api, target.namespace, target.name, subresource)
+
+
+def _wrote(result: Result, kind: Kind, stored: Object) -> None:
+    result.versions[kind] = max(result.versions.get(kind, 0), int(stored.metadata.resource_version))
+
+
+def _binding(bind: Bind) -> Json:
+    metadata: Json = {"name": bind.pod.name, "uid": bind.pod.uid}
+    if bind.annotations:
+        metadata["annotations"] = bind.annotations
+    return {"apiVersion": "v1", "kind": "Binding", "metadata": metadata, "target": {"name": bind.node}}
+
+
+async def _create(client: Client, create: Create) -> Object:
+    api, metadata = create.kind.api, create.body["metadata"]
+    namespace = metadata.get("namespace", "")
+    try:
+        return _decode_metadata(await client.send("POST", path_of(api, namespace), typed(api, create.body)))
+    except ApiError as error:
+        if error.reason != "AlreadyExists" or "name" not in metadata:
+            raise
+        owners = metadata.get("ownerReferences") or ()
+        ours = next((owner["uid"] for owner in owners if owner.get("controller")), None)
+        found = await _read(client, create.kind.named(namespace, metadata["name"]))
+        if not found or (found.controller.uid if found.controller else None) != ours:
+            raise
+        return found
+
+
+async def _patch(client: Client, patch: Patch) -> Object:
+    path = _path(patch.target, patch.subresource)
+    content_type = STRATEGIC_PATCH if patch.strategic else MERGE_PATCH
+    try:
+        return _decode_metadata(await client.send("PATCH", path, patch.document, content_type))
+    except ApiError as error:
+        # The server takes a UID that differs for an attempt to change it.
+        if error.status == 422 and "metadata.uid" in error.message:
+            raise ApiError(409, "Conflict", f"{patch.target.key} has been replaced by a namesake") from None
+        raise
+
+
+async def _delete(client: Client, delete: Delete) -> None:
+    options = {
+        "preconditions": {"uid": delete.target.uid or None},
+        "propagationPolicy": delete.propagation,
+        "gracePeriodSeconds": delete.grace_seconds,
+    }
+    try:
+        await client.send("DELETE", _path(delete.target), options)
+    except ApiError as error:
+        if error.status != 404 and not (error.status == 409 and "UID" in error.message):
+            raise
+
+
+async def _read(client: Client, target: Object) -> Object | None:
+    try:
+        return decode(type(target), await client.send("GET", _path(target)))
+    except ApiError as error:
+        if error.status == 404:
+            return None
+        raise

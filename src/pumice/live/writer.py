@@ -1,0 +1,93 @@
+"""Runs chains of effects against the API server, and reports how far each got."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Callable, Iterable
+from functools import partial
+
+from pumice.api.effects import Bind, Chain, Create, Failure, Lane, Patch, Record, Request, Result, Together
+from pumice.kube.client import Client
+from pumice.kube.errors import ApiError
+from pumice.live.complaints import Complaints
+from pumice.live.events import Events
+from pumice.live.lanes import Lanes
+from pumice.live.requests import perform
+
+
+class Writer:
+    def __init__(self, client: Client, report: Callable[[Result], None]) -> None:
+        self.lanes = Lanes()
+        self.events = Events(client, self.lanes)
+        self.binds = Counter(bound=0, failed=0)
+        self._client = client
+        self._report = report
+        self._complaints = Complaints()
+        self._chains: set[asyncio.Task[None]] = set()
+
+    def start(self, chains: Iterable[Chain]) -> None:
+        for chain in chains:
+            task = asyncio.create_task(self._run(chain))
+            self._chains.add(task)
+            task.add_done_callback(self._chains.discard)
+
+    async def close(self, patience: float) -> int:
+        """Finish the chains and events under way if time allows. Returns how many were left unfinished."""
+        try:
+            async with asyncio.timeout(patience):
+                if self._chains:
+                    await asyncio.wait(self._chains)
+                await self.events.flush()
+        except TimeoutError:
+            return len(self._chains) + self.events.unwritten
+        finally:
+            for task in self._chains:
+                task.cancel()
+            await self.lanes.close()
+        return 0
+
+    async def _run(self, chain: Chain) -> None:
+        result = Result(chain)
+        source = chain.component.partition("/")[0]
+        for step in chain.steps:
+            sent = []
+            for effect in step.effects if isinstance(step, Together) else (step,):
+                if isinstance(effect, Record):
+                    self.events.record(source, effect)
+                else:
+                    done = self.lanes.submit(_lane(effect), partial(perform, self._client, effect, result))
+                    sent.append((effect, done))
+            # Wait for all, also after a failure: the core must not decide while one is still under way.
+            for request, done in sent:
+                error = await done
+                if isinstance(request, Bind):
+                    self.binds["failed" if error else "bound"] += 1
+                if error:
+                    failure = self._failure(request, error)
+                    result.failure = result.failure or failure
+            if result.failure:
+                break
+        self._report(result)
+
+    def _failure(self, request: Request, error: Exception) -> Failure:
+        status = error.status if isinstance(error, ApiError) else 0
+        # These two only mean that the cache was behind.
+        if status not in (404, 409):
+            self._complaints.log(_describe(request), error)
+        return Failure(request, status, str(error))
+
+
+def _lane(request: Request) -> Lane:
+    if isinstance(request, Bind):
+        return Lane.BIND
+    return request.lane if isinstance(request, Patch) else Lane.CONTROL
+
+
+def _describe(request: Request) -> str:
+    match request:
+        case Bind():
+            return "bind a Pod"
+        case Create():
+            return f"create a {request.kind.api.kind}"
+        case _:
+            verb = {"Patch": "patch", "Delete": "delete"}.get(type(request).__name__, "read")
+            return f"{verb} a {request.target.api.kind}"
