@@ -1,0 +1,85 @@
+"""`pumice run`."""
+
+import gc
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pumice.api import keys
+from pumice.api.errors import PumiceError
+from pumice.cli.options import Kubeconfig
+
+
+def run(
+    kubeconfig: Kubeconfig = None,
+    scheduler_conf: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Actions and plugins, in Volcano's format. Reloaded on change."),
+    ] = None,
+    scheduler_name: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            help="Serve pods with this schedulerName. Repeat it for several.",
+            show_default=keys.DEFAULT_SCHEDULER,
+        ),
+    ] = None,
+    listen_address: Annotated[
+        str, typer.Option(metavar="[HOST]:PORT", help="Where to serve /healthz, /readyz and /metrics.")
+    ] = ":8080",
+    components: Annotated[
+        str, typer.Option(metavar="LIST", help="What to run in this process, separated by commas.")
+    ] = "scheduler,controllers",
+    leader_elect: Annotated[
+        str,
+        typer.Option(metavar="false", help="Only false is supported: run one replica.", show_default=False),
+    ] = "false",
+) -> None:
+    """Run the scheduler and the controllers against a cluster."""
+    if leader_elect.lower() not in ("false", "f", "0"):
+        raise PumiceError(
+            f"--leader-elect={leader_elect} is not supported: Pumice has no leader election. "
+            "Run one replica, with --leader-elect=false."
+        )
+    _tune_interpreter()
+
+    import logging
+
+    import uvloop
+
+    from pumice.core import COMPONENTS, Options
+    from pumice.live.endpoints import listen
+    from pumice.live.reload import ConfigFile
+    from pumice.live.service import serve
+    from pumice.scheduler.config import default_config
+
+    chosen = _split([components], "--components")
+    if unknown := [name for name in chosen if name not in COMPONENTS]:
+        raise PumiceError(f"--components has no {unknown[0]!r}. Choose from {', '.join(COMPONENTS)}.")
+    names = _split(scheduler_name or [keys.DEFAULT_SCHEDULER], "--scheduler-name")
+    file = ConfigFile(scheduler_conf) if scheduler_conf else None
+    options = Options(file.config if file else default_config(), names, chosen)
+
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    with listen(listen_address) as listener:
+        gc.freeze()
+        uvloop.run(serve(options, kubeconfig, file, listener))
+
+
+def _split(values: list[str], flag: str) -> tuple[str, ...]:
+    names = (name.strip() for value in values for name in value.split(","))
+    if found := tuple(dict.fromkeys(name for name in names if name)):
+        return found
+    raise PumiceError(f"{flag} needs at least one name.")
+
+
+def _tune_interpreter() -> None:
+    # NumPy would start a spinning thread for each of the node's cores, for arrays too small to share out.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # The cache is large and has no cycles, so frequent collections would only walk it.
+    gc.set_threshold(50_000, 20, 20)
+    # While the core decides, the event loop waits this long for the interpreter after every system call.
+    sys.setswitchinterval(0.001)
