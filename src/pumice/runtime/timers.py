@@ -24,7 +24,7 @@ class Timers(Generic[K]):
         heapq.heappush(self._heap, (deadline, next(self._order), key))
         # Replaced deadlines stay in the heap, and would pile up behind a far one.
         if len(self._heap) > 2 * len(self._deadlines) + 64:
-            self._heap = sorted(entry for entry in self._heap if self._deadlines.get(entry[2]) == entry[0])
+            self._heap = sorted((time, next(self._order), of) for of, time in self._deadlines.items())
 
     def no_later(self, key: K, deadline: float) -> None:
         self.set(key, min(deadline, self._deadlines.get(key, deadline)))
