@@ -1,17 +1,37 @@
 """One life of a core: from its first list to its crash."""
 
-from collections.abc import Generator
-from typing import Protocol
+import heapq
+import itertools
+from collections.abc import Iterator
+from typing import Generic, Protocol, TypeVar
 
 from pumice.api.effects import Chain, Failure, Record, Request, Result, Together
 from pumice.api.inputs import Input, Listed, Seen
 from pumice.api.meta import Kind
 from pumice.runtime.core import Core
-from pumice.runtime.timers import Timers, earliest
+from pumice.runtime.timers import earliest
 from pumice.simulator.admission import Refused
 from pumice.simulator.server import ApiServer, Stored
 
-_Run = Generator[float, None, None]
+T = TypeVar("T")
+
+
+class _Agenda(Generic[T]):
+    """Things that happen later, by time and then by order of arrival."""
+
+    def __init__(self) -> None:
+        self._heap: list[tuple[float, int, T]] = []
+        self._order = itertools.count()
+
+    def add(self, item: T, time: float) -> None:
+        heapq.heappush(self._heap, (time, next(self._order), item))
+
+    def next(self) -> float | None:
+        return self._heap[0][0] if self._heap else None
+
+    def pop_due(self, now: float) -> Iterator[T]:
+        while self._heap and self._heap[0][0] <= now:
+            yield heapq.heappop(self._heap)[2]
 
 
 class Link(Protocol):
@@ -37,8 +57,8 @@ class Process:
             for kind in core.kinds
         ]
         self._last_arrival = dict.fromkeys(core.kinds, 0.0)
-        self._lagging = Timers[_Lagging]()
-        self._under_way = Timers[_Run]()
+        self._lagging = _Agenda[Seen]()
+        self._under_way = _Agenda[Iterator[float]]()
         self._poked = True
 
     def watch(self, stored: Stored, deleted: bool) -> None:
@@ -47,7 +67,7 @@ class Process:
         news = Seen(stored.kind, stored.object, deleted)
         if (lag := self._link.lag(stored.kind)) or last >= self._server.now:
             arrival = self._last_arrival[stored.kind] = max(last, self._server.now + lag)
-            self._lagging.set(_Lagging(news), arrival)
+            self._lagging.add(news, arrival)
         else:
             self._inbox.append(news)
 
@@ -63,18 +83,18 @@ class Process:
     def step(self, now: float) -> None:
         for run in list(self._under_way.pop_due(now)):
             self._resume(run, now)
-        self._inbox += [late.news for late in self._lagging.pop_due(now)]
+        self._inbox += self._lagging.pop_due(now)
         inbox, self._inbox, self._poked = self._inbox, [], False
         for news in inbox:
             self.core.receive(news, now)
         for chain in self.core.step(now):
             self._resume(self._run(chain), now)
 
-    def _resume(self, run: _Run, now: float) -> None:
+    def _resume(self, run: Iterator[float], now: float) -> None:
         if (pause := next(run, None)) is not None:
-            self._under_way.set(run, now + pause)
+            self._under_way.add(run, now + pause)
 
-    def _run(self, chain: Chain) -> _Run:
+    def _run(self, chain: Chain) -> Iterator[float]:
         """Carry out a chain, yielding each time that it has to wait."""
         result = Result(chain)
         for step in chain.steps:
@@ -96,10 +116,3 @@ class Process:
         except Refused as refusal:
             if not result.failure and not isinstance(effect, Record):
                 result.failure = Failure(effect, refusal.status, refusal.message)
-
-
-class _Lagging:
-    """A watch event under way. Events do not hash, so this stands for one among the timers."""
-
-    def __init__(self, news: Seen) -> None:
-        self.news = news

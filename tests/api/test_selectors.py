@@ -1,0 +1,52 @@
+import pytest
+
+from pumice.api.node import Taint, Toleration
+from pumice.api.selectors import LabelSelector, Requirement
+
+
+@pytest.mark.parametrize(
+    ("operator", "values", "accepted"),
+    [
+        ("In", ("8", "a100"), ["8", "a100"]),
+        ("NotIn", ("8",), [None, "", "16", "a100"]),
+        ("Exists", (), ["", "8", "16", "a100"]),
+        ("DoesNotExist", (), [None]),
+        ("Gt", ("8",), ["16"]),
+        ("Lt", ("16",), ["8"]),
+        ("Gt", ("1", "2"), []),
+        ("Gt", ("many",), []),
+        ("Near", ("8",), []),
+    ],
+)
+def test_each_operator_accepts_the_labels_that_it_should(operator, values, accepted):
+    requirement = Requirement("key", operator, values)
+    assert [value for value in (None, "", "8", "16", "a100") if requirement.accepts(value)] == accepted
+
+
+def test_a_selector_needs_all_of_its_labels_and_expressions():
+    selector = LabelSelector({"app": "trainer"}, (Requirement("tier", "NotIn", ("test",)),))
+    assert selector.matches({"app": "trainer", "other": "x"})
+    assert not selector.matches({"app": "trainer", "tier": "test"})
+    assert not selector.matches({"tier": "live"})
+    assert selector.requirements[0] == Requirement("app", "In", ("trainer",))
+
+
+def test_an_empty_selector_matches_everything():
+    assert LabelSelector().matches({})
+
+
+@pytest.mark.parametrize(
+    ("toleration", "tolerated"),
+    [
+        (Toleration("gpu", "Equal", "a100", "NoSchedule"), True),
+        (Toleration("gpu", value="a100"), True),
+        (Toleration("gpu", "Exists"), True),
+        (Toleration(operator="Exists"), True),
+        (Toleration("gpu"), False),
+        (Toleration("gpu", value="h100"), False),
+        (Toleration("spot", "Exists"), False),
+        (Toleration("gpu", "Exists", effect="NoExecute"), False),
+    ],
+)
+def test_a_toleration_matches_by_key_value_and_effect(toleration, tolerated):
+    assert toleration.tolerates(Taint("gpu", "a100", "NoSchedule")) is tolerated
