@@ -164,6 +164,9 @@ def test_a_patch_is_held_to_its_preconditions(api):
     assert api.patch(Pod, "a", {"metadata": {"labels": {"a": "b"}}}) == changed
 
     namesake = {"metadata": {"uid": OTHER_UID}}
-    targets = [(Pod, "a", ""), (Pod, "a", "status"), (PodGroup, "g", ""), (Queue, "guarded", "status")]
-    assert [status_of(api.patch, kind, name, namesake, sub) for kind, name, sub in targets] == [422] * 4
+    targets = [(Pod, "a", ""), (Pod, "a", "status"), (PodGroup, "g", "")]
+    assert [status_of(api.patch, kind, name, namesake, sub) for kind, name, sub in targets] == [422] * 3
+    # Here the UID goes unchecked, and only the version keeps a write off a namesake.
+    assert status_of(api.patch, Queue, "guarded", namesake, "status") == 200
+    assert status_of(api.patch, Queue, "guarded", guarded, "status") == 409
     api.delete(Queue, "guarded")

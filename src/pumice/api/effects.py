@@ -42,7 +42,10 @@ class Create:
 
 @dataclass(frozen=True, slots=True)
 class Patch:
-    """Apply a JSON merge patch. It carries the target's UID, so it never hits a namesake."""
+    """Apply a JSON merge patch. It carries the target's UID, so that it does not hit a namesake.
+
+    The status subresource of a custom resource ignores the UID: there, only `guarded` protects.
+    """
 
     target: Object
     body: Json

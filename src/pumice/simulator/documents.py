@@ -8,17 +8,18 @@ import msgspec
 
 from pumice.api.meta import Api, Json, Kind, Object, Unreadable
 
+_KINDS: dict[tuple[str, str], Kind] = {}
+
 
 class Unknown(Object, frozen=True):
     """The base of the kinds that Pumice has no class for. They are only stored."""
 
 
 def kind_of(manifest: Json) -> Kind:
-    api_version, name = manifest["apiVersion"], manifest["kind"]
-    for kind in known_kinds():
-        if kind.api.kind == name and kind.api.api_version == api_version:
-            return kind
-    return _unknown_kind(api_version, name)
+    name = manifest["apiVersion"], manifest["kind"]
+    if name not in _KINDS:
+        _KINDS.update({(kind.api.api_version, kind.api.kind): kind for kind in known_kinds()})
+    return _KINDS.get(name) or _unknown_kind(*name)
 
 
 def known_kinds(base: Kind = Object) -> Iterator[Kind]:

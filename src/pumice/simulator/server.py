@@ -68,7 +68,7 @@ class ApiServer:
         self, kind: Kind, key: Key, body: Json, subresource: str = "", strategic: bool = False
     ) -> Stored:
         old = self._find(kind, key)
-        if strategic and "." in (group := kind.api.api_version.rpartition("/")[0]) and "k8s.io" not in group:
+        if strategic and _is_custom(kind):
             raise Refused(415, f"{kind.api.resource} take no strategic merge patch")
         if subresource and (subresource != "status" or kind is PodGroup):
             raise Refused(404, f"{kind.api.resource} have no {subresource} subresource")
@@ -76,7 +76,8 @@ class ApiServer:
         expected, actual = body.get("metadata", {}), old.object.metadata
         if expected.get("resourceVersion", actual.resource_version) != actual.resource_version:
             raise Refused(409, f"{kind.api.kind} {key} has been modified")
-        if expected.get("uid", actual.uid) != actual.uid:
+        # The status subresource of a custom resource drops the metadata, UID and all, unchecked.
+        if expected.get("uid", actual.uid) != actual.uid and not (subresource and _is_custom(kind)):
             raise Refused(422, f"{kind.api.kind} {key} is invalid: metadata.uid is immutable")
         if subresource:
             body = {"status": body.get("status", {})}
@@ -221,6 +222,11 @@ class ApiServer:
         if found and _FOREGROUND in (finalizers := found.document["metadata"].get("finalizers", ())):
             rest = [name for name in finalizers if name != _FOREGROUND]
             self._update(found, merged(found.document, {"metadata": {"finalizers": rest or None}}))
+
+
+def _is_custom(kind: Kind) -> bool:
+    group = kind.api.api_version.rpartition("/")[0]
+    return "." in group and not group.endswith(".k8s.io")
 
 
 def _namespace(kind: Kind, metadata: Json) -> str:
