@@ -23,8 +23,7 @@ def run(
         list[str] | None,
         typer.Option(
             metavar="NAME",
-            help="Serve pods with this schedulerName. Repeat it for several.",
-            show_default=keys.DEFAULT_SCHEDULER,
+            help=f"Serve pods with this schedulerName; repeatable. [default: {keys.DEFAULT_SCHEDULER}]",
         ),
     ] = None,
     listen_address: Annotated[

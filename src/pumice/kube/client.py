@@ -211,9 +211,9 @@ class Client:
             self.requests[method, response.status] += 1
             if response.status < 300:
                 return response
-            error = self._refusal(response, await response.read())
-            if error.status != 401 or retried:
-                raise error
+            reply = await response.read()
+            if response.status != 401 or retried:
+                raise self._refusal(response, reply)
             await self._renew(used)
             retried = True
 

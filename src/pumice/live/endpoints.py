@@ -28,7 +28,7 @@ def listen(address: str) -> socket.socket:
     try:
         return socket.create_server((host, port), family=family, dualstack_ipv6=both)
     except OSError as error:
-        why = os.strerror(error.errno) if (error.errno or 0) > 0 else "Unknown host"
+        why = os.strerror(error.errno) if error.errno and error.errno > 0 else "Unknown host"
         raise PumiceError(f"Cannot listen on {address}: {why}. Choose another --listen-address.") from None
 
 

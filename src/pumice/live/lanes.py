@@ -11,7 +11,7 @@ from pumice.kube.errors import ApiError
 
 Send = Callable[[], Awaitable[None]]
 
-_LOWER_LANES = tuple(lane for lane in Lane if lane is not Lane.BIND)
+_LOWER_LANES: tuple[Lane, ...] = tuple(lane for lane in Lane if lane is not Lane.BIND)
 _THROTTLED_ATTEMPTS = 10
 _LONGEST_PAUSE = 60.0
 

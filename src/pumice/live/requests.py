@@ -1,5 +1,6 @@
 """What each kind of request means over HTTP."""
 
+from dataclasses import replace
 from typing import assert_never
 
 import msgspec
@@ -10,6 +11,7 @@ from pumice.kube.client import MERGE_PATCH, STRATEGIC_PATCH, Client, path_of, ty
 from pumice.kube.errors import ApiError
 
 _decode_metadata = msgspec.json.Decoder(Object).decode
+_PINNED_ATTEMPTS = 5
 
 
 async def perform(client: Client, request: Request, result: Result) -> None:
@@ -65,6 +67,30 @@ async def _create(client: Client, create: Create) -> Object:
 
 
 async def _patch(client: Client, patch: Patch) -> Object:
+    target = patch.target
+    if patch.guarded or not patch.subresource or not target.uid or target.api.api_version == "v1":
+        return await _send_patch(client, patch)
+    # The status of a custom resource is written whatever UID the patch carries. Only a version can stand
+    # in for it, so send the known one, and a fresh one if the same object has moved on.
+    for _ in range(_PINNED_ATTEMPTS):
+        try:
+            if target.metadata.resource_version:
+                return await _send_patch(client, replace(patch, target=target, guarded=True))
+        except ApiError as error:
+            if error.status != 409:
+                raise
+        current = _decode_metadata(await client.send("GET", _path(target)))
+        if current.uid != target.uid:
+            raise _replaced(target)
+        target = type(target)(metadata=current.metadata)
+    raise ApiError(409, "Conflict", f"{target.key} keeps changing")
+
+
+def _replaced(target: Object) -> ApiError:
+    return ApiError(409, "Conflict", f"{target.key} has been replaced by a namesake")
+
+
+async def _send_patch(client: Client, patch: Patch) -> Object:
     path = _path(patch.target, patch.subresource)
     content_type = STRATEGIC_PATCH if patch.strategic else MERGE_PATCH
     try:
@@ -72,7 +98,7 @@ async def _patch(client: Client, patch: Patch) -> Object:
     except ApiError as error:
         # The server takes a UID that differs for an attempt to change it.
         if error.status == 422 and "metadata.uid" in error.message:
-            raise ApiError(409, "Conflict", f"{patch.target.key} has been replaced by a namesake") from None
+            raise _replaced(patch.target) from None
         raise
 
 
