@@ -14,6 +14,8 @@ from collections import Counter
 
 from pumice.api.meta import key_of
 from pumice.api.times import parse_duration
+from pumice.core import Options, build_core
+from pumice.scheduler.config import parse_config
 from pumice.simulator.documents import kind_of, known_kinds
 from pumice.simulator.faults import Faults
 from pumice.simulator.simulation import Simulation
@@ -48,10 +50,6 @@ class Cluster:
         self._expect_what_is_configured()
 
     def _build_core(self):
-        from pumice.scheduler.config import parse_config
-
-        from pumice.core import Options, build_core
-
         config = {"config": parse_config(self._config)} if self._config else {}
         core, self.scheduler = build_core(Options(**config, **self._options))
         return core
@@ -82,8 +80,6 @@ class Cluster:
                 raise AssertionError(f"Pumice logged an error: {self.errors[0]}")
 
     def configure(self, text):
-        from pumice.scheduler.config import parse_config
-
         self.scheduler.reconfigure(parse_config(text))
         self._config = text
         self._expect_what_is_configured()
