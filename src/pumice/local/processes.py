@@ -30,10 +30,10 @@ class Processes:
         self._children: list[tuple[subprocess.Popen[bytes], Path]] = []
 
     def start(
-        self, program: Path, *arguments: str, env: Mapping[str, str] | None = None
+        self, program: Path, *arguments: str, env: Mapping[str, str] | None = None, name: str = ""
     ) -> tuple[subprocess.Popen[bytes], Path]:
         """Start a program in the scratch folder. Return it, and the file that takes its output."""
-        log = self.folder / f"{program.name}.{len(self._children)}.log"
+        log = self.folder / f"{name or program.name}.{len(self._children)}.log"
         try:
             with log.open("wb") as output:
                 child = subprocess.Popen(

@@ -1,0 +1,91 @@
+"""Everything that `pumice up` runs: the control plane, simulated nodes and their kubelet, and Pumice."""
+
+import asyncio
+import sys
+import time
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
+from http.client import HTTPConnection
+from pathlib import Path
+
+from rich.console import Console
+
+from pumice.api.errors import PumiceError
+from pumice.api.node import Node
+from pumice.kube.client import connect
+from pumice.live.install import install
+from pumice.local.binaries import find_binaries
+from pumice.local.control_plane import ControlPlane
+from pumice.local.kubelet import simulated_kubelet
+from pumice.local.nodes import simulated_node
+from pumice.local.processes import free_ports
+
+_READY_TIMEOUT = 60.0
+# -P keeps the working folder off the import path.
+_PUMICE = ("-P", "-c", "from pumice.cli import main; main()")
+
+
+@dataclass(frozen=True, slots=True)
+class LocalCluster:
+    plane: ControlPlane
+    address: str
+    """Where Pumice serves its HTTP routes."""
+    log: Path
+    """Pumice's own."""
+    kubelet: Future[None]
+
+    def check(self) -> None:
+        """Raise if any part has stopped."""
+        self.plane.processes.check()
+        if self.kubelet.done():
+            self.kubelet.result()
+
+
+@contextmanager
+def local_cluster(
+    console: Console, *, nodes: int, gpus: int, scheduler_conf: Path | None = None
+) -> Iterator[LocalCluster]:
+    binaries = find_binaries()
+    # The assets that envtest hands out have no controller manager.
+    plane = ControlPlane(binaries=binaries, controller_manager=binaries.has("kube-controller-manager"))
+    console.print("Starting etcd and kube-apiserver on loopback ...", style="dim")
+    with plane:
+        console.print("Installing the CRDs, adding nodes and starting Pumice ...", style="dim")
+        asyncio.run(_furnish(plane.kubeconfig, nodes, gpus))
+        address = f"127.0.0.1:{free_ports(1)[0]}"
+        flags = [f"--kubeconfig={plane.kubeconfig}", f"--listen-address={address}"]
+        if scheduler_conf:
+            flags.append(f"--scheduler-conf={scheduler_conf.absolute()}")
+        _, log = plane.processes.start(Path(sys.executable), *_PUMICE, "run", *flags, name="pumice")
+        if plane.controller_manager:
+            plane.start_controller_manager()
+        else:
+            console.print(
+                f"There is no kube-controller-manager in {binaries.folder}: "
+                "Deployments make no pods, and a deleted Job leaves its pods behind."
+            )
+        with simulated_kubelet(plane.kubeconfig) as kubelet:
+            cluster = LocalCluster(plane, address, log, kubelet)
+            _wait_until_ready(cluster)
+            yield cluster
+
+
+async def _furnish(kubeconfig: Path, nodes: int, gpus: int) -> None:
+    async with connect(kubeconfig) as client:
+        await install(client)
+        for number in range(nodes):
+            await client.create(Node.api, simulated_node(f"gpu-{number}", gpu=gpus))
+
+
+def _wait_until_ready(cluster: LocalCluster) -> None:
+    deadline = time.monotonic() + _READY_TIMEOUT
+    while time.monotonic() < deadline:
+        cluster.check()
+        with suppress(OSError), closing(HTTPConnection(cluster.address, timeout=5)) as connection:
+            connection.request("GET", "/readyz")
+            if connection.getresponse().status == 200:
+                return
+        time.sleep(0.1)
+    raise PumiceError(f"Pumice was not ready after {_READY_TIMEOUT:.0f} s:\n{cluster.log.read_text()}")

@@ -1,0 +1,19 @@
+"""Short stories, played on a local cluster. Each fails unless it really happened."""
+
+from rich.console import Console
+
+from pumice.kube.client import connect
+from pumice.local.cluster import LocalCluster
+from pumice.local.demo.scenes import competing_gangs
+from pumice.local.demo.stage import Scene, Stage
+
+NODES, GPUS = 4, 8
+SCENES: tuple[Scene, ...] = (competing_gangs,)
+
+
+async def play(cluster: LocalCluster, console: Console) -> None:
+    async with connect(cluster.plane.kubeconfig) as client:
+        for number, scene in enumerate(SCENES, start=1):
+            console.print(f"\n{number}. {scene.TITLE}", style="bold")
+            async with Stage(cluster, client, console, f"scene-{number}") as stage:
+                await scene.play(stage)

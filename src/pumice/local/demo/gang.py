@@ -1,0 +1,47 @@
+"""A Job in a scene: its manifest, and what the API server last said about it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pumice.api import keys
+from pumice.api.batch import Job
+from pumice.api.meta import Json
+from pumice.api.pod import Pod
+from pumice.api.scheduling import PodGroup
+
+
+@dataclass(slots=True)
+class Gang:
+    name: str
+    size: int
+    gpu: int
+    """Of each pod."""
+    phase: str = "Pending"
+    pods: Sequence[Pod] = ()
+    why: str = ""
+    """Why it waits, in the scheduler's words."""
+
+    @property
+    def running(self) -> int:
+        return sum(pod.status.phase == "Running" for pod in self.pods)
+
+    @property
+    def nodes(self) -> list[str]:
+        """The node of each pod that holds room."""
+        return sorted(pod.spec.node_name for pod in self.pods if pod.spec.node_name and not pod.finished)
+
+    def manifest(self, namespace: str, spec: Json) -> Json:
+        container = {"name": "trainer", "image": "trainer", "resources": {"limits": {keys.GPU: self.gpu}}}
+        template = {"spec": {"restartPolicy": "Never", "containers": [container]}}
+        tasks = [{"name": "worker", "replicas": self.size, "template": template}]
+        return {
+            "metadata": {"name": self.name, "namespace": namespace},
+            "spec": {"minAvailable": self.size, "tasks": tasks, **spec},
+        }
+
+    def update(self, jobs: Sequence[Job], groups: Sequence[PodGroup], pods: Sequence[Pod]) -> None:
+        self.phase = next((job.phase for job in jobs if job.name == self.name), "Deleted")
+        self.pods = [pod for pod in pods if pod.labels.get(keys.JOB_NAME) == self.name]
+        group = next((each for each in groups if each.controller and each.controller.name == self.name), None)
+        refusal = group.condition("Unschedulable") if group and self.phase == "Pending" else None
+        self.why = refusal.message if refusal and refusal.status == "True" else ""
