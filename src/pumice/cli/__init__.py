@@ -6,12 +6,14 @@ from typing import Annotated
 import typer
 
 from pumice.api.errors import PumiceError
+from pumice.cli.demo import demo
 from pumice.cli.run import run
+from pumice.cli.up import up
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for command in (run,):
+for command in (run, up, demo):
     app.command()(command)
 
 

@@ -82,3 +82,5 @@ def _tune_interpreter() -> None:
     gc.set_threshold(50_000, 20, 20)
     # While the core decides, the event loop waits this long for the interpreter after every system call.
     sys.setswitchinterval(0.001)
+    # The API server stores JSON nested 10,000 deep, and one such object must not spoil a whole list.
+    sys.setrecursionlimit(11_000)

@@ -37,8 +37,10 @@ class ConfigFile:
     def _reload(self, apply: Callable[[Config], None]) -> None:
         try:
             self.config = load_config(self._path)
-        except PumiceError as error:
-            log.error("Keeping the last good configuration: %s", error)
+        except Exception as error:
+            # Even a bug in reading one edit must not end the reloading of later ones.
+            bug = not isinstance(error, PumiceError)
+            log.error("Keeping the last good configuration: %s", error, exc_info=bug)
             self.valid = False
         else:
             apply(self.config)
