@@ -1,0 +1,98 @@
+"""Puts Pumice's CRDs on a cluster, and waits until they serve."""
+
+import asyncio
+import time
+from enum import StrEnum
+
+from pumice import crds
+from pumice.api.errors import PumiceError
+from pumice.api.meta import Api, Json
+from pumice.kube.client import Client, path_of
+from pumice.kube.errors import ApiError
+
+_CRD = Api("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", False)
+_TIMEOUT = 60.0
+_POLL = 0.05
+
+
+class Outcome(StrEnum):
+    CREATED = "created"
+    UPGRADED = "upgraded"
+    UNCHANGED = "unchanged"
+    LEFT_ALONE = "left alone: something else installed it"
+
+
+async def install(client: Client) -> dict[str, Outcome]:
+    """Say what became of each CRD, by name. By then, all of them serve."""
+    manifests = crds.manifests()
+    # Look at all of them first, so that a cluster that cannot take one is not changed.
+    existing = [await _find(client, manifest) for manifest in manifests]
+    outcomes = {
+        manifest["metadata"]["name"]: await _apply(client, manifest, found)
+        for manifest, found in zip(manifests, existing, strict=True)
+    }
+    for manifest in manifests:
+        await _wait_until_served(client, _api_of(manifest))
+    return outcomes
+
+
+def _api_of(manifest: Json) -> Api:
+    spec = manifest["spec"]
+    api_version = f"{spec['group']}/{spec['versions'][0]['name']}"
+    return Api(api_version, spec["names"]["kind"], spec["names"]["plural"], spec["scope"] == "Namespaced")
+
+
+async def _find(client: Client, manifest: Json) -> Json | None:
+    name, version = manifest["metadata"]["name"], manifest["spec"]["versions"][0]["name"]
+    try:
+        found = await client.get(_CRD, name)
+    except ApiError as error:
+        if error.status == 404:
+            return None
+        raise
+    if "deletionTimestamp" in found["metadata"]:
+        raise PumiceError(f"The CRD {name} is being deleted. Install again once it is gone.")
+    served = [each["name"] for each in found["spec"]["versions"] if each["served"]]
+    if version not in served and not crds.is_ours(found):
+        raise PumiceError(
+            f"Something else installed the CRD {name}, and it does not serve {version}, which Pumice needs. "
+            "Upgrade it with the tool that installed it."
+        )
+    return found
+
+
+async def _apply(client: Client, manifest: Json, found: Json | None) -> Outcome:
+    if found is None:
+        await client.apply(_CRD, manifest)
+        return Outcome.CREATED
+    if not crds.is_ours(found):
+        return Outcome.LEFT_ALONE
+    applied = await client.apply(_CRD, manifest)
+    return Outcome.UNCHANGED if applied["spec"] == found["spec"] else Outcome.UPGRADED
+
+
+async def _wait_until_served(client: Client, api: Api) -> None:
+    deadline = time.monotonic() + _TIMEOUT
+    while not await _serves(client, api):
+        if time.monotonic() > deadline:
+            raise PumiceError(f"The API server does not serve {api.resource} after {_TIMEOUT:.0f} s.")
+        await asyncio.sleep(_POLL)
+
+
+async def _serves(client: Client, api: Api) -> bool:
+    crd = await client.get(_CRD, api.resource)
+    for condition in crd["status"].get("conditions") or ():
+        if (condition["type"], condition["status"]) == ("NamesAccepted", "False"):
+            raise PumiceError(f"The CRD {api.resource} clashes with another: {condition['message']}.")
+    # A CRD is Established a moment before discovery lists it and its storage answers.
+    if not await client.serves(api):
+        return False
+    try:
+        await client.send("GET", f"{path_of(api)}?limit=1")
+    except ApiError as error:
+        if error.status == 404 or error.transient:
+            return False
+        # Whoever may install a CRD need not be allowed to read its objects.
+        if error.status != 403:
+            raise
+    return True
