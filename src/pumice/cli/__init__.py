@@ -7,13 +7,14 @@ import typer
 
 from pumice.api.errors import PumiceError
 from pumice.cli.demo import demo
+from pumice.cli.install import install
 from pumice.cli.run import run
 from pumice.cli.up import up
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for command in (run, up, demo):
+for command in (run, install, up, demo):
     app.command()(command)
 
 
