@@ -1,0 +1,1 @@
+"""Decides where and when pods run. `scheduler.py` ties the parts together."""

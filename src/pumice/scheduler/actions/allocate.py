@@ -1,0 +1,97 @@
+"""Place pending pods: first each gang's minimum, together, then its other pods one at a turn."""
+
+from collections import deque
+from dataclasses import replace
+
+from msgspec import field
+
+from pumice.scheduler.cycle import Action, Cycle
+from pumice.scheduler.placement import Miss
+from pumice.scheduler.protocols import Arguments
+from pumice.scheduler.reasons import Blocker, Reason
+from pumice.scheduler.state.gangs import Gang
+from pumice.scheduler.state.tasks import STARTED, Status, Task
+
+AWAITING_ROOM = Blocker(Reason.UNSCHEDULABLE, "Room is held for it while terminating pods leave.")
+
+
+class PlacingArguments(Arguments, frozen=True):
+    error_cache: bool = field(default=True, name="predicateErrorCacheEnable")
+    """Has no effect: answers are shared by shape, which is always exact."""
+
+
+class Allocate(Action):
+    arguments_type = PlacingArguments
+    best_effort = False
+    """Whether this action is for pods that request nothing."""
+
+    def run(self, cycle: Cycle) -> None:
+        grouping = cycle.placement.tiers.grouping
+        lines: dict[Gang, deque[Task]] = {}
+        gangs = [gang for gang in cycle.gangs if self._has_work(cycle, gang)]
+
+        def turn(gang: Gang) -> bool:
+            if gang not in lines:
+                lines[gang] = deque(cycle.placement.pending(gang))
+            return self._turn(cycle, gang, lines[gang])
+
+        # A gang that is short of its minimum wastes what it has, so it goes before all others.
+        short = {gang: None for gang in gangs if gang.count(*STARTED) and not grouping.ready(gang)}
+        for gang in sorted(short, key=cycle.placement.tiers.gang_key):
+            if turn(gang):
+                del short[gang]
+        cycle.take_turns((gang for gang in gangs if gang not in short), turn)
+
+    def _has_work(self, cycle: Cycle, gang: Gang) -> bool:
+        pending = gang.tasks.get(Status.PENDING, ())
+        if not gang.admitted or not any(map(self._is_mine, pending)):
+            return False
+        if blocker := cycle.placement.tiers.grouping.too_few(gang):
+            cycle.blockers[gang] = blocker
+        return not blocker and not gang.count(Status.PIPELINED)
+
+    def _turn(self, cycle: Cycle, gang: Gang, line: deque[Task]) -> bool:
+        placement = cycle.placement
+        ready = placement.tiers.grouping.ready(gang)
+        while line and ready and (line[0].status is not Status.PENDING or not self._is_mine(line[0])):
+            line.popleft()
+        if not line or (not ready and gang in cycle.blockers):
+            return False
+        with placement.plan.attempt() as attempt:
+            placement.release(gang)
+            outcome = placement.place(gang, line)
+            if not isinstance(outcome, Miss):
+                attempt.keep()
+                cycle.placed += outcome
+                cycle.budget -= len(outcome)
+                return gang.count(Status.PENDING) > 0
+            lacks_room = not outcome.blocker.message
+            if not ready and lacks_room and placement.state.releasing and placement.pipeline(gang, line):
+                attempt.keep()
+                cycle.blockers[gang] = AWAITING_ROOM
+                return False
+        self._block(cycle, gang, outcome.blocker)
+        if ready:
+            # One pod's miss speaks for all of its shape, but not for other shapes.
+            alone = outcome.batch[0].shape if len(outcome.batch) == 1 else None
+            missed = set(outcome.batch)
+            rest = [task for task in line if task not in missed and task.shape is not alone] if missed else []
+            line.clear()
+            line.extend(rest)
+        return ready
+
+    def _is_mine(self, task: Task) -> bool:
+        return task.shape.best_effort == self.best_effort
+
+    def _block(self, cycle: Cycle, gang: Gang, blocker: Blocker) -> None:
+        if earlier := cycle.blockers.get(gang):
+            blocker = replace(
+                earlier, until=None, arrivals_help=earlier.arrivals_help or blocker.arrivals_help
+            )
+        cycle.blockers[gang] = blocker
+
+
+class Backfill(Allocate):
+    """Place pods that request nothing. No queue limit applies to them."""
+
+    best_effort = True

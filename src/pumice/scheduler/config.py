@@ -1,0 +1,155 @@
+"""Volcano's scheduler configuration file. Whatever is unknown or ill-typed is an error that names it."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from pumice.api.documents import parse_documents, read_file
+from pumice.api.errors import PumiceError
+from pumice.scheduler.actions import ACTIONS, UNSUPPORTED_ACTIONS
+from pumice.scheduler.plugins import PLUGINS, UNSUPPORTED_PLUGINS
+from pumice.scheduler.protocols import Arguments
+from pumice.scheduler.tiers import SWITCHES, PluginConfig
+
+T = TypeVar("T")
+
+LARGEST_FILE = 2**20
+
+DEFAULT = """\
+actions: enqueue, allocate, backfill
+tiers:
+  - plugins:
+      - name: priority
+      - {name: gang, enablePreemptable: false}
+      - name: conformance
+  - plugins:
+      - name: overcommit
+      - {name: drf, enablePreemptable: false}
+      - name: predicates
+      - name: proportion
+      - name: nodeorder
+      - name: binpack
+"""
+
+
+@dataclass(frozen=True, slots=True)
+class Config:
+    actions: tuple[str, ...]
+    action_arguments: Mapping[str, Arguments]
+    tiers: tuple[tuple[PluginConfig, ...], ...]
+
+
+def default_config() -> Config:
+    return parse_config(DEFAULT)
+
+
+def load_config(path: Path) -> Config:
+    return parse_config(read_file(path, LARGEST_FILE), str(path))
+
+
+def parse_config(text: str | bytes, source: str = "the scheduler configuration") -> Config:
+    documents = parse_documents(text, source)
+    try:
+        if len(documents) != 1:
+            raise ValueError("it must hold one YAML document" if documents else "it is empty")
+        return _config(documents[0])
+    except ValueError as error:
+        raise PumiceError(f"{source}: {error}") from None
+
+
+def _config(document: Any) -> Config:
+    top = _mapping(document, "the top level", ("actions", "tiers", "configurations"))
+    actions = _convert(top.get("actions") or "", str, "actions")
+    names = tuple(name.strip() for name in actions.split(",") if name.strip())
+    if not names:
+        raise ValueError("it names no actions; start with `actions: enqueue, allocate, backfill`")
+    arguments = {name: _action(name, None) for name in names}
+    for entry in _convert(top.get("configurations") or [], list, "configurations"):
+        entry = _mapping(entry, "configurations", ("name", "arguments"))
+        name = _convert(entry.get("name"), str, "the name in configurations")
+        arguments[name] = _action(name, entry.get("arguments"))
+    tiers = tuple(_tier(tier) for tier in _convert(top.get("tiers") or [], list, "tiers"))
+    listed = [plugin.name for tier in tiers for plugin in tier]
+    if twice := [name for name in listed if listed.count(name) > 1]:
+        raise ValueError(f'plugin "{twice[0]}" is listed twice')
+    return Config(names, arguments, tiers)
+
+
+def _action(name: str, arguments: Any) -> Arguments:
+    _check_known(name, "action", ACTIONS, UNSUPPORTED_ACTIONS)
+    return _arguments(arguments, ACTIONS[name].arguments_type, f'action "{name}"')
+
+
+def _tier(tier: Any) -> tuple[PluginConfig, ...]:
+    plugins = _mapping(tier, "a tier", ("plugins",)).get("plugins") or []
+    return tuple(_plugin(plugin) for plugin in _convert(plugins, list, "a tier's plugins"))
+
+
+def _plugin(entry: Any) -> PluginConfig:
+    name = _convert(_convert(entry, dict, "a plugin").get("name"), str, "a plugin's name")
+    _check_known(name, "plugin", PLUGINS, UNSUPPORTED_PLUGINS)
+    where = f'plugin "{name}"'
+    entry = _mapping(entry, where, ("name", "arguments", *SWITCHES))
+    switches = {
+        switch: default
+        if entry.get(switch) is None
+        else _convert(entry[switch], bool, f"{switch} of {where}")
+        for switch, default in SWITCHES.items()
+    }
+    if switches["enableHierarchy"]:
+        raise ValueError(f"enableHierarchy of {where} is not supported")
+    plugin = PLUGINS[name]
+    return PluginConfig(
+        name, plugin, _arguments(entry.get("arguments"), plugin.arguments_type, where), switches
+    )
+
+
+def _arguments(given: Any, type: type[Arguments], where: str) -> Arguments:
+    fields = {field.encode_name: field for field in msgspec.structs.fields(type)}
+    values: dict[str, Any] = {}
+    for key, value in _convert(given or {}, dict[str, Any], f"the arguments of {where}").items():
+        what = f"argument {key} of {where}"
+        wildcard = next((name for name in fields if name.endswith("*") and key.startswith(name[:-1])), None)
+        if wildcard:
+            entry = _convert({key[len(wildcard) - 1 :]: value}, fields[wildcard].type, what)
+            values.setdefault(fields[wildcard].name, {}).update(entry)
+        elif key in fields:
+            values[fields[key].name] = _convert(value, fields[key].type, what)
+        else:
+            raise ValueError(f'{where} has no argument "{key}"{_hint(key, fields)}')
+    try:
+        return type(**values)
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"{where}: {error}") from None
+
+
+def _mapping(value: Any, where: str, known: tuple[str, ...]) -> dict[str, Any]:
+    mapping = _convert(value, dict[str, Any], where)
+    for key in mapping:
+        if key not in known:
+            raise ValueError(f'unknown key "{key}" in {where}{_hint(key, known)}')
+    return mapping
+
+
+def _convert(value: Any, type: type[T], what: str) -> T:
+    try:
+        # Not strict, so that quoted numbers and booleans mean what they say.
+        return msgspec.convert(value, type, strict=False)
+    except msgspec.ValidationError as error:
+        raise ValueError(f"{what}: {error}") from None
+
+
+def _check_known(name: str, what: str, known: Mapping[str, Any], unsupported: frozenset[str]) -> None:
+    if name in unsupported:
+        raise ValueError(f'{what} "{name}" is not supported by Pumice')
+    if name not in known:
+        raise ValueError(f'unknown {what} "{name}"{_hint(name, known) or "; there are " + ", ".join(known)}')
+
+
+def _hint(word: str, known: Iterable[str]) -> str:
+    close = get_close_matches(word, list(known), n=1)
+    return f'; did you mean "{close[0]}"?' if close else ""

@@ -1,0 +1,1 @@
+"""kube-scheduler's filters as masks over all nodes, for the predicates plugin."""

@@ -1,0 +1,208 @@
+"""Brings the books in line with what the watches show."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any
+
+from pumice.api import keys
+from pumice.api.meta import Key, key_of
+from pumice.api.node import Node
+from pumice.api.pod import Pod
+from pumice.api.quantity import Resources, parse_resources
+from pumice.api.scheduling import PodGroup, PriorityClass, Queue
+from pumice.runtime.store import Change
+from pumice.scheduler.state.gangs import Gang
+from pumice.scheduler.state.shapes import Shape
+from pumice.scheduler.state.state import State
+from pumice.scheduler.state.tasks import NOWHERE, PROMISED, STARTED, Status, Task
+from pumice.scheduler.unsupported import unsupported_in_pod
+
+_PHASES = {"Running": Status.RUNNING, "Succeeded": Status.SUCCEEDED, "Failed": Status.FAILED}
+_UNBOUND = (Status.PLACED, Status.PIPELINED)
+
+
+@dataclass(slots=True)
+class News:
+    """What has changed since the last cycle."""
+
+    gangs: dict[Gang, None] = field(default_factory=dict)
+    """These have something new to report."""
+    retry: dict[Gang, None] = field(default_factory=dict)
+    """These have changed in a way that may let them be placed."""
+    lost: list[tuple[Task, int]] = field(default_factory=list)
+    """Members that their gang lost, with the nodes that they were on."""
+    emptied: set[int] = field(default_factory=set)
+    """Rows of nodes that a pod has left."""
+    queues: set[str] = field(default_factory=set)
+    freed: bool = False
+    arrived: bool = False
+    everything: bool = False
+    """Something changed that may help any gang."""
+
+
+class Intake:
+    kinds = (Node, PriorityClass, Queue, PodGroup, Pod)
+
+    def __init__(self, state: State, scheduler_names: Collection[str]) -> None:
+        self._state = state
+        self._names = scheduler_names
+        self.news = News()
+
+    def observe(self, change: Change[Any]) -> None:
+        match change.latest:
+            case Pod() as pod:
+                self._pod(pod, gone=change.new is None)
+            case PodGroup() as group:
+                self._group(group.key, change.new)
+            case Node() as node:
+                self._node(node.name, change.new)
+            case Queue() as queue:
+                self._queue(queue.name, change.new)
+            case PriorityClass():
+                for gang in self._state.gangs.values():
+                    gang.priority = self._priority(gang.group)
+                self.news.everything = True
+
+    def _pod(self, pod: Pod, gone: bool) -> None:
+        state = self._state
+        task = state.tasks.get(pod.uid)
+        bound = bool(pod.spec.node_name)
+        if gone or not (bound or (pod.spec.scheduler_name in self._names and not pod.terminating)):
+            if task:
+                task.pod = pod
+                self._move(task, Status.ABSENT, NOWHERE, ended=pod.status.phase == "Succeeded")
+                del state.tasks[pod.uid]
+            return
+        shape, gang = state.shapes.of(pod), self._gang_of(pod)
+        role = pod.annotations.get(keys.TASK_SPEC) or pod.labels.get(keys.TASK_SPEC, "")
+        status, node = self._position(pod, shape, task)
+        if not task:
+            task = state.tasks[pod.uid] = Task(pod, shape, gang, role)
+        elif (task.shape, task.gang, task.role, task.pod.labels) != (shape, gang, role, pod.labels):
+            # Every total that counted the old pod must let go of it first.
+            self._move(task, Status.ABSENT, NOWHERE, ended=True)
+            task.shape, task.gang, task.role = shape, gang, role
+        task.pod = pod
+        if (task.status, task.node) != (status, node):
+            self._move(task, status, node, ended=status is Status.SUCCEEDED)
+
+    def _position(self, pod: Pod, shape: Shape, task: Task | None) -> tuple[Status, int]:
+        if pod.finished:
+            return _PHASES[pod.status.phase], NOWHERE
+        if pod.spec.node_name:
+            status = Status.RELEASING if pod.terminating else _PHASES.get(pod.status.phase, Status.BOUND)
+            return status, self._state.nodes.row(pod.spec.node_name)
+        if task and (task.status in STARTED or (task.status in _UNBOUND and task.shape is shape)):
+            return task.status, task.node  # The watch is behind the scheduler.
+        blocked = pod.spec.scheduling_gates or shape.problem or unsupported_in_pod(shape)
+        return Status.BLOCKED if blocked else Status.PENDING, NOWHERE
+
+    def _move(self, task: Task, status: Status, node: int, ended: bool) -> None:
+        news, before, left = self.news, task.status, task.node
+        self._state.move(task, status, node)
+        progressed = before in STARTED and status in STARTED and left == node
+        if not progressed:
+            news.freed |= before is not Status.ABSENT
+            news.arrived |= node != NOWHERE
+        if left not in (NOWHERE, node):
+            news.emptied.add(left)
+        if gang := task.gang:
+            news.gangs[gang] = None
+            if not progressed:
+                news.retry[gang] = None
+            if before in STARTED and status not in STARTED and not ended:
+                news.lost.append((task, left))
+
+    def _gang_of(self, pod: Pod) -> Gang | None:
+        if name := pod.annotations.get(keys.GROUP_NAME):
+            return self._gang(key_of(pod.namespace, name))
+        # A pod that still awaits its PodGroup gets a nameless gang, so that it can be told so.
+        return None if pod.spec.node_name else self._gang(f"{pod.uid}/")
+
+    def _gang(self, key: Key) -> Gang:
+        if (gang := self._state.gangs.get(key)) is None:
+            gang = self._state.gangs[key] = Gang(key, self._state.queue(""))
+            gang.queue.gangs[key] = gang
+        return gang
+
+    def _group(self, key: Key, group: PodGroup | None) -> None:
+        gang = self._gang(key)
+        old, gang.group = gang.group, group
+        self.news.gangs[gang] = None
+        if old and group and (old.spec, old.terminating) == (group.spec, group.terminating):
+            return
+        if not old or not group:
+            gang.created = group.created if group else 0
+            gang.admitted = bool(group and group.admitted)
+            gang.ran = gang.whole = bool(group and _was_whole(group))
+        gang.priority = self._priority(group)
+        try:
+            gang.min_resources, gang.problem = _min_resources(group), None
+        except ValueError as error:
+            gang.min_resources, gang.problem = {}, f"The PodGroup's minResources are invalid: {error}."
+        self._assign(gang, (group.spec.queue or keys.DEFAULT_QUEUE) if group else "")
+        self._state.claims.stale[gang] = None
+        self.news.retry[gang] = None
+        self.news.freed |= old is not None
+
+    def _assign(self, gang: Gang, name: str) -> None:
+        """Move the gang, and so its charges, to a queue."""
+        state = self._state
+        if gang.queue.name == name:
+            return
+        positions = [(task, task.status, task.node) for task in gang.having(*gang.tasks)]
+        for task, _, _ in positions:
+            state.move(task, Status.ABSENT)
+        if gang.queue.name and not gang.ran:
+            gang.admitted = False
+        self.news.queues.add(gang.queue.name)
+        del gang.queue.gangs[gang.key]
+        gang.queue = state.queue(name)
+        gang.queue.gangs[gang.key] = gang
+        for position in positions:
+            state.move(*position)
+
+    def _priority(self, group: PodGroup | None) -> int:
+        classes = self._state.store[PriorityClass]
+        if group and (named := classes.get(group.spec.priority_class_name)):
+            return named.value
+        return min((found.value for found in classes.values() if found.global_default), default=0)
+
+    def _node(self, name: str, node: Node | None) -> None:
+        state = self._state
+        if not node:
+            for task in list(state.nodes.tasks[state.nodes.row(name)]):
+                if task.status in PROMISED or task.status is Status.PLACED:
+                    state.move(task, Status.ABSENT if task.status is Status.VACANT else Status.PENDING)
+        self.news.everything |= state.nodes.put(name, node)
+
+    def _queue(self, name: str, new: Queue | None) -> None:
+        queue = self._state.queue(name)
+        old, queue.object = queue.object, new
+        self.news.queues.add(name)
+        if old and new and (old.spec, old.open) == (new.spec, new.open):
+            return
+        if old:
+            self.news.queues.add(old.spec.parent or keys.ROOT_QUEUE)
+        queue.capability, queue.guarantee, queue.problem = {}, {}, None
+        try:
+            if new:
+                capability = parse_resources(new.spec.capability).items()
+                queue.capability = {
+                    r: amount for r, amount in capability if amount or r not in ("cpu", "memory")
+                }
+                queue.guarantee = parse_resources(new.spec.guarantee.resource)
+        except ValueError as error:
+            queue.problem = f'Queue "{name}" is invalid: {error}.'
+        self._state.shares_epoch += 1
+        self.news.everything = True
+
+
+def _was_whole(group: PodGroup) -> bool:
+    return group.condition("Scheduled") is not None or group.status.phase in ("Running", "Completed")
+
+
+def _min_resources(group: PodGroup | None) -> Resources:
+    """`minResources` is written for ResourceQuotas too, whose own keys mean nothing to nodes and queues."""
+    parsed = parse_resources(group.spec.min_resources) if group else {}
+    return {r: n for r, n in parsed.items() if n and not r.startswith(("requests.", "limits.", "count/"))}

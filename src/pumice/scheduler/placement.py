@@ -1,0 +1,108 @@
+"""Places the tasks that must go together: all of them, or none."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from pumice.scheduler.placer import Fit, Placer, RoomFor
+from pumice.scheduler.reasons import Blocker, Reason
+from pumice.scheduler.state.gangs import Gang, dominant_share, total_request
+from pumice.scheduler.state.plan import Plan
+from pumice.scheduler.state.state import State
+from pumice.scheduler.state.tasks import Status, Task
+from pumice.scheduler.tiers import Tiers
+
+
+@dataclass(frozen=True, slots=True)
+class Miss:
+    """A batch that could not be placed."""
+
+    blocker: Blocker
+    batch: list[Task]
+
+
+class Placement:
+    def __init__(self, state: State, tiers: Tiers) -> None:
+        self.state = state
+        self.tiers = tiers
+        self.plan = Plan(state)
+        self.placer = Placer(state.nodes, tiers)
+
+    def pending(self, gang: Gang) -> list[Task]:
+        return sorted(gang.having(Status.PENDING), key=self.tiers.task_key)
+
+    def place(self, gang: Gang, candidates: Sequence[Task]) -> list[Task] | Miss:
+        """Place the gang's next batch, leaving its tasks PLACED."""
+        outcome = self._attempt(gang, candidates, Fit.BEST)
+        if isinstance(outcome, Miss) and not self.tiers.grouping.ready(gang) and _mixed(candidates):
+            # The scores may have spent a node that only another member could use, or smaller members may do.
+            packed = self._attempt(gang, sorted(candidates, key=self._size), Fit.TIGHT)
+            return outcome if isinstance(packed, Miss) else packed
+        return outcome
+
+    def pipeline(self, gang: Gang, candidates: Sequence[Task]) -> bool:
+        """Promise the gang's next batch the room that terminating pods will leave, if that is enough."""
+        return not isinstance(self._attempt(gang, candidates, Fit.SOON), Miss)
+
+    def release(self, gang: Gang) -> None:
+        """Give back whatever room is kept for the gang, so that it can be planned afresh."""
+        for task in gang.having(Status.PIPELINED):
+            self.plan.move(task, Status.PENDING)
+        for vacancy in gang.having(Status.VACANT):
+            self.plan.move(vacancy, Status.ABSENT)
+
+    def largest_first(self, batch: Sequence[Task]) -> list[Task]:
+        """So that the order of tasks does not decide whether a gang fits."""
+        return _by_shape(batch, lambda task: -self._size(task))
+
+    def _attempt(self, gang: Gang, candidates: Sequence[Task], fit: Fit) -> list[Task] | Miss:
+        grouping = self.tiers.grouping
+        was_ready = grouping.ready(gang)
+        first = batch = grouping.batch(gang, candidates)
+        placed: list[Task] = []
+        stuck: list[Task] = []
+        alike = not _mixed(first if was_ready else candidates)
+        with self.plan.attempt() as attempt:
+            while batch:
+                request = total_request(batch)
+                if len(request) > 1 and (limit := self.tiers.limit(gang.queue, request)):
+                    return Miss(limit, first)
+                if (task := self._place_each(batch, fit, placed)) is None:
+                    attempt.keep()
+                    return placed
+                stuck.append(task)
+                if was_ready:
+                    break
+                # A gang with pods to spare may still make its minimum without this shape.
+                candidates = [
+                    c for c in candidates if c.status is Status.PENDING and c.shape is not task.shape
+                ]
+                batch = grouping.batch(gang, candidates)
+            arrivals_help = any(r.arrivals_help for task in stuck for r in self.placer.filter(task))
+        until = RoomFor(self.placer, stuck[0].shape, len(first)) if alike and stuck else None
+        return Miss(Blocker(Reason.UNSCHEDULABLE, until=until, arrivals_help=arrivals_help), first)
+
+    def _place_each(self, batch: list[Task], fit: Fit, placed: list[Task]) -> Task | None:
+        """Returns the first task that found no node."""
+        status = Status.PIPELINED if fit is Fit.SOON else Status.PLACED
+        ordered = self.largest_first(batch) if len(batch) > 1 else batch
+        if fit is Fit.TIGHT:
+            ordered = _by_shape(ordered, lambda task: int(self.placer.feasible(task).sum()))
+        for task in ordered:
+            if (node := self.placer.best_node(task, fit)) is None:
+                return task
+            self.plan.move(task, status, node)
+            placed.append(task)
+        return None
+
+    def _size(self, task: Task) -> float:
+        return dominant_share(task.shape.request, self.state.nodes.total)
+
+
+def _mixed(tasks: Sequence[Task]) -> bool:
+    return any(task.shape is not tasks[0].shape for task in tasks)
+
+
+def _by_shape(tasks: Sequence[Task], key: Callable[[Task], float]) -> list[Task]:
+    """Sort stably, asking for the key once for each shape."""
+    keys = {shape: key(task) for shape, task in {task.shape: task for task in tasks}.items()}
+    return sorted(tasks, key=lambda task: keys[task.shape])

@@ -1,0 +1,127 @@
+"""Finds the best node for one task, looking at every node."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+
+import numpy as np
+
+from pumice.scheduler.reasons import Refusal, Stage, no_node_sentence
+from pumice.scheduler.state.nodes import Amounts, Mask, Nodes, Rows, Scores
+from pumice.scheduler.state.per_shape import PerShape
+from pumice.scheduler.state.shapes import Shape
+from pumice.scheduler.state.tasks import Task
+from pumice.scheduler.tiers import Tiers
+
+_ALL = slice(None)
+
+
+class Fit(Enum):
+    BEST = auto()
+    """The highest score among the nodes that have room now."""
+    TIGHT = auto()
+    """The least room to spare, whatever the scores, to pack a gang that would not fit otherwise."""
+    SOON = auto()
+    """The highest score, counting the room of terminating pods as free."""
+
+
+@dataclass(slots=True)
+class _Ranking:
+    scores: Scores
+    """The sum of the fill scores, or minus infinity where the shape has no room."""
+    touches: int
+
+
+class Placer:
+    def __init__(self, nodes: Nodes, tiers: Tiers) -> None:
+        self.nodes = nodes
+        self._tiers = tiers
+        self._rankings = PerShape(nodes, lambda shape: _Ranking(self._rank(shape, _ALL), nodes.touches))
+
+    def best_node(self, task: Task, fit: Fit = Fit.BEST) -> int | None:
+        """Of equal nodes the first wins, so the same input always gives the same placement."""
+        if not self.nodes.count:
+            return None
+        scores = self._rank(task.shape, _ALL, soon=True) if fit is Fit.SOON else self._ranking(task.shape)
+        for refusal in self.filter(task):
+            scores = np.where(refusal.nodes, -np.inf, scores)
+        feasible = scores > -np.inf
+        if not feasible.any():
+            return None
+        if fit is Fit.TIGHT:
+            return int(np.where(feasible, self._slack(task.shape), np.inf).argmin())
+        for scorer in self._tiers.scorers:
+            if (extra := scorer.score(task, feasible)) is not None:
+                scores = np.where(feasible, scores + extra, -np.inf)
+        return int(scores.argmax())
+
+    def filter(self, task: Task) -> Sequence[Refusal]:
+        return [refusal for plugin in self._tiers.filters for refusal in plugin.filter(task)]
+
+    def feasible(self, task: Task) -> Mask:
+        feasible = self._ranking(task.shape) > -np.inf
+        for refusal in self.filter(task):
+            feasible &= ~refusal.nodes
+        return feasible
+
+    def why_no_node(self, task: Task) -> str | None:
+        """kube-scheduler's sentence, counted from the same masks that placement uses."""
+        nodes, refusals = self.nodes, list(self.filter(task))
+        for name, amount in task.shape.request.items():
+            reason = "Too many pods" if name == "pods" else f"Insufficient {name}"
+            refusals.append(
+                Refusal(reason, nodes.allocatable[name] - nodes.used[name] < amount, Stage.RESOURCES)
+            )
+        held = self._ranking(task.shape) == -np.inf
+        return no_node_sentence(
+            nodes, [*refusals, Refusal("node(s) were held for another gang", held, Stage.HELD)]
+        )
+
+    def copies(self, shape: Shape) -> int:
+        """At most this many pods of the shape fit, even once terminating pods are gone."""
+        per_resource = [self._room(name, _ALL, soon=True) // amount for name, amount in shape.request.items()]
+        return int(np.clip(np.minimum.reduce(per_resource), 0, 2**31).sum())
+
+    def _ranking(self, shape: Shape) -> Scores:
+        ranking = self._rankings[shape]
+        if ranking.touches != self.nodes.touches:
+            rows = self.nodes.touched_since(ranking.touches)
+            ranking.scores[rows] = self._rank(shape, rows)
+            ranking.touches = self.nodes.touches
+        return ranking.scores
+
+    def _rank(self, shape: Shape, rows: Rows, soon: bool = False) -> Scores:
+        fits = self.nodes.present[rows]
+        for name, amount in shape.request.items():
+            fits = fits & (self._room(name, rows, soon) >= amount)
+        scores = np.where(fits, 0.0, -np.inf)
+        if fits.any():
+            for scorer in self._tiers.fill_scorers:
+                scores += scorer.score_fill(shape, rows)
+        return scores
+
+    def _room(self, name: str, rows: Rows, soon: bool) -> Amounts:
+        idle = self.nodes.allocatable[name][rows] - self.nodes.used[name][rows]
+        if name not in self.nodes.coming:
+            return idle
+        coming = self.nodes.coming[name][rows]
+        return idle + (coming if soon else np.minimum(coming, 0))
+
+    def _slack(self, shape: Shape) -> Scores:
+        slack = np.zeros(len(self.nodes))
+        for name, amount in shape.request.items():
+            if name != "pods":
+                slack += self._room(name, _ALL, soon=False) / amount
+        return slack
+
+
+@dataclass(frozen=True, slots=True)
+class RoomFor:
+    """The condition that this many pods of a shape could fit."""
+
+    placer: Placer
+    shape: Shape
+    count: int
+
+    def met(self) -> bool:
+        return self.placer.copies(self.shape) >= self.count

@@ -1,0 +1,44 @@
+"""The built-in plugins, by the names that a configuration uses."""
+
+from pumice.scheduler.plugins.binpack import Binpack
+from pumice.scheduler.plugins.conformance import Conformance
+from pumice.scheduler.plugins.drf import Drf
+from pumice.scheduler.plugins.gang import GangPlugin
+from pumice.scheduler.plugins.nodeorder import NodeOrder
+from pumice.scheduler.plugins.overcommit import Overcommit
+from pumice.scheduler.plugins.predicates import Predicates
+from pumice.scheduler.plugins.priority import Priority
+from pumice.scheduler.plugins.proportion import Proportion
+from pumice.scheduler.protocols import Plugin
+
+PLUGINS: dict[str, type[Plugin]] = {
+    "binpack": Binpack,
+    "conformance": Conformance,
+    "drf": Drf,
+    "gang": GangPlugin,
+    "nodeorder": NodeOrder,
+    "overcommit": Overcommit,
+    "predicates": Predicates,
+    "priority": Priority,
+    "proportion": Proportion,
+}
+
+UNSUPPORTED_PLUGINS = frozenset(
+    {
+        "capacity",
+        "cdp",
+        "deviceshare",
+        "extender",
+        "network-topology-aware",
+        "nodegroup",
+        "numa-aware",
+        "pdb",
+        "rescheduling",
+        "resource-strategy-fit",
+        "resourcequota",
+        "sla",
+        "task-topology",
+        "tdm",
+        "usage",
+    }
+)

@@ -1,0 +1,45 @@
+import numpy as np
+from msgspec import field
+
+from pumice.scheduler.protocols import Arguments, Plugin, Weight
+from pumice.scheduler.state.nodes import Rows, Scores
+from pumice.scheduler.state.shapes import Shape
+from pumice.scheduler.state.state import State
+
+
+class BinpackArguments(Arguments, frozen=True):
+    weight: Weight = field(default=1, name="binpack.weight")
+    cpu: Weight = field(default=1, name="binpack.cpu")
+    memory: Weight = field(default=1, name="binpack.memory")
+    resources: str = field(default="", name="binpack.resources")
+    weights: dict[str, Weight] = field(default={}, name="binpack.resources.*")
+
+    def __post_init__(self) -> None:
+        for name in self.weights.keys() - self.resource_weights.keys():
+            raise ValueError(f"binpack.resources.{name} has no effect unless binpack.resources lists {name}")
+
+    @property
+    def resource_weights(self) -> dict[str, float]:
+        listed = filter(None, map(str.strip, self.resources.split(",")))
+        return {"cpu": self.cpu, "memory": self.memory} | {name: self.weights.get(name, 1) for name in listed}
+
+
+class Binpack(Plugin):
+    """Prefer fuller nodes, so that empty ones stay free for large gangs."""
+
+    arguments_type = BinpackArguments
+
+    def __init__(self, arguments: BinpackArguments, state: State) -> None:
+        super().__init__(arguments, state)
+        self._weight = arguments.weight
+        self._weights = arguments.resource_weights
+
+    def score_fill(self, shape: Shape, rows: Rows) -> Scores:
+        nodes = self.state.nodes
+        weights = {name: weight for name, weight in self._weights.items() if weight and name in shape.request}
+        scores = np.zeros(nodes.present[rows].shape)
+        for name, weight in weights.items():
+            scale = 100 * self._weight * weight / sum(weights.values())
+            after = nodes.used[name][rows] + shape.request[name]
+            scores += scale * after / np.maximum(nodes.allocatable[name][rows], 1)
+        return scores

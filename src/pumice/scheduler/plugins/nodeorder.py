@@ -1,0 +1,46 @@
+import numpy as np
+from msgspec import field
+
+from pumice.api import keys
+from pumice.scheduler.protocols import Arguments, Plugin, Weight
+from pumice.scheduler.state.nodes import Rows, Scores
+from pumice.scheduler.state.shapes import ASSUMED, Shape
+from pumice.scheduler.state.state import State
+
+
+class NodeOrderArguments(Arguments, frozen=True):
+    least_requested: Weight = field(default=1, name="leastrequested.weight")
+    most_requested: Weight = field(default=0, name="mostrequested.weight")
+    balanced: Weight = field(default=1, name="balancedresource.weight")
+
+
+class NodeOrder(Plugin):
+    """kube-scheduler's scores, each from 0 to 100, times a weight."""
+
+    arguments_type = NodeOrderArguments
+
+    def __init__(self, arguments: NodeOrderArguments, state: State) -> None:
+        super().__init__(arguments, state)
+        self._weights = arguments
+
+    def score_fill(self, shape: Shape, rows: Rows) -> Scores:
+        weights = self._weights
+        requested = (
+            self._fraction(shape, "cpu", rows, True) + self._fraction(shape, "memory", rows, True)
+        ) / 2
+        scores = 100 * (weights.least_requested * (1 - requested) + weights.most_requested * requested)
+        if weights.balanced and not shape.best_effort:
+            names = ("cpu", "memory", keys.GPU) if keys.GPU in shape.request else ("cpu", "memory")
+            fractions = [self._fraction(shape, name, rows, False) for name in names]
+            mean = sum(fractions) / len(names)
+            deviation = np.sqrt(sum((fraction - mean) ** 2 for fraction in fractions) / len(names))
+            scores += 100 * weights.balanced * (1 - deviation)
+        return scores
+
+    def _fraction(self, shape: Shape, name: str, rows: Rows, assuming: bool) -> Scores:
+        """How full the nodes would be with the pod on them."""
+        nodes = self.state.nodes
+        after = nodes.used[name][rows] + shape.request.get(name, 0)
+        if assuming and (ASSUMED[name] in nodes.used or ASSUMED[name] in shape.load):
+            after += nodes.used[ASSUMED[name]][rows] + shape.load.get(ASSUMED[name], 0)
+        return np.minimum(after / np.maximum(nodes.allocatable[name][rows], 1), 1.0)

@@ -1,0 +1,123 @@
+import math
+from dataclasses import dataclass
+from typing import Any
+
+from pumice.api.quantity import Resources
+from pumice.scheduler.plugins.ceilings import Ceilings, over_limit
+from pumice.scheduler.protocols import Plugin, Vote
+from pumice.scheduler.reasons import Blocker, Reason, amount_of
+from pumice.scheduler.state.gangs import Gang, QueueState, dominant_share, total_request
+from pumice.scheduler.state.state import State
+from pumice.scheduler.state.tasks import Status
+
+
+@dataclass(frozen=True, slots=True)
+class _Shares:
+    epochs: tuple[int, int]
+    ceilings: Ceilings
+    deserved: dict[QueueState, Resources]
+
+
+class Proportion(Plugin):
+    """Share the cluster by weight among the queues that want it."""
+
+    def __init__(self, arguments: Any, state: State) -> None:
+        super().__init__(arguments, state)
+        self._cached: _Shares | None = None
+
+    def queue_key(self, queue: QueueState, admitting: bool) -> tuple[int, float]:
+        if admitting:
+            # A Job has no pods until it is admitted, so admission must take turns by what it claims.
+            total = self.state.nodes.total
+            taken = max(
+                dominant_share(self.state.claims.of(queue), total), dominant_share(queue.allocated, total)
+            )
+            return -queue.priority, taken / queue.weight
+        return -queue.priority, dominant_share(queue.allocated, self._shares.deserved.get(queue, {}))
+
+    def vote_admission(self, gang: Gang) -> Vote | Blocker:
+        claimed = self.state.claims.of(gang.queue)
+        return self._shares.ceilings.check(gang.queue, claimed, gang.min_resources, "admitted") or Vote.PERMIT
+
+    def limit(self, queue: QueueState, request: Resources) -> Blocker | None:
+        shares = self._shares
+        deserved = shares.deserved.get(queue, {})
+        if name := _first_excess(queue.allocated, request, deserved):
+            has = f"has a fair share of {amount_of(name, deserved)}"
+            return shares.ceilings.check(queue, queue.allocated, request, "in use") or over_limit(
+                Reason.UNSCHEDULABLE, queue, has, name, queue.allocated, request, "in use"
+            )
+        return None
+
+    def overuse(self, queue: QueueState) -> Blocker | None:
+        deserved = self._shares.deserved.get(queue, {})
+        if all(queue.allocated.get(name, 0) >= amount for name, amount in deserved.items()):
+            return Blocker(Reason.UNSCHEDULABLE, f'Queue "{queue.name}" uses all of its fair share.')
+        return None
+
+    @property
+    def _shares(self) -> _Shares:
+        epochs = (self.state.shares_epoch, self.state.nodes.epoch)
+        if not self._cached or self._cached.epochs != epochs:
+            ceilings = Ceilings(self.state)
+            self._cached = _Shares(epochs, ceilings, self._share_out(ceilings))
+        return self._cached
+
+    def _share_out(self, ceilings: Ceilings) -> dict[QueueState, Resources]:
+        queues = [queue for queue in self.state.queues.values() if queue.demand and queue.object]
+        deserved: dict[QueueState, Resources] = {queue: {} for queue in queues}
+        for name, total in self.state.nodes.total.items():
+            if name != "pods":
+                wants = {q: min(q.demand[name], ceilings.of(q, name)) for q in queues if name in q.demand}
+                floors = {queue: min(queue.guarantee.get(name, 0), want) for queue, want in wants.items()}
+                for queue, amount in _water_fill(total, floors, wants).items():
+                    deserved[queue][name] = amount
+        _break_deadlock(deserved, ceilings)
+        return deserved
+
+
+def _water_fill(
+    total: int, floors: dict[QueueState, int], wants: dict[QueueState, int]
+) -> dict[QueueState, int]:
+    """Give each queue `level × weight`, between its floor and its want, at the level that uses `total` up."""
+    if sum(wants.values()) <= total:
+        return wants
+    bends = sorted(
+        bend for q in wants for bend in ((floors[q] / q.weight, q.weight), (wants[q] / q.weight, -q.weight))
+    )
+    level, slope, given = 0.0, 0, float(sum(floors.values()))
+    for at, change in bends:
+        if given + slope * (at - level) >= total:
+            level += (total - given) / slope if slope else 0
+            break
+        given, level, slope = given + slope * (at - level), at, slope + change
+    # Rounding up leaves no GPU idle when there are eight for three queues.
+    return {q: min(max(math.ceil(level * q.weight - 1e-6), floors[q]), wants[q]) for q in wants}
+
+
+def _break_deadlock(deserved: dict[QueueState, Resources], ceilings: Ceilings) -> None:
+    """If no waiting queue's share holds any of its gangs, nothing would ever start: let the oldest gang."""
+    waiting = [queue for queue in deserved if queue.demand != queue.allocated]
+    if len(waiting) < 2 or any(queue.allocated for queue in waiting):
+        return
+    stalled: list[tuple[Gang, Resources]] = []
+    for queue in waiting:
+        for gang in queue.gangs.values():
+            pending = gang.having(Status.PENDING)
+            if gang.admitted and len(pending) >= max(gang.min_member, 1):
+                need = total_request(pending[: max(gang.min_member, 1)])
+                if not _first_excess({}, need, deserved[queue]):
+                    return
+                if not ceilings.check(queue, {}, need, "in use"):
+                    stalled.append((gang, need))
+    if stalled:
+        gang, need = min(
+            stalled, key=lambda entry: (-entry[0].queue.priority, entry[0].created, entry[0].key)
+        )
+        share = deserved[gang.queue]
+        share.update({name: max(amount, need.get(name, 0)) for name, amount in share.items()})
+
+
+def _first_excess(taken: Resources, request: Resources, limit: Resources) -> str | None:
+    over = (name for name, amount in request.items() if taken.get(name, 0) + amount > limit.get(name, 0))
+    return min((name for name in over if name != "pods"), default=None)

@@ -1,0 +1,108 @@
+"""What a plugin can do. A plugin's methods are its registration: it implements any of these."""
+
+from collections.abc import Sequence
+from enum import Enum, auto
+from typing import Annotated, Any, ClassVar, Protocol, runtime_checkable
+
+import msgspec
+
+from pumice.api.quantity import Resources
+from pumice.scheduler.reasons import Blocker, Refusal
+from pumice.scheduler.state.gangs import Gang, QueueState
+from pumice.scheduler.state.nodes import Mask, Rows, Scores
+from pumice.scheduler.state.shapes import Shape
+from pumice.scheduler.state.state import State
+from pumice.scheduler.state.tasks import Task
+
+SortKey = Any
+"""Anything comparable. Lower goes first."""
+
+Weight = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
+
+
+class Arguments(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    """A plugin's or action's `arguments`. A field named `prefix*` gathers the keys with that prefix."""
+
+
+class Plugin:
+    """Built anew, from validated arguments, whenever the configuration is loaded."""
+
+    arguments_type: ClassVar[type[Arguments]] = Arguments
+
+    def __init__(self, arguments: Any, state: State) -> None:
+        self.state = state
+
+
+class Vote(Enum):
+    PERMIT = auto()
+    ABSTAIN = auto()
+
+
+@runtime_checkable
+class OrdersQueues(Protocol):
+    def queue_key(self, queue: QueueState, admitting: bool) -> SortKey:
+        """Must not fall when a queue is given more. `admitting` says whose turn it is to be admitted."""
+
+
+@runtime_checkable
+class OrdersGangs(Protocol):
+    def gang_key(self, gang: Gang) -> SortKey: ...
+
+
+@runtime_checkable
+class OrdersTasks(Protocol):
+    def task_key(self, task: Task) -> SortKey: ...
+
+
+@runtime_checkable
+class AdmitsGangs(Protocol):
+    def vote_admission(self, gang: Gang) -> Vote | Blocker:
+        """Asked about gangs that have `minResources`. A blocker is a vote against."""
+
+
+@runtime_checkable
+class LimitsQueues(Protocol):
+    def limit(self, queue: QueueState, request: Resources) -> Blocker | None:
+        """Why the queue may not be given this much more."""
+
+
+@runtime_checkable
+class FindsOveruse(Protocol):
+    def overuse(self, queue: QueueState) -> Blocker | None:
+        """Why the queue may be given nothing more."""
+
+
+@runtime_checkable
+class GroupsTasks(Protocol):
+    def too_few(self, gang: Gang) -> Blocker | None:
+        """Why the gang could not start even if every pending pod fitted."""
+
+    def ready(self, gang: Gang) -> bool:
+        """Whether the tasks that have nodes are enough to start with."""
+
+    def batch(self, gang: Gang, candidates: Sequence[Task]) -> list[Task]:
+        """The earliest candidates that must be placed together next, or none if no set of them will do."""
+
+
+@runtime_checkable
+class FiltersNodes(Protocol):
+    def filter(self, task: Task) -> Sequence[Refusal]:
+        """Asked for every placement, so keep what can be kept in a `PerShape`. Masks are never changed."""
+
+
+@runtime_checkable
+class ScoresNodes(Protocol):
+    def score(self, task: Task, feasible: Mask) -> Scores | None:
+        """A score for every row, of which only the feasible ones count; None for no preference."""
+
+
+@runtime_checkable
+class ScoresFill(Protocol):
+    def score_fill(self, shape: Shape, rows: Rows) -> Scores:
+        """Score these rows, each by its own node and pods alone. Only rows that changed are asked again."""
+
+
+@runtime_checkable
+class ProtectsTasks(Protocol):
+    def protection(self, victim: Task) -> str | None:
+        """Why Pumice must not evict this task."""

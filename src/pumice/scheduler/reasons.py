@@ -1,0 +1,107 @@
+"""Why something waits: blockers for gangs, refusals for nodes, and kube-scheduler's sentence."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from enum import IntEnum, StrEnum, auto
+from itertools import groupby
+from typing import Protocol
+
+import numpy as np
+
+from pumice.api.quantity import format_quantity
+from pumice.scheduler.state.nodes import Mask, Nodes
+
+
+class Reason(StrEnum):
+    """The reason of a `PodScheduled=False` condition."""
+
+    UNSCHEDULABLE = "Unschedulable"
+    """More nodes would help. Autoscalers act on this one alone."""
+    QUOTA = "QuotaExceeded"
+    QUEUE_MISSING = "QueueNotFound"
+    QUEUE_CLOSED = "QueueClosed"
+    GROUP_MISSING = "PodGroupNotFound"
+    TOO_FEW = "NotEnoughTasks"
+    UNSUPPORTED = "Unsupported"
+    INVALID = "Invalid"
+    ERROR = "SchedulerError"
+
+
+class Condition(Protocol):
+    """A cheap test that must pass before a gang is worth another try. Equal ones are asked once."""
+
+    def met(self) -> bool: ...
+
+    def __hash__(self) -> int: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Never:
+    """No pod's coming or going helps: only a change to the gang, a queue or a node."""
+
+    def met(self) -> bool:
+        return False
+
+
+@dataclass(frozen=True, slots=True)
+class Blocker:
+    """What stands in a gang's way."""
+
+    reason: Reason
+    message: str = ""
+    """Whole sentences. Empty if nodes alone are the cause; those are counted when it is reported."""
+    until: Condition | None = None
+    """Asked whenever room or quota is freed. Without one, the gang is tried each time."""
+    arrivals_help: bool = False
+    """A pod that lands somewhere may lift it, as with pod affinity."""
+    retry_at: float | None = None
+
+
+class Stage(IntEnum):
+    """kube-scheduler's order of filters. A node is counted under the first stage that refuses it."""
+
+    CORDON = auto()
+    TAINTS = auto()
+    NODE_AFFINITY = auto()
+    PORTS = auto()
+    RESOURCES = auto()
+    POD_AFFINITY = auto()
+    HELD = auto()
+    OTHER = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Refusal:
+    reason: str
+    """Follows a count, as in `3 node(s) were unschedulable`."""
+    nodes: Mask
+    """True for the nodes that are refused."""
+    stage: Stage = Stage.OTHER
+    arrivals_help: bool = False
+
+
+def no_node_sentence(nodes: Nodes, refusals: Iterable[Refusal]) -> str | None:
+    """What kube-scheduler says when no node passes, or None if one does."""
+    if not nodes.count:
+        return "no nodes available to schedule pods"
+    passing = nodes.present.copy()
+    counts = Counter[str]()
+    for _, stage in groupby(sorted(refusals, key=lambda r: r.stage), lambda r: r.stage):
+        reached = passing.copy()
+        for refusal in stage:
+            counts[refusal.reason] += int(np.count_nonzero(reached & refusal.nodes))
+            passing &= ~refusal.nodes
+    if passing.any():
+        return None
+    causes = sorted(f"{count} {reason}" for reason, count in counts.items() if count)
+    return f"0/{nodes.count} nodes are available: {', '.join(causes)}."
+
+
+def amount_of(name: str, amounts: Mapping[str, int]) -> str:
+    """Such as `8 nvidia.com/gpu`."""
+    return f"{format_quantity(name, amounts.get(name, 0))} {name}"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"

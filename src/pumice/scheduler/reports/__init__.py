@@ -1,0 +1,1 @@
+"""Controllers that write what the scheduler knows on pods, PodGroups and Queues."""

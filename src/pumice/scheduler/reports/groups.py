@@ -1,0 +1,99 @@
+"""Keeps the status of each PodGroup."""
+
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+
+from pumice.api.effects import Effect, Failure, Lane, Patch, Record, WakeAt
+from pumice.api.meta import Key
+from pumice.api.scheduling import PodGroup, PodGroupCondition, PodGroupStatus
+from pumice.runtime.store import Change
+from pumice.scheduler.explain import Explanation, Verdict
+from pumice.scheduler.reasons import Reason
+from pumice.scheduler.state.gangs import Gang
+from pumice.scheduler.state.tasks import Status
+
+_COUNTS_EVERY = 1.0
+_ALIVE = (Status.BOUND, Status.RUNNING, Status.RELEASING)
+_READY = "tasks in gang are ready to be scheduled"
+
+
+class GroupStatus:
+    kinds = (PodGroup,)
+
+    def __init__(self, name: str, gangs: Mapping[Key, Gang], explanations: Mapping[Key, Explanation]) -> None:
+        self.name = name
+        self._gangs = gangs
+        self._explanations = explanations
+        self._written: dict[Key, float] = {}
+
+    def observe(self, change: Change[Any]) -> tuple[Key, ...]:
+        if not change.new:
+            self._written.pop(change.latest.key, None)
+        return ()
+
+    def reconcile(self, key: Key, now: float, failure: Failure | None) -> list[Effect]:
+        gang = self._gangs.get(key)
+        # While binds are on their way, whatever was written would be out of date at once.
+        if not gang or not (group := gang.group) or group.terminating or gang.count(Status.BINDING):
+            return []
+        verdict = self._explanations[key].gang if key in self._explanations else None
+        old, new = group.status, _status(gang, group, verdict, now)
+        if new == old:
+            return []
+        counts_only = (new.phase, new.conditions) == (old.phase, old.conditions)
+        if counts_only and now < (allowed := self._written.get(key, 0) + _COUNTS_EVERY):
+            return [WakeAt(allowed)]
+        self._written[key] = now
+        body = dict.fromkeys(PodGroupStatus.__struct_encode_fields__) | msgspec.to_builtins(new)
+        # Controllers create pods only once they see the admission.
+        lane = Lane.CONTROL if new.phase == "Inqueue" and not group.admitted else Lane.REPORT
+        effects: list[Effect] = [Patch(group, {"status": body}, lane=lane)]
+        for condition in new.conditions:
+            if condition.status == "True" and condition not in old.conditions:
+                warning = condition.type == "Unschedulable"
+                effects.append(Record(group, condition.type, condition.message, warning))
+        return effects
+
+
+def _status(gang: Gang, group: PodGroup, verdict: Verdict | None, now: float) -> PodGroupStatus:
+    phase = _phase(gang, verdict)
+    ours = ("Scheduled", "Unschedulable")
+    conditions = [condition for condition in group.status.conditions if condition.type not in ours]
+    for type, truth, reason, message in _conditions(gang, group, phase, verdict):
+        old = group.condition(type)
+        since = old.last_transition_time if old and old.status == str(truth) else None
+        since = since or datetime.fromtimestamp(int(now), UTC)
+        conditions.append(PodGroupCondition(type, str(truth), reason, message, since))
+    counts = (gang.count(status) for status in (Status.RUNNING, Status.SUCCEEDED, Status.FAILED))
+    return PodGroupStatus(phase, tuple(conditions), *counts)
+
+
+def _phase(gang: Gang, verdict: Verdict | None) -> str:
+    finished, alive = gang.count(Status.SUCCEEDED, Status.FAILED), gang.count(*_ALIVE)
+    short = gang.count(Status.BOUND, Status.RUNNING, Status.SUCCEEDED) < gang.min_member
+    if gang.count(Status.RUNNING) and short and verdict:
+        return "Unknown"
+    if finished + alive >= max(gang.min_member, 1):
+        return "Running" if alive or gang.count(Status.PENDING, Status.PIPELINED) else "Completed"
+    return "Inqueue" if gang.admitted else "Pending"
+
+
+def _conditions(
+    gang: Gang, group: PodGroup, phase: str, verdict: Verdict | None
+) -> Iterator[tuple[str, bool, str, str]]:
+    started = phase in ("Running", "Completed")
+    # That this condition is there at all tells a restarted scheduler that the gang was whole.
+    if gang.whole and started:
+        yield "Scheduled", True, _READY, "pod group is ready"
+    elif gang.whole:
+        yield "Scheduled", False, Reason.TOO_FEW.value, "pod group has lost members"
+    if verdict and not started:
+        reason = "NotEnoughResources" if verdict.reason is Reason.UNSCHEDULABLE else verdict.reason.value
+        yield "Unschedulable", True, reason, verdict.message
+    elif old := group.condition("Unschedulable"):
+        # A restarted scheduler has not explained anything yet, and must not take back what still holds.
+        holds = old.status == "True" and phase == group.status.phase and not started
+        yield ("Unschedulable", True, old.reason, old.message) if holds else ("Unschedulable", False, "", "")

@@ -1,0 +1,73 @@
+"""Keeps `status.allocated` of each Queue, which includes its descendants."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from pumice.api import keys
+from pumice.api.effects import Effect, Failure, Lane, Patch, WakeAt
+from pumice.api.meta import Key
+from pumice.api.quantity import Resources, add, format_resources, parse_resources
+from pumice.api.scheduling import Queue
+from pumice.runtime.problems import report_problem
+from pumice.runtime.store import Change
+from pumice.scheduler.state.state import State
+
+_EVERY = 1.0
+
+
+class QueueStatus:
+    kinds = (Queue,)
+
+    def __init__(self, name: str, state: State) -> None:
+        self.name = name
+        self._state = state
+        self._queues = state.store[Queue]
+        self._children = state.store.index(Queue, _parent)
+        self._written: dict[Key, float] = {}
+
+    def observe(self, change: Change[Any]) -> tuple[Key, ...]:
+        if not change.new:
+            self._written.pop(change.latest.key, None)
+        return ()
+
+    def with_ancestors(self, name: str | None) -> Iterator[Key]:
+        seen = set()
+        while name and name not in seen:
+            yield name
+            seen.add(name)
+            name = _parent(self._queues[name]) if name in self._queues else None
+
+    def reconcile(self, key: Key, now: float, failure: Failure | None) -> list[Effect]:
+        if not (queue := self._queues.get(key)):
+            return []
+        if now < (allowed := self._written.get(key, 0) + _EVERY):
+            return [WakeAt(allowed)]
+        effects = report_problem(queue, self._state.queue(key).problem)
+        allocated = {"cpu": 0, "memory": 0} | self._allocated(key)
+        if not _shows(queue, allocated):
+            self._written[key] = now
+            body = dict.fromkeys(queue.status.allocated) | format_resources(allocated)
+            effects.append(Patch(queue, {"status": {"allocated": body}}, "status", lane=Lane.REPORT))
+        return effects
+
+    def _allocated(self, name: str) -> Resources:
+        total: Resources = {}
+        family, seen = [name], {name}
+        for member in family:
+            queue = self._state.queue(member)
+            add(total, queue.allocated)
+            add(total, queue.promised, -1)
+            family += [child for child in self._children[member] if child not in seen]
+            seen.update(self._children[member])
+        return total
+
+
+def _parent(queue: Queue) -> str | None:
+    return None if queue.name == keys.ROOT_QUEUE else queue.spec.parent or keys.ROOT_QUEUE
+
+
+def _shows(queue: Queue, allocated: Resources) -> bool:
+    try:
+        return parse_resources(queue.status.allocated) == allocated
+    except ValueError:
+        return False

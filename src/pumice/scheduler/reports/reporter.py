@@ -1,0 +1,66 @@
+"""Decides when to explain a gang, and has the result written."""
+
+from pumice.api.meta import Key
+from pumice.runtime.runner import Runner
+from pumice.runtime.timers import Timers
+from pumice.scheduler.explain import Explanation, explain
+from pumice.scheduler.placement import Placement
+from pumice.scheduler.reasons import Blocker, Reason
+from pumice.scheduler.reports.groups import GroupStatus
+from pumice.scheduler.reports.pods import PodReasons
+from pumice.scheduler.reports.queues import QueueStatus
+from pumice.scheduler.state.gangs import Gang
+from pumice.scheduler.state.state import State
+from pumice.scheduler.state.tasks import Status
+from pumice.scheduler.waitlist import Waitlist
+
+_PATIENCE = 1.0
+"""Most waits are over in less, and then cost no write."""
+_PATIENCE_WHILE_ASSEMBLING = 3.0
+_PODS_REWRITTEN_PER_SECOND = 50
+_EXPLAINED_AT_ONCE = 200
+
+
+class Reporter:
+    def __init__(self, name: str, state: State, waitlist: Waitlist) -> None:
+        self._waitlist = waitlist
+        self._explanations: dict[Key, Explanation] = {}
+        self._timers = Timers[Gang]()
+        self._queue_status = QueueStatus(f"{name}/queues", state)
+        self._queues = Runner(self._queue_status, state.store)
+        self._groups = Runner(GroupStatus(f"{name}/groups", state.gangs, self._explanations), state.store)
+        self._pods = Runner(PodReasons(f"{name}/pods", self._explanations), state.store)
+        self.components = (self._groups, self._pods, self._queues)
+
+    def gang_changed(self, gang: Gang) -> None:
+        self._groups.touch(gang.key)
+
+    def queue_changed(self, name: str) -> None:
+        for affected in self._queue_status.with_ancestors(name):
+            self._queues.touch(affected)
+
+    def gang_waits(self, gang: Gang, blocker: Blocker | None, now: float) -> None:
+        if blocker and blocker.reason in (Reason.TOO_FEW, Reason.GROUP_MISSING) and not gang.whole:
+            # Its pods and PodGroup are probably still being created: wait until that has stopped.
+            self._timers.set(gang, now + _PATIENCE_WHILE_ASSEMBLING)
+            return
+        # On a busy cluster the numbers in a message keep changing, and a big gang has many pods to rewrite.
+        rewrite = (
+            gang.count(Status.PENDING) / _PODS_REWRITTEN_PER_SECOND if gang.key in self._explanations else 0
+        )
+        self._timers.no_later(gang, now + max(_PATIENCE, rewrite))
+
+    def gang_waits_no_more(self, gang: Gang) -> None:
+        self._timers.cancel(gang)
+        self._explanations.pop(gang.key, None)
+
+    def step(self, placement: Placement, now: float) -> None:
+        for _, gang in zip(range(_EXPLAINED_AT_ONCE), self._timers.pop_due(now), strict=False):
+            # A gang that is about to be tried again will be back if it still waits.
+            if gang not in self._waitlist.awake:
+                self._explanations[gang.key] = explain(gang, self._waitlist.blockers.get(gang), placement)
+                self._groups.touch(gang.key)
+                self._pods.touch(gang.key)
+
+    def due(self) -> float | None:
+        return self._timers.next()

@@ -1,0 +1,159 @@
+"""The scheduler as a component: take in the news, run a cycle if one could help, bind, report."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pumice.api.effects import Chain, Result
+from pumice.runtime.component import Component
+from pumice.runtime.store import Change, Store
+from pumice.runtime.timers import earliest
+from pumice.scheduler.actions import ACTIONS
+from pumice.scheduler.actions.allocate import AWAITING_ROOM
+from pumice.scheduler.binder import Binder
+from pumice.scheduler.config import Config
+from pumice.scheduler.cycle import Cycle
+from pumice.scheduler.eligibility import gang_obstacle
+from pumice.scheduler.intake import Intake, News
+from pumice.scheduler.placement import Placement
+from pumice.scheduler.reasons import Blocker, Never, Reason
+from pumice.scheduler.reports.reporter import Reporter
+from pumice.scheduler.state.gangs import Gang
+from pumice.scheduler.state.state import State
+from pumice.scheduler.state.tasks import Status, Task
+from pumice.scheduler.tiers import Tiers
+from pumice.scheduler.waitlist import Waitlist
+from pumice.scheduler.wholeness import Wholeness
+
+_PLACEMENTS_PER_CYCLE = 200
+
+
+class Scheduler:
+    kinds = Intake.kinds
+
+    def __init__(self, store: Store, config: Config, scheduler_names: Sequence[str]) -> None:
+        self.name = scheduler_names[0]
+        self.state = State(store)
+        self.waitlist = Waitlist()
+        self._intake = Intake(self.state, scheduler_names)
+        self._binder = Binder(self.name, self.state, self._intake)
+        self._wholeness = Wholeness(self.name, scheduler_names)
+        self._reporter = Reporter(self.name, self.state, self.waitlist)
+        self._pipelined: dict[Gang, None] = {}
+        self.components: Sequence[Component] = (self, *self._reporter.components)
+        self.reconfigure(config)
+
+    def reconfigure(self, config: Config) -> None:
+        self.config = config
+        self.placement = Placement(self.state, Tiers(config.tiers, self.state))
+        # An action before enqueue would miss what that admits, and no idle cycle follows to make up for it.
+        names = sorted(config.actions, key=lambda name: name != "enqueue")
+        self._actions = [ACTIONS[name](config.action_arguments[name]) for name in names]
+        self._intake.news.everything = True
+
+    def observe(self, change: Change[Any], now: float) -> None:
+        self._intake.observe(change)
+
+    def settle(self, result: Result, now: float) -> None:
+        if isinstance(task := result.chain.key, Task):
+            self._binder.settle(task, result, now)
+
+    def step(self, now: float) -> list[Chain]:
+        self._take_news(now)
+        if self.waitlist.awake:
+            self._run_cycle(now)
+        self._reporter.step(self.placement, now)
+        return self._binder.step(now) + self._wholeness.release_half_bound(self.placement, now)
+
+    def due(self) -> float | None:
+        if self._intake.news != News():
+            return 0
+        return earliest(self.waitlist.due(), self._binder.due(), self._wholeness.due(), self._reporter.due())
+
+    def _take_news(self, now: float) -> None:
+        news, self._intake.news = self._intake.news, News()
+        for task, node in news.lost:
+            self._wholeness.keep_room(task, node, self.placement, now)
+        for gang in news.gangs:
+            self._wholeness.review(gang, self.placement, now)
+        for gang in self._wholeness.give_up_room(self.placement, now):
+            news.gangs[gang] = None
+            news.freed = True
+        for gang in news.retry:
+            self.waitlist.wake(gang)
+        for gang in news.gangs:
+            self._reporter.gang_changed(gang)
+            news.queues.add(gang.queue.name)
+            if not gang.group and not gang.tasks:
+                self._forget(gang)
+        for name in sorted(news.queues):
+            self._reporter.queue_changed(name)
+            self.state.drop_if_unused(name)
+        for row in sorted(news.emptied):
+            self.state.nodes.drop_if_unused(row)
+        self.state.claims.refresh()
+        self.waitlist.wake_helped(now, everything=news.everything, freed=news.freed, arrived=news.arrived)
+
+    def _run_cycle(self, now: float) -> None:
+        # Terminating pods' room is promised afresh in each cycle, so that a more urgent gang can have it.
+        promised, self._pipelined = self._pipelined, {}
+        for gang in promised:
+            if gang.count(Status.PIPELINED):
+                self.placement.release(gang)
+                self.waitlist.wake(gang)
+        gangs = list(self.waitlist.awake)
+        cycle = Cycle(self.placement, now, [], budget=max(_PLACEMENTS_PER_CYCLE, len(gangs)))
+        for gang in gangs:
+            if obstacle := gang_obstacle(gang) or self._binder.backing_off(gang, now):
+                cycle.blockers[gang] = obstacle
+                continue
+            cycle.gangs.append(gang)
+            if not gang.admitted and (gang.whole or "enqueue" not in self.config.actions):
+                self.state.admit(gang)
+
+        for action in self._actions:
+            action.run(cycle)
+
+        for task in cycle.placed:
+            self._binder.bind(task)
+        for gang in gangs:
+            self._reporter.gang_changed(gang)
+            if gang not in cycle.unfinished:
+                self._conclude(gang, cycle.blockers.get(gang), now)
+        news = self._intake.news
+        news.arrived |= bool(cycle.placed)
+        news.freed |= any(gang not in self._pipelined for gang in promised)
+
+    def _conclude(self, gang: Gang, blocker: Blocker | None, now: float) -> None:
+        blocker = blocker or self._untouched(gang)
+        if blocker is AWAITING_ROOM:
+            self._pipelined[gang] = None
+        waiting = gang.count(Status.PENDING, Status.PIPELINED, Status.BLOCKED)
+        # A group with no pods yet, or with only finished ones, has nothing to be told.
+        if blocker and (waiting or not gang.admitted or gang.count(Status.RUNNING)):
+            self.waitlist.park(gang, blocker, now)
+        else:
+            self.waitlist.remove(gang)
+        if waiting or gang in self.waitlist.blockers:
+            self._reporter.gang_waits(gang, blocker, now)
+        else:
+            self._reporter.gang_waits_no_more(gang)
+
+    def _untouched(self, gang: Gang) -> Blocker | None:
+        """Why a gang waits that no action had anything to say about."""
+        if too_few := self.placement.tiers.grouping.too_few(gang):
+            return too_few
+        if not (pending := gang.having(Status.PENDING)):
+            return None
+        action = "backfill" if pending[0].shape.best_effort else "allocate"
+        if action in self.config.actions:
+            return Blocker(Reason.UNSCHEDULABLE)
+        return Blocker(
+            Reason.UNSUPPORTED, f'The scheduler configuration lacks the action "{action}".', Never()
+        )
+
+    def _forget(self, gang: Gang) -> None:
+        self.waitlist.remove(gang)
+        self._reporter.gang_waits_no_more(gang)
+        self._binder.forget(gang)
+        if self.state.gangs.get(gang.key) is gang:
+            del self.state.gangs[gang.key], gang.queue.gangs[gang.key]

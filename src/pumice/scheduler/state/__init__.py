@@ -1,0 +1,1 @@
+"""The scheduler's books: node columns, shapes, tasks, gangs and queues."""

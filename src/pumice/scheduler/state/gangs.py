@@ -1,0 +1,87 @@
+"""Gangs and the queues that they are charged to. Totals are kept up by `State.move`."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from pumice.api.meta import Key
+from pumice.api.quantity import Resources
+from pumice.api.scheduling import PodGroup, Queue
+from pumice.scheduler.state.tasks import Status, Task
+
+
+@dataclass(slots=True, eq=False)
+class QueueState:
+    name: str
+    object: Queue | None = None
+    """None while gangs name a queue that does not exist."""
+    problem: str | None = None
+    capability: Resources = field(default_factory=dict)
+    """A resource that is not named is unlimited."""
+    guarantee: Resources = field(default_factory=dict)
+    gangs: dict[Key, "Gang"] = field(default_factory=dict)
+    allocated: Resources = field(default_factory=dict)
+    promised: Resources = field(default_factory=dict)
+    """The part of `allocated` that no pod occupies yet."""
+    demand: Resources = field(default_factory=dict)
+    """`allocated` plus what pending pods request."""
+
+    @property
+    def weight(self) -> int:
+        return max(self.object.spec.weight, 1) if self.object else 1
+
+    @property
+    def priority(self) -> int:
+        return self.object.spec.priority if self.object else 0
+
+
+@dataclass(slots=True, eq=False)
+class Gang:
+    """A PodGroup and the pods that name it. Either may come first."""
+
+    key: Key
+    queue: QueueState
+    group: PodGroup | None = None
+    problem: str | None = None
+    priority: int = 0
+    created: float = 0.0
+    min_resources: Resources = field(default_factory=dict)
+    admitted: bool = False
+    whole: bool = False
+    """Its minimum was bound at one time, and some of it still is."""
+    ran: bool = False
+    """It has been whole, whether or not anything is left of it."""
+    tasks: dict[Status, dict[Task, None]] = field(default_factory=dict)
+    counted: Counter[str] = field(default_factory=Counter)
+    """Tasks that count towards the minimum, by role."""
+    allocated: Resources = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return self.key.partition("/")[2]
+
+    @property
+    def min_member(self) -> int:
+        return self.group.spec.min_member if self.group else 0
+
+    def count(self, *statuses: Status) -> int:
+        return sum(len(self.tasks[status]) for status in statuses if status in self.tasks)
+
+    def having(self, *statuses: Status) -> list[Task]:
+        return [task for status in statuses for task in self.tasks.get(status, ())]
+
+
+def total_request(tasks: Iterable[Task]) -> Resources:
+    total: Resources = {}
+    for shape, count in Counter(task.shape for task in tasks).items():
+        for name, amount in shape.request.items():
+            total[name] = total.get(name, 0) + amount * count
+    return total
+
+
+def dominant_share(part: Resources, whole: Resources) -> float:
+    """The largest fraction that `part` takes of any resource. Pod slots are not shared out."""
+    return max(
+        (amount / whole[name] if whole.get(name) else 1.0 for name, amount in part.items() if name != "pods"),
+        default=0.0,
+    )

@@ -1,0 +1,78 @@
+"""Pods that are alike for scheduling share a shape, and so share every answer that depends on it alone."""
+
+from dataclasses import dataclass
+from weakref import WeakValueDictionary
+
+import msgspec
+from msgspec.structs import replace
+
+from pumice.api.pod import Container, Pod, PodSpec, ResourceRequirements
+from pumice.api.quantity import Resources, format_resources, parse_resources
+from pumice.api.requests import pod_requests
+
+LARGEST_REQUEST = 2**55
+"""A full node of such pods still fits in an int64."""
+
+# Kubernetes scores a container that requests nothing as if it asked for this much.
+_ASSUMED = {"cpu": 100, "memory": 200 * 2**20}
+ASSUMED = {name: f"assumed {name}" for name in _ASSUMED}
+"""The columns that hold those stand-in amounts."""
+
+
+@dataclass(frozen=True, slots=True, eq=False, weakref_slot=True)
+class Shape:
+    namespace: str
+    spec: PodSpec
+    request: Resources
+    """Includes `pods: 1`."""
+    load: Resources
+    """What the pod adds to its node's columns: the request and any assumed amounts."""
+    problem: str | None
+
+    @property
+    def best_effort(self) -> bool:
+        return len(self.request) == 1
+
+
+class Shapes:
+    def __init__(self) -> None:
+        self._known: WeakValueDictionary[bytes, Shape] = WeakValueDictionary()
+
+    def of(self, pod: Pod) -> Shape:
+        claims = tuple(v for v in pod.spec.volumes if v.persistent_volume_claim or v.ephemeral)
+        spec = replace(pod.spec, node_name="", volumes=claims, containers=_resized(pod))
+        signature = msgspec.msgpack.encode((pod.namespace, spec))
+        if (shape := self._known.get(signature)) is None:
+            shape = self._known[signature] = _measure(pod.namespace, spec)
+        return shape
+
+
+def _resized(pod: Pod) -> tuple[Container, ...]:
+    """A container that is being shrunk in place keeps its room until the kubelet has done so."""
+    if not pod.status.container_statuses:
+        return pod.spec.containers
+    granted = {status.name: status.allocated_resources for status in pod.status.container_statuses}
+    containers = []
+    for container in pod.spec.containers:
+        if (held := granted.get(container.name)) and held != container.resources.requests:
+            larger = parse_resources(container.resources.requests)
+            larger |= {name: max(n, larger.get(name, 0)) for name, n in parse_resources(held).items()}
+            container = replace(container, resources=ResourceRequirements({**format_resources(larger)}))
+        containers.append(container)
+    return tuple(containers)
+
+
+def _measure(namespace: str, spec: PodSpec) -> Shape:
+    problem = None
+    try:
+        request, scored = pod_requests(spec), pod_requests(spec, _ASSUMED)
+    except ValueError as error:
+        request, scored, problem = {}, {}, f"The pod has an invalid request: {error}."
+    for name, amount in request.items():
+        if amount > LARGEST_REQUEST:
+            request[name] = LARGEST_REQUEST
+            problem = f"The pod's request for {name} is out of range."
+    request["pods"] = 1
+    assumed = {ASSUMED[name]: scored.get(name, 0) - request.get(name, 0) for name in ASSUMED}
+    load = request | {name: amount for name, amount in assumed.items() if amount > 0 and not problem}
+    return Shape(namespace, spec, request, load, problem)

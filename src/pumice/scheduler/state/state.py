@@ -1,0 +1,114 @@
+"""The books, and the one operation that keeps them in step."""
+
+from typing import Protocol, runtime_checkable
+
+from pumice.api.meta import Key
+from pumice.api.quantity import add
+from pumice.runtime.store import Store
+from pumice.scheduler.state.claims import Claims
+from pumice.scheduler.state.gangs import Gang, QueueState
+from pumice.scheduler.state.nodes import Nodes
+from pumice.scheduler.state.shapes import Shapes
+from pumice.scheduler.state.tasks import (
+    CHARGED,
+    COUNTED,
+    DEMANDING,
+    NOWHERE,
+    OCCUPYING,
+    PROMISED,
+    Status,
+    Task,
+)
+
+
+@runtime_checkable
+class TracksTasks(Protocol):
+    """A plugin with books of its own. Undoing a move is a move too, so it needs no undo logic."""
+
+    def track(self, task: Task, sign: int) -> None:
+        """The task is now (+1), or is about to stop being (-1), on `task.node` with `task.status`."""
+
+
+class State:
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.nodes = Nodes()
+        self.shapes = Shapes()
+        self.claims = Claims()
+        self.tasks: dict[str, Task] = {}
+        """By pod UID."""
+        self.gangs: dict[Key, Gang] = {}
+        self.queues: dict[str, QueueState] = {}
+        self.releasing = 0
+        """How many pods are terminating."""
+        self.shares_epoch = 0
+        """Rises when a queue or its demand changes, since fair shares follow from those."""
+        self._trackers: list[TracksTasks] = []
+
+    def queue(self, name: str) -> QueueState:
+        return self.queues.get(name) or self.queues.setdefault(name, QueueState(name))
+
+    def drop_if_unused(self, name: str) -> None:
+        if (queue := self.queues.get(name)) and not queue.object and not queue.gangs:
+            del self.queues[name]
+
+    def admit(self, gang: Gang) -> None:
+        gang.admitted = True
+        self.claims.stale[gang] = None
+
+    def track_with(self, trackers: list[TracksTasks]) -> None:
+        self._trackers = trackers
+        for tasks in self.nodes.tasks:
+            for task in tasks:
+                for tracker in trackers:
+                    tracker.track(task, 1)
+
+    def move(self, task: Task, status: Status, node: int = NOWHERE) -> None:
+        """Give a task a new status and node, and bring every total in line."""
+        before = task.status
+        if task.node != NOWHERE:
+            self._count_on_node(task, -1)
+        task.status, task.node = status, node
+        if node != NOWHERE:
+            self._count_on_node(task, 1)
+        if task.gang and status is not before:
+            self._count_in_gang(task, task.gang, before)
+
+    def _count_on_node(self, task: Task, sign: int) -> None:
+        nodes, row, status = self.nodes, task.node, task.status
+        if sign > 0:
+            nodes.tasks[row][task] = None
+        else:
+            del nodes.tasks[row][task]
+        if status in OCCUPYING:
+            nodes.used.add(row, task.shape.load, sign)
+            if nodes.objects[row]:
+                add(nodes.total_used, task.shape.request, sign)
+        if status is Status.RELEASING:
+            nodes.coming.add(row, task.shape.request, sign)
+            self.releasing += sign
+        elif status in PROMISED:
+            nodes.coming.add(row, task.shape.request, -sign)
+        nodes.touch(row)
+        for tracker in self._trackers:
+            tracker.track(task, sign)
+
+    def _count_in_gang(self, task: Task, gang: Gang, before: Status) -> None:
+        after, request, queue = task.status, task.shape.request, gang.queue
+        if before is not Status.ABSENT:
+            del gang.tasks[before][task]
+            if not gang.tasks[before]:
+                del gang.tasks[before]
+        if after is not Status.ABSENT:
+            gang.tasks.setdefault(after, {})[task] = None
+        if change := (after in COUNTED) - (before in COUNTED):
+            gang.counted[task.role] += change
+        if change := (after in CHARGED) - (before in CHARGED):
+            add(gang.allocated, request, change)
+            add(queue.allocated, request, change)
+        if change := (after in PROMISED) - (before in PROMISED):
+            add(queue.promised, request, change)
+        if change := (after in DEMANDING) - (before in DEMANDING):
+            add(queue.demand, request, change)
+            self.shares_epoch += 1
+        self.claims.stale[gang] = None

@@ -1,0 +1,57 @@
+"""A task is a pod as the scheduler sees it."""
+
+from dataclasses import dataclass
+from enum import IntEnum, auto
+from typing import TYPE_CHECKING
+
+from pumice.api.pod import Pod
+from pumice.scheduler.state.shapes import Shape
+
+if TYPE_CHECKING:
+    from pumice.scheduler.state.gangs import Gang
+
+NOWHERE = -1
+
+
+class Status(IntEnum):
+    ABSENT = 0
+    """Not on the books."""
+    BLOCKED = auto()
+    """Cannot be placed as it is: it is gated, invalid, or needs what Pumice lacks."""
+    PENDING = auto()
+    PLACED = auto()
+    """Has a node and its room, but no Binding yet."""
+    PIPELINED = auto()
+    """Is promised room that may still be occupied."""
+    BINDING = auto()
+    BOUND = auto()
+    RUNNING = auto()
+    RELEASING = auto()
+    """Terminating: its room is as good as free."""
+    SUCCEEDED = auto()
+    FAILED = auto()
+    VACANT = auto()
+    """Not a pod, but the room that a lost member left, kept for its replacement."""
+
+
+STARTED = frozenset({Status.BINDING, Status.BOUND, Status.RUNNING})
+PROMISED = frozenset({Status.PIPELINED, Status.VACANT})
+OCCUPYING = STARTED | {Status.PLACED, Status.RELEASING}
+"""Takes room on a node now."""
+CHARGED = STARTED | PROMISED | {Status.PLACED}
+"""Counts against a queue."""
+DEMANDING = CHARGED | {Status.PENDING}
+COUNTED = STARTED | {Status.PLACED, Status.PIPELINED, Status.SUCCEEDED}
+"""Counts towards a gang's minimum."""
+
+
+@dataclass(slots=True, eq=False)
+class Task:
+    pod: Pod
+    shape: Shape
+    gang: "Gang | None"
+    """None for another scheduler's pod."""
+    role: str = ""
+    status: Status = Status.ABSENT
+    node: int = NOWHERE
+    """The node's row in the columns."""

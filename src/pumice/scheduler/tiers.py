@@ -1,0 +1,112 @@
+"""Volcano's rules for combining the answers of plugins."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from pumice.api.quantity import Resources
+from pumice.scheduler import protocols
+from pumice.scheduler.protocols import Arguments, Plugin, SortKey, Vote
+from pumice.scheduler.reasons import Blocker
+from pumice.scheduler.state.gangs import Gang, QueueState
+from pumice.scheduler.state.state import State, TracksTasks
+from pumice.scheduler.state.tasks import Task
+
+_ON = """
+    enableJobOrder enableTaskOrder enableQueueOrder enableJobReady enableJobPipelined enableJobEnqueued
+    enableJobStarving enablePreemptable enableReclaimable enablePreemptive enablePredicate enableNodeOrder
+    enableBestNode enableTargetJob enableReservedNodes enabledVictim enabledOverused enabledAllocatable
+    enabledHyperNodeOrder enabledHyperNodeGradient enabledSubJobReady enabledSubJobPipelined
+    enabledSubJobOrder
+"""
+SWITCHES = dict.fromkeys(_ON.split(), True) | {"enableHierarchy": False, "enabledClusterOrder": False}
+
+
+@dataclass(frozen=True, slots=True)
+class PluginConfig:
+    name: str
+    type: type[Plugin]
+    arguments: Arguments
+    switches: Mapping[str, bool]
+
+
+class Tiers:
+    def __init__(self, tiers: Sequence[Sequence[PluginConfig]], state: State) -> None:
+        built = [[(config, config.type(config.arguments, state)) for config in tier] for tier in tiers]
+
+        def by_tier(protocol: type, switch: str = "") -> list[list[Any]]:
+            return [
+                [p for config, p in tier if isinstance(p, protocol) and config.switches.get(switch, True)]
+                for tier in built
+            ]
+
+        def every(protocol: type, switch: str = "") -> list[Any]:
+            return [plugin for tier in by_tier(protocol, switch) for plugin in tier]
+
+        self._queue_orders: list[protocols.OrdersQueues] = every(protocols.OrdersQueues, "enableQueueOrder")
+        self._gang_orders: list[protocols.OrdersGangs] = every(protocols.OrdersGangs, "enableJobOrder")
+        self._task_orders: list[protocols.OrdersTasks] = every(protocols.OrdersTasks, "enableTaskOrder")
+        self._admitters: list[list[protocols.AdmitsGangs]] = by_tier(
+            protocols.AdmitsGangs, "enableJobEnqueued"
+        )
+        self._limits: list[protocols.LimitsQueues] = every(protocols.LimitsQueues, "enabledAllocatable")
+        self._overuses: list[protocols.FindsOveruse] = every(protocols.FindsOveruse, "enabledOverused")
+        self._protectors: list[protocols.ProtectsTasks] = every(protocols.ProtectsTasks, "enablePreemptable")
+        self.filters: list[protocols.FiltersNodes] = every(protocols.FiltersNodes, "enablePredicate")
+        self.scorers: list[protocols.ScoresNodes] = every(protocols.ScoresNodes, "enableNodeOrder")
+        self.fill_scorers: list[protocols.ScoresFill] = every(protocols.ScoresFill, "enableNodeOrder")
+        self.grouping: protocols.GroupsTasks = (*every(protocols.GroupsTasks, "enableJobReady"), _Singly())[0]
+        state.track_with(every(TracksTasks))
+
+    # In an order, the first plugin that sees a difference decides, which is how tuples compare.
+
+    def queue_key(self, queue: QueueState, admitting: bool = False) -> SortKey:
+        created = queue.object.created if queue.object else 0
+        return (*(plugin.queue_key(queue, admitting) for plugin in self._queue_orders), created, queue.name)
+
+    def gang_key(self, gang: Gang) -> SortKey:
+        return (*(plugin.gang_key(gang) for plugin in self._gang_orders), gang.created, gang.key)
+
+    def task_key(self, task: Task) -> SortKey:
+        pod = task.pod
+        suffix = pod.name.rpartition("-")[2]
+        index = int(suffix) if suffix.isdecimal() else 0
+        return (*(plugin.task_key(task) for plugin in self._task_orders), index, pod.created, pod.name)
+
+    def refuse_admission(self, gang: Gang) -> Blocker | None:
+        """In a tier, one vote against refuses. Otherwise a permit admits, and later tiers are not asked."""
+        for tier in self._admitters:
+            votes = []
+            for plugin in tier:
+                if isinstance(vote := plugin.vote_admission(gang), Blocker):
+                    return vote
+                votes.append(vote)
+            if Vote.PERMIT in votes:
+                break
+        return None
+
+    def limit(self, queue: QueueState, request: Resources) -> Blocker | None:
+        """Every plugin must agree that the queue may have this much more."""
+        for limits in self._limits:
+            if blocker := limits.limit(queue, request):
+                return blocker
+        for overuses in self._overuses:
+            if blocker := overuses.overuse(queue):
+                return blocker
+        return None
+
+    def protection(self, victim: Task) -> str | None:
+        return next(filter(None, (plugin.protection(victim) for plugin in self._protectors)), None)
+
+
+class _Singly:
+    """Without the gang plugin, every pod stands alone."""
+
+    def too_few(self, gang: Gang) -> None:
+        return None
+
+    def ready(self, gang: Gang) -> bool:
+        return True
+
+    def batch(self, gang: Gang, candidates: Sequence[Task]) -> list[Task]:
+        return [candidates[0]] if candidates else []

@@ -1,0 +1,42 @@
+"""The features that affect placement and that Pumice lacks. What needs one waits, and is never misplaced."""
+
+from collections.abc import Callable
+
+from pumice.api.scheduling import PodGroupSpec
+from pumice.scheduler.state.shapes import Shape
+
+_SHARED_GPU = ("volcano.sh/vgpu-", "volcano.sh/gpu-memory", "volcano.sh/gpu-number")
+
+POD_FEATURES: dict[str, Callable[[Shape], object]] = {
+    "host ports": lambda shape: any(
+        port.host_port for c in shape.spec.containers + shape.spec.init_containers for port in c.ports
+    ),
+    "pod affinity": lambda shape: shape.spec.affinity.pod_affinity.required,
+    "pod anti-affinity": lambda shape: shape.spec.affinity.pod_anti_affinity.required,
+    "topology spread constraints": lambda shape: any(
+        constraint.when_unsatisfiable == "DoNotSchedule"
+        for constraint in shape.spec.topology_spread_constraints
+    ),
+    "persistent volume claims": lambda shape: shape.spec.volumes,
+    "resource claims": lambda shape: shape.spec.resource_claims,
+    "shared GPUs": lambda shape: any(name.startswith(_SHARED_GPU) for name in shape.request),
+}
+
+GROUP_FEATURES: dict[str, Callable[[PodGroupSpec], object]] = {
+    "a hard networkTopology": lambda spec: spec.network_topology and spec.network_topology.mode != "soft",
+    "subGroupPolicy": lambda spec: spec.sub_group_policy,
+}
+
+
+def unsupported_in_pod(shape: Shape) -> str | None:
+    return _sentence("pod", [name for name, used in POD_FEATURES.items() if used(shape)])
+
+
+def unsupported_in_group(spec: PodGroupSpec) -> str | None:
+    return _sentence("PodGroup", [name for name, used in GROUP_FEATURES.items() if used(spec)])
+
+
+def _sentence(subject: str, features: list[str]) -> str | None:
+    return (
+        f"The {subject} uses {' and '.join(features)}, which Pumice does not support." if features else None
+    )

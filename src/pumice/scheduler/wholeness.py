@@ -1,0 +1,83 @@
+"""Keeps gangs whole: a lost member's room is kept for its replacement, and a half-bound gang is let go."""
+
+from collections.abc import Collection
+
+from pumice.api.effects import Chain, Delete, Record
+from pumice.api.times import format_duration
+from pumice.runtime.timers import Timers, earliest
+from pumice.scheduler.placement import Placement
+from pumice.scheduler.state.gangs import Gang
+from pumice.scheduler.state.tasks import STARTED, Status, Task
+
+VACANCY_KEPT = 30.0
+"""After the lost member's grace period."""
+HALF_BOUND_KEPT = 60.0
+
+
+class Wholeness:
+    def __init__(self, name: str, scheduler_names: Collection[str]) -> None:
+        self._name = name
+        self._scheduler_names = scheduler_names
+        self._vacancies = Timers[Gang]()
+        self._half_bound = Timers[Gang]()
+
+    def keep_room(self, lost: Task, node: int, placement: Placement, now: float) -> None:
+        """The replacement does not exist yet, so the order of gangs alone would not save its place."""
+        gang, state = lost.gang, placement.state
+        if not gang or not gang.count(*STARTED) or not state.nodes.objects[node]:
+            return
+        if placement.tiers.grouping.ready(gang):
+            return
+        state.move(Task(lost.pod, lost.shape, gang, lost.role), Status.VACANT, node)
+        gone = lost.pod.metadata.deletion_timestamp
+        self._vacancies.set(gang, max(now, gone.timestamp() if gone else 0) + VACANCY_KEPT)
+
+    def review(self, gang: Gang, placement: Placement, now: float) -> None:
+        """Note whether the gang is whole, after anything about it has changed."""
+        started, ready = gang.count(*STARTED), placement.tiers.grouping.ready(gang)
+        settled = gang.count(Status.BOUND, Status.RUNNING, Status.SUCCEEDED, Status.FAILED)
+        if gang.group and settled >= max(gang.min_member, 1):
+            gang.whole = gang.ran = True
+            placement.state.claims.stale[gang] = None
+        elif not started:
+            gang.whole = False
+        if gang.count(Status.VACANT) and (ready or not started or not gang.group):
+            self._vacancies.set(gang, now)
+        if gang.whole or not started or not gang.group or (ready and not gang.count(Status.BINDING)):
+            self._half_bound.cancel(gang)
+        else:
+            self._half_bound.no_later(gang, now + HALF_BOUND_KEPT)
+
+    def give_up_room(self, placement: Placement, now: float) -> list[Gang]:
+        """End the vacancies that nobody came for, and name their gangs."""
+        gangs = [gang for gang in self._vacancies.pop_due(now) if gang.count(Status.VACANT)]
+        for gang in gangs:
+            for vacancy in gang.having(Status.VACANT):
+                placement.state.move(vacancy, Status.ABSENT)
+        return gangs
+
+    def release_half_bound(self, placement: Placement, now: float) -> list[Chain]:
+        chains = []
+        for gang in list(self._half_bound.pop_due(now)):
+            # Look again soon: the deletions may fail, or binds may still be on their way.
+            self._half_bound.set(gang, now + 5)
+            if placement.tiers.grouping.ready(gang):
+                continue
+            pods = [
+                task.pod
+                for task in gang.having(Status.BOUND, Status.RUNNING)
+                if task.pod.spec.scheduler_name in self._scheduler_names
+                and not placement.tiers.protection(task)
+            ]
+            message = (
+                f'Pod is evicted, because PodGroup "{gang.name}" had only {gang.counted.total()} of its '
+                f"{gang.min_member} pods bound for {format_duration(HALF_BOUND_KEPT)}"
+            )
+            for pod in pods:
+                chains.append(
+                    Chain(self._name, None, (Delete(pod), Record(pod, "Evict", message, warning=True)))
+                )
+        return chains
+
+    def due(self) -> float | None:
+        return earliest(self._vacancies.next(), self._half_bound.next())
