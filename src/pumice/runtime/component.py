@@ -1,7 +1,7 @@
 """The two shapes that a part of the core can take."""
 
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from pumice.api.effects import Chain, Effect, Failure, Result
 from pumice.api.meta import Key, Kind
@@ -46,3 +46,12 @@ class Controller(Protocol):
 
         `failure` is why the key's last chain stopped, if it did.
         """
+
+
+@runtime_checkable
+class HasStartupKeys(Protocol):
+    """A controller with work that no change announces, such as creating an object that is missing."""
+
+    @property
+    def startup_keys(self) -> Iterable[Key]:
+        """Reconciled in the first step."""

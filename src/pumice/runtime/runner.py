@@ -6,7 +6,7 @@ from typing import Any, cast
 
 from pumice.api.effects import Chain, Failure, Result, WakeAt
 from pumice.api.meta import Key
-from pumice.runtime.component import Controller
+from pumice.runtime.component import Controller, HasStartupKeys
 from pumice.runtime.store import Change, Store
 from pumice.runtime.timers import Timers
 
@@ -39,6 +39,8 @@ class Runner:
         self._unobserved: dict[Key, Result] = {}
         self._streaks: dict[Key, _Streak] = {}
         self._timers = Timers[Key]()
+        if isinstance(controller, HasStartupKeys):
+            self._dirty = dict.fromkeys(controller.startup_keys)
 
     def touch(self, key: Key) -> None:
         """Reconcile this key soon. A busy key is reconciled anyway when its writes show."""

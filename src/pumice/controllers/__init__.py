@@ -1,0 +1,20 @@
+"""The controllers: they turn Jobs and other workloads into PodGroups and pods, and tend the queues."""
+
+from collections.abc import Sequence
+
+from pumice.controllers.job.controller import JobController
+from pumice.controllers.podgroup import PodGroupController
+from pumice.controllers.queue import QueueController
+from pumice.runtime.component import Controller
+from pumice.runtime.store import Store
+
+
+def controllers(
+    store: Store, scheduler_names: Sequence[str], *, inherit_owner_annotations: bool = True
+) -> list[Controller]:
+    """A Job that names no scheduler gets the first of `scheduler_names`."""
+    return [
+        QueueController(store),
+        JobController(store, scheduler_names[0]),
+        PodGroupController(store, scheduler_names, inherit_owner_annotations),
+    ]

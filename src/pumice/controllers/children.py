@@ -1,0 +1,62 @@
+"""What the controllers that create PodGroups and pods have in common."""
+
+from typing import Any
+
+import msgspec
+
+from pumice.api import keys
+from pumice.api.effects import Create, Failure
+from pumice.api.meta import Json, Object
+from pumice.api.pod import PodSpec
+from pumice.api.quantity import Resources
+from pumice.api.requests import pod_limits, pod_requests
+
+BATCH = 128
+"""The most pods that one chain writes, so that a huge gang neither fills memory nor holds up small ones."""
+
+_LABELS = (keys.PREEMPTABLE, keys.COOLDOWN_TIME)
+_LIMITED = ("cpu", "memory", "ephemeral-storage")
+
+
+def inherited_labels(source: Object) -> dict[str, str]:
+    return {key: source.labels[key] for key in _LABELS if key in source.labels}
+
+
+def inherited_annotations(source: Object) -> dict[str, str]:
+    have = source.annotations
+    budget = keys.JDB_MIN_AVAILABLE if keys.JDB_MIN_AVAILABLE in have else keys.JDB_MAX_UNAVAILABLE
+    return {key: have[key] for key in (*_LABELS, keys.REVOCABLE_ZONE, budget) if key in have}
+
+
+def quota_usage(spec: PodSpec) -> Resources:
+    """One pod under every name that a ResourceQuota may count it by, which is how `minResources` is spelt."""
+    requests = pod_requests(spec)
+    return {
+        "pods": 1,
+        "count/pods": 1,
+        **requests,
+        **{f"requests.{name}": amount for name, amount in requests.items()},
+        **{f"limits.{name}": amount for name, amount in pod_limits(spec).items() if name in _LIMITED},
+    }
+
+
+def refused_create(failure: Failure | None) -> str | None:
+    """What to tell the user, if the API server answered a create with an error."""
+    if not (failure and failure.status and isinstance(failure.request, Create)):
+        return None
+    kind, name = failure.request.kind.api.kind, failure.request.body["metadata"]["name"]
+    return f"Cannot create {kind} {name}: {failure.message}"
+
+
+def as_json(value: object) -> Any:
+    return msgspec.json.decode(msgspec.json.encode(value))
+
+
+def merge_patch(old: Json, new: Json) -> Json:
+    """The JSON merge patch that turns one document into the other."""
+    patch: Json = {key: None for key in old if key not in new}
+    for key, value in new.items():
+        if value != (before := old.get(key)):
+            nested = isinstance(value, dict) and isinstance(before, dict)
+            patch[key] = merge_patch(old[key], value) if nested else value
+    return patch

@@ -1,0 +1,88 @@
+"""A Job's PodGroup."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+from pumice.api import keys
+from pumice.api.batch import Job, JobSpec, Task
+from pumice.api.effects import Create, Patch
+from pumice.api.pod import PodSpec
+from pumice.api.quantity import Resources, add, format_resources
+from pumice.api.scheduling import PodGroup, PodGroupSpec, PriorityClass
+from pumice.controllers.children import as_json, merge_patch, quota_usage
+
+_NOT_COPIED = (keys.PROBLEM, "kubectl.kubernetes.io/last-applied-configuration")
+_FOLLOW_THE_JOB = ("minMember", "minTaskMember", "minResources", "priorityClassName")
+
+
+def group_name(job: Job) -> str:
+    return f"{job.name}-{job.uid}"
+
+
+def group_spec(spec: JobSpec, tasks: Sequence[Task], classes: Mapping[str, PriorityClass]) -> PodGroupSpec:
+    """Raises ValueError if a template cannot be read."""
+    return PodGroupSpec(
+        min_member=spec.min_available,
+        min_task_member={task.name: task.minimum for task in tasks},
+        min_resources=dict(format_resources(_min_resources(spec, tasks, classes))),
+        queue=spec.queue,
+        priority_class_name=spec.priority_class_name,
+        network_topology=spec.network_topology,
+    )
+
+
+def create_group(job: Job, spec: PodGroupSpec) -> Create:
+    metadata = {
+        "name": group_name(job),
+        "namespace": job.namespace,
+        "labels": job.labels,
+        "annotations": {key: value for key, value in job.annotations.items() if key not in _NOT_COPIED},
+        "ownerReferences": [job.as_owner()],
+    }
+    return Create(PodGroup, {"metadata": metadata, "spec": as_json(spec)})
+
+
+def update_group(group: PodGroup, spec: PodGroupSpec) -> Patch | None:
+    """Carry an edit of the Job over. An admitted gang stays in the queue that admitted it."""
+    if group.spec == spec:
+        return None
+    fields = _FOLLOW_THE_JOB if group.admitted else (*_FOLLOW_THE_JOB, "queue")
+    changes = merge_patch(as_json(group.spec), as_json(spec))
+    changes = {field: value for field, value in changes.items() if field in fields}
+    return Patch(group, {"spec": changes}, guarded=True) if changes else None
+
+
+def _min_resources(spec: JobSpec, tasks: Sequence[Task], classes: Mapping[str, PriorityClass]) -> Resources:
+    """What the `minAvailable` pods that start first will use."""
+    priority, usage = {}, {}
+    for task in tasks:
+        try:
+            pod = msgspec.convert(_without_nulls(task.template.get("spec") or {}), PodSpec)
+            usage[task.name] = quota_usage(pod)
+        except ValueError as error:
+            raise ValueError(f"template of task {task.name}: {error}") from None
+        found = classes.get(pod.priority_class_name or spec.priority_class_name)
+        priority[task.name] = found.value if found else 0
+
+    ranked = sorted(tasks, key=lambda task: -priority[task.name])
+    if spec.min_available < sum(task.minimum for task in tasks):
+        offers = [(task, task.replicas) for task in ranked]
+    else:
+        offers = [(task, task.minimum) for task in ranked]
+        offers += [(task, task.replicas - task.minimum) for task in ranked]
+    total: Resources = {}
+    wanted = spec.min_available
+    for task, offered in offers:
+        taken = min(offered, wanted)
+        add(total, usage[task.name], taken)
+        wanted -= taken
+    return total
+
+
+def _without_nulls(value: Any) -> Any:
+    """A YAML key with nothing after it is null in a template, and means the same as no key."""
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    return [_without_nulls(item) for item in value] if isinstance(value, list) else value

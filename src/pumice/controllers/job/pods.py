@@ -1,0 +1,53 @@
+"""The pods that a Job's templates stand for."""
+
+from pumice.api import keys
+from pumice.api.batch import Job, Task
+from pumice.api.meta import Json
+from pumice.controllers.children import inherited_annotations, inherited_labels
+
+
+def pod_name(job: Job, task: Task, index: int) -> str:
+    return f"{job.name}-{task.name}-{index}"
+
+
+def build_pod(job: Job, task: Task, index: int, group: str) -> Json:
+    """The result shares its deeper parts with the template: replace them, do not change them in place."""
+    template = task.template.get("metadata") or {}
+    identity = {
+        keys.JOB_NAME: job.name,
+        keys.QUEUE_NAME: job.spec.queue,
+        keys.TASK_SPEC: task.name,
+        keys.TASK_INDEX: str(index),
+    }
+    if keys.JOB_FORWARDING in job.annotations:
+        identity[keys.JOB_FORWARDING] = "true"
+    labels = {**identity, keys.JOB_NAMESPACE: job.namespace, **inherited_labels(job)}
+    annotations = {
+        **identity,
+        keys.GROUP_NAME: group,
+        keys.JOB_VERSION: str(job.status.version),
+        keys.JOB_RETRY_COUNT: str(job.status.retry_count),
+        keys.TEMPLATE_UID: f"{job.name}-{task.name}",
+        **inherited_annotations(job),
+    }
+    if task.topology_policy:
+        annotations[keys.NUMA_POLICY] = task.topology_policy
+    metadata = {
+        "name": pod_name(job, task, index),
+        "namespace": job.namespace,
+        "labels": (template.get("labels") or {}) | labels,
+        "annotations": (template.get("annotations") or {}) | annotations,
+        "ownerReferences": [job.as_owner()],
+    }
+    return {"metadata": metadata, "spec": _pod_spec(job, task)}
+
+
+def _pod_spec(job: Job, task: Task) -> Json:
+    spec = dict(task.template.get("spec") or {})
+    defaults = {
+        "schedulerName": job.spec.scheduler_name,
+        "priorityClassName": job.spec.priority_class_name,
+        # On the host's network, a pod would otherwise not resolve the names of its peers.
+        "dnsPolicy": "ClusterFirstWithHostNet" if spec.get("hostNetwork") else "",
+    }
+    return spec | {field: value for field, value in defaults.items() if value and not spec.get(field)}

@@ -1,0 +1,151 @@
+"""Gives a PodGroup to pods that come without one: one for each controlling owner, or for each plain pod."""
+
+from collections.abc import Collection, Iterator
+from itertools import islice
+from typing import Any
+
+from pumice.api import keys
+from pumice.api.effects import ConfirmGone, Create, Delete, Effect, Failure, Patch, Record, Together
+from pumice.api.meta import Json, Key, Object, key_of
+from pumice.api.pod import Pod
+from pumice.api.quantity import format_resources
+from pumice.api.scheduling import PodGroup
+from pumice.api.workloads import WORKLOADS, Workload
+from pumice.controllers.children import (
+    BATCH,
+    as_json,
+    inherited_annotations,
+    inherited_labels,
+    quota_usage,
+    refused_create,
+)
+from pumice.runtime.problems import report_problem
+from pumice.runtime.store import Change, Store
+
+_PREFIX = "podgroup-"
+_WORKLOAD_KINDS = {(kind.api.api_version, kind.api.kind): kind for kind in WORKLOADS}
+
+
+class PodGroupController:
+    """Its keys are those of the PodGroups that it makes."""
+
+    name = "podgroup-controller"
+    kinds = (Pod, PodGroup, *WORKLOADS)
+
+    def __init__(self, store: Store, scheduler_names: Collection[str], inherit: bool) -> None:
+        self._store = store
+        self._scheduler_names = scheduler_names
+        self._inherit = inherit
+        self._members = store.index(Pod, self._group_of)
+        self._newcomers = store.index(Pod, self._group_to_join)
+
+    def observe(self, change: Change[Any]) -> Iterator[Key]:
+        found = change.latest
+        if change.kind is Pod:
+            if key := self._group_of(found):
+                yield key
+        elif change.kind is not PodGroup:
+            yield key_of(found.namespace, _PREFIX + found.uid)
+        elif found.name.startswith(_PREFIX):
+            yield found.key
+
+    def reconcile(self, key: Key, now: float, failure: Failure | None) -> list[Effect]:
+        if group := self._store[PodGroup].get(key):
+            if group.terminating:
+                return []
+            return [Delete(group)] if _retired(self._workload(group)) else self._enrol(key)
+        pod = next(iter((self._newcomers[key] or self._members[key]).values()), None)
+        if not pod or (PodGroup, key) in self._store.unreadable:
+            return []
+        owner = self._workload(pod)
+        if _retired(owner):
+            return []
+        effects: list[Effect] = []
+        if not owner and (unseen := _stand_in_for_workload(pod)):
+            if not self._newcomers[key]:
+                return []  # The garbage collector is taking the workload apart.
+            # The owner knows the gang's size, and its watch may only be lagging.
+            effects.append(ConfirmGone(unseen))
+        if refusal := refused_create(failure):
+            effects += report_problem(pod, refusal)
+        return [*effects, *_create_group(pod, owner if self._inherit else None)]
+
+    def _enrol(self, key: Key) -> list[Effect]:
+        # Guarded, so that a group which the user has named meanwhile stays.
+        patches = [
+            Patch(pod, {"metadata": {"annotations": _membership(pod)}}, guarded=True)
+            for pod in islice(self._newcomers[key].values(), BATCH)
+        ]
+        return [Together(patches)] if patches else []
+
+    def _group_of(self, pod: Pod) -> Key | None:
+        if pod.spec.scheduler_name not in self._scheduler_names or pod.finished or pod.terminating:
+            return None
+        name = _group_name(pod)
+        return (
+            key_of(pod.namespace, name) if pod.annotations.get(keys.GROUP_NAME) in (None, "", name) else None
+        )
+
+    def _group_to_join(self, pod: Pod) -> Key | None:
+        return None if pod.annotations.get(keys.GROUP_NAME) else self._group_of(pod)
+
+    def _workload(self, child: Object) -> Workload | None:
+        wanted = _stand_in_for_workload(child)
+        found = self._store[type(wanted)].get(wanted.key) if wanted else None
+        return found if wanted and found and found.uid == wanted.uid else None
+
+
+def _group_name(pod: Pod) -> str:
+    return _PREFIX + (pod.controller or pod).uid
+
+
+def _membership(pod: Pod) -> Json:
+    solved = {keys.PROBLEM: None} if keys.PROBLEM in pod.annotations else {}
+    return {keys.GROUP_NAME: _group_name(pod), **solved}
+
+
+def _stand_in_for_workload(child: Object) -> Workload | None:
+    if (owner := child.controller) and (kind := _WORKLOAD_KINDS.get((owner.api_version, owner.kind))):
+        return kind.named(child.namespace, owner.name, owner.uid)
+    return None
+
+
+def _retired(workload: Workload | None) -> bool:
+    """A group without pods would keep its admission, and with it a part of the queue."""
+    return workload is not None and (workload.spec.replicas == 0 or workload.terminating)
+
+
+def _create_group(pod: Pod, owner: Workload | None) -> list[Effect]:
+    warnings: list[Effect] = []
+
+    def number(source: Object | None, key: str, least: int) -> int | None:
+        if not source or (text := source.annotations.get(key)) is None:
+            return None
+        if text.isdecimal() and len(text) < 10 and int(text) >= least:
+            return int(text)
+        message = f"Ignored {key}: {text[:40]!r} is not a whole number of at least {least}"
+        warnings.append(Record(source, "Invalid", message, warning=True))
+        return None
+
+    size = number(owner, keys.GROUP_MIN_MEMBER, 1) or 1
+    spec: Json = {
+        "minMember": size,
+        "minResources": format_resources({name: size * each for name, each in quota_usage(pod.spec).items()}),
+        "queue": pod.annotations.get(keys.QUEUE_ANNOTATION) or keys.DEFAULT_QUEUE,
+    }
+    if pod.spec.priority_class_name:
+        spec["priorityClassName"] = pod.spec.priority_class_name
+    if keys.TOPOLOGY_MODE in pod.annotations or keys.TOPOLOGY_HIGHEST_TIER in pod.annotations:
+        spec["networkTopology"] = {"mode": pod.annotations.get(keys.TOPOLOGY_MODE, "").lower() or "hard"}
+        if (tier := number(pod, keys.TOPOLOGY_HIGHEST_TIER, 0)) is not None:
+            spec["networkTopology"]["highestTierAllowed"] = tier
+    from_owner = owner.annotations.items() if owner else ()
+    metadata = {
+        "name": _group_name(pod),
+        "namespace": pod.namespace,
+        "ownerReferences": as_json(pod.metadata.owner_references) if pod.controller else [pod.as_owner()],
+        "labels": inherited_labels(pod),
+        "annotations": {key: value for key, value in from_owner if key.startswith("volcano.sh/")}
+        | inherited_annotations(pod),
+    }
+    return [Create(PodGroup, {"metadata": metadata, "spec": spec}), *warnings]
