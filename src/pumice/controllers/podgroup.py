@@ -6,7 +6,7 @@ from typing import Any
 
 from pumice.api import keys
 from pumice.api.effects import ConfirmGone, Create, Delete, Effect, Failure, Patch, Record, Together
-from pumice.api.meta import Json, Key, Object, key_of
+from pumice.api.meta import Json, Key, Kind, Object, key_of
 from pumice.api.pod import Pod
 from pumice.api.quantity import format_resources
 from pumice.api.scheduling import PodGroup
@@ -30,7 +30,7 @@ class PodGroupController:
     """Its keys are those of the PodGroups that it makes."""
 
     name = "podgroup-controller"
-    kinds = (Pod, PodGroup, *WORKLOADS)
+    kinds: tuple[Kind, ...] = (Pod, PodGroup, *WORKLOADS)
 
     def __init__(self, store: Store, scheduler_names: Collection[str], inherit: bool) -> None:
         self._store = store

@@ -5,11 +5,11 @@ from typing import Any
 
 from pumice.api import keys
 from pumice.api.effects import Create, Effect, Failure, Patch
-from pumice.api.meta import Key
+from pumice.api.meta import Json, Key
 from pumice.api.scheduling import Queue
 from pumice.runtime.store import Change, Store
 
-_BUILT_IN = {
+_BUILT_IN: dict[str, Json] = {
     keys.ROOT_QUEUE: {"weight": 1, "reclaimable": False},
     keys.DEFAULT_QUEUE: {"weight": 1, "reclaimable": True, "parent": keys.ROOT_QUEUE},
 }
