@@ -3,14 +3,28 @@
 from typing import ClassVar
 
 from pumice.api.meta import Api, Object, Struct
+from pumice.api.pod import Condition
 
 
 class WorkloadSpec(Struct, frozen=True):
     replicas: int | None = None
+    parallelism: int | None = None
+    suspend: bool = False
+
+
+class WorkloadStatus(Struct, frozen=True):
+    conditions: tuple[Condition, ...] = ()
 
 
 class Workload(Object, frozen=True):
     spec: WorkloadSpec = WorkloadSpec()
+    status: WorkloadStatus = WorkloadStatus()
+
+    @property
+    def wants_pods(self) -> bool:
+        spec = self.spec
+        failed = any((found.type, found.status) == ("Failed", "True") for found in self.status.conditions)
+        return not (0 in (spec.replicas, spec.parallelism) or spec.suspend or failed or self.terminating)
 
 
 class ReplicaSet(Workload, frozen=True):

@@ -1,6 +1,7 @@
 """Gives a PodGroup to pods that come without one: one for each controlling owner, or for each plain pod."""
 
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -112,7 +113,7 @@ def _stand_in_for_workload(child: Object) -> Workload | None:
 
 def _retired(workload: Workload | None) -> bool:
     """A group without pods would keep its admission, and with it a part of the queue."""
-    return workload is not None and (workload.spec.replicas == 0 or workload.terminating)
+    return workload is not None and not workload.wants_pods
 
 
 def _create_group(pod: Pod, owner: Workload | None) -> list[Effect]:
@@ -121,8 +122,9 @@ def _create_group(pod: Pod, owner: Workload | None) -> list[Effect]:
     def number(source: Object | None, key: str, least: int) -> int | None:
         if not source or (text := source.annotations.get(key)) is None:
             return None
-        if text.isdecimal() and len(text) < 10 and int(text) >= least:
-            return int(text)
+        digits = text.strip().removeprefix("+")
+        if digits.isdecimal() and len(digits) < 10 and int(digits) >= least:
+            return int(digits)
         message = f"Ignored {key}: {text[:40]!r} is not a whole number of at least {least}"
         warnings.append(Record(source, "Invalid", message, warning=True))
         return None
@@ -130,9 +132,11 @@ def _create_group(pod: Pod, owner: Workload | None) -> list[Effect]:
     size = number(owner, keys.GROUP_MIN_MEMBER, 1) or 1
     spec: Json = {
         "minMember": size,
-        "minResources": format_resources({name: size * each for name, each in quota_usage(pod.spec).items()}),
         "queue": pod.annotations.get(keys.QUEUE_ANNOTATION) or keys.DEFAULT_QUEUE,
     }
+    with suppress(ValueError):  # The scheduler reports a request that is out of range, on the pod.
+        usage = quota_usage(pod.spec)
+        spec["minResources"] = format_resources({name: size * each for name, each in usage.items()})
     if pod.spec.priority_class_name:
         spec["priorityClassName"] = pod.spec.priority_class_name
     if keys.TOPOLOGY_MODE in pod.annotations or keys.TOPOLOGY_HIGHEST_TIER in pod.annotations:

@@ -41,6 +41,10 @@ class JobController:
                 yield key_of(change.latest.namespace, owner.name)
         elif change.kind is Queue and not (old and new and old.status.state == new.status.state):
             yield from self._waiting[change.latest.name]
+        elif change.kind is PriorityClass and not (old and new):
+            # Priorities decide which pods count towards minResources. A class's value cannot be edited.
+            stale, self._memos = self._memos, {}
+            yield from stale
 
     def reconcile(self, key: Key, now: float, failure: Failure | None) -> list[Effect]:
         job = self._store[Job].get(key)

@@ -19,6 +19,8 @@ class Why:
     message: str = ""
     warning: bool = False
     """The user should hear of it through a Warning event too."""
+    waiting: bool = False
+    """The scheduler's words. Their figures change often, so only a new reason is worth an event."""
 
 
 def counted(job: Job, roster: Roster) -> JobStatus:

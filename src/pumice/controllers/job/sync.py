@@ -47,11 +47,12 @@ class Sync:
         if job.finished:
             return [*self._publish(counted(job, self.roster)), *self._tear_down()]
         if isinstance(blueprint, Why):
-            return self._say(job.phase, blueprint)
+            return [*self._say(job.phase, blueprint), *self._withdraw()]
         if job.phase not in ("Pending", "Running"):
             return []
         if not self._admitted and (why := self._queue_problem(blueprint.spec.queue)):
-            return self._say(job.phase, why)
+            moved = self.group and self.group.spec.queue != blueprint.spec.queue
+            return [*self._say(job.phase, why), *(self._withdraw() if moved else ())]
         if patch := self._store_defaults(blueprint):
             return [patch]
         phase, why = next_phase(job.phase, blueprint, self.roster)
@@ -116,6 +117,13 @@ class Sync:
         """Finished pods stay, for their logs."""
         if self.roster.active:
             return [Together([Delete(pod) for pod in islice(self.roster.active.values(), BATCH)])]
+        return self._delete_group()
+
+    def _withdraw(self) -> list[Step]:
+        """A Job that cannot start must not be admitted, or stay so, on what it asked for before an edit."""
+        return [] if self.roster.size else self._delete_group()
+
+    def _delete_group(self) -> list[Step]:
         return [Delete(self.group)] if self.group and not self.group.terminating else []
 
     # Status
@@ -132,7 +140,7 @@ class Sync:
                 return Why("Unsupported", message, warning=True)
         waiting = self.group.condition("Unschedulable") if self.group else None
         if self.job.phase == "Pending" and waiting and waiting.status == "True":
-            return Why(waiting.reason, waiting.message)
+            return Why(waiting.reason, waiting.message, waiting=True)
         return Why()
 
     def _say(self, phase: str, why: Why) -> list[Effect]:
@@ -141,7 +149,11 @@ class Sync:
         if why.warning and status.state != job.status.state:
             warning = Record(job, why.reason, why.message, warning=True)
             return [*self._publish(status, urgent=True), warning]
-        return self._publish(status, urgent=phase != job.status.state.phase)
+        effects = self._publish(status, urgent=phase != job.status.state.phase)
+        written = any(isinstance(effect, Patch) for effect in effects)
+        if why.waiting and written and why.reason != job.status.state.reason:
+            effects.append(Record(job, "PodGroupPending", why.message, warning=True))
+        return effects
 
     def _publish(self, status: JobStatus, urgent: bool = False) -> list[Effect]:
         """What is not urgent waits a moment, so that a burst of pod events costs one write."""
