@@ -1,0 +1,32 @@
+"""Every file in examples/ is a scheduler configuration that loads, or manifests that run."""
+
+from pathlib import Path
+
+import pytest
+
+from pumice.api.documents import parse_documents
+from pumice.scheduler.config import load_config
+from tests.support.plane import eventually
+
+FOLDER = Path(__file__).parents[2] / "examples"
+EXAMPLES = sorted(str(path.relative_to(FOLDER)) for path in FOLDER.rglob("*.*") if path.suffix != ".md")
+
+
+@pytest.mark.parametrize("name", EXAMPLES)
+def test_an_example_works_on_the_nodes_of_pumice_up(name, request):
+    path = FOLDER / name
+    if "kind" not in parse_documents(path.read_bytes(), name)[0]:
+        assert load_config(path).actions
+        return
+    plane = request.getfixturevalue("managed_plane")
+    plane.add_nodes(4, gpu=8)
+    plane.start_kubelet()
+    # Manifests that need a configuration of their own have it beside them, under the same name.
+    config = path.with_suffix(".conf")
+    plane.run_pumice(*([f"--scheduler-conf={config}"] if config.exists() else []))
+    plane.kubectl("apply", "--validate=strict", f"--filename={path}")
+
+    eventually(lambda: any(group["status"]["phase"] == "Running" for group in plane.list("podgroups")))
+    for job in plane.list("vcjob"):
+        state = eventually(lambda job=job: plane.get("vcjob", job["metadata"]["name"])["status"]["state"])
+        assert state.get("reason") not in ("Invalid", "Unsupported", "QueueNotFound", "FailedCreate"), state
