@@ -1,7 +1,7 @@
 # A launcher and three 8-GPU workers that start together or not at all.
 #
 #   kubectl apply -f examples/gang-job.yaml
-#   kubectl get vcjobs --watch
+#   kubectl get vcjob --watch
 #
 # Under `pumice up --nodes 2` it waits, and `kubectl describe vcjob pretraining` says why.
 apiVersion: batch.volcano.sh/v1alpha1

@@ -20,7 +20,7 @@ In another terminal:
 
   export KUBECONFIG={{kubeconfig}}
   export PATH={{programs}}:"$PATH"
-  kubectl get nodes,queues,vcjobs,pods
+  kubectl get nodes,queues,vcjob,pods
 
 Metrics are at http://{{address}}/metrics. Ctrl-C stops everything and deletes the cluster.
 """
