@@ -149,3 +149,13 @@ def test_an_error_in_the_log_fails_the_test():
     cluster.add_pod("a")
     with pytest.raises(AssertionError, match="oh no"):
         cluster.advance()
+
+
+@pytest.mark.parametrize("subresource", ["", "status"])
+def test_a_patch_that_meets_a_namesake_is_a_conflict(subresource):
+    cluster, _, failures = once(lambda pod: [Patch(gone, {"status": {"state": "Closed"}}, subresource)])
+    gone = cluster.add_queue("q").object
+    cluster.delete(cluster.get("Queue", "q"))
+    namesake = cluster.add_queue("q")
+    cluster.advance("1s")
+    assert ([failure.status for failure in failures], namesake.status) == ([409], {})

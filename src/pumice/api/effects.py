@@ -42,10 +42,7 @@ class Create:
 
 @dataclass(frozen=True, slots=True)
 class Patch:
-    """Apply a JSON merge patch. It carries the target's UID, so that it does not hit a namesake.
-
-    The status subresource of a custom resource ignores the UID: there, only `guarded` protects.
-    """
+    """Apply a JSON merge patch to the object of the target's UID. A namesake makes it a conflict."""
 
     target: Object
     body: Json

@@ -10,6 +10,10 @@ def perform(server: ApiServer, request: Request, result: Result) -> None:
     """Note the answer in `result`, or raise `Refused`."""
     match request:
         case Patch(target, _, subresource, _, strategic):
+            # The live driver makes this a conflict, whatever the API server would have made of the UID.
+            found = server[type(target)].get(target.key)
+            if found and target.uid not in ("", found.object.uid):
+                raise Refused(409, f"{target.key} has been replaced by a namesake")
             _note(server.patch(type(target), target.key, request.document, subresource, strategic), result)
         case Bind(pod, node, annotations):
             server.bind(pod.key, node, pod.uid, annotations)
