@@ -15,6 +15,13 @@ DEEPEST = 100
 class _Loader(yaml.SafeLoader):
     """Timestamps stay text, as they are in JSON."""
 
+    def scan_to_next_token(self) -> None:
+        super().scan_to_next_token()
+        # JSON is often indented with tabs, which YAML allows between brackets and PyYAML does not.
+        while self.flow_level and self.peek() == "\t":
+            self.forward()
+            super().scan_to_next_token()
+
 
 _Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
 
@@ -43,6 +50,8 @@ def parse_documents(text: str | bytes, source: str) -> list[Any]:
         raise PumiceError(f"{source}{line}: not valid YAML: {error.problem}") from None
     except (yaml.YAMLError, ValueError) as error:
         raise PumiceError(f"{source}: not valid YAML: {str(error).splitlines()[0]}") from None
+    except LookupError:
+        raise PumiceError(f"{source}: not valid YAML: a value does not suit its !!tag") from None
     except RecursionError:
         raise PumiceError(f"{source}: nested more than {DEEPEST} levels deep") from None
 
