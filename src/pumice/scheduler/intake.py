@@ -75,7 +75,7 @@ class Intake:
             return
         shape, gang = state.shapes.of(pod), self._gang_of(pod)
         role = pod.annotations.get(keys.TASK_SPEC) or pod.labels.get(keys.TASK_SPEC, "")
-        status, node = self._position(pod, shape, task)
+        status, node = self._position(pod, shape, gang, task)
         if not task:
             task = state.tasks[pod.uid] = Task(pod, shape, gang, role)
         elif (task.shape, task.gang, task.role, task.pod.labels) != (shape, gang, role, pod.labels):
@@ -86,13 +86,14 @@ class Intake:
         if (task.status, task.node) != (status, node):
             self._move(task, status, node, ended=status is Status.SUCCEEDED)
 
-    def _position(self, pod: Pod, shape: Shape, task: Task | None) -> tuple[Status, int]:
+    def _position(self, pod: Pod, shape: Shape, gang: Gang | None, task: Task | None) -> tuple[Status, int]:
         if pod.finished:
             return _PHASES[pod.status.phase], NOWHERE
         if pod.spec.node_name:
             status = Status.RELEASING if pod.terminating else _PHASES.get(pod.status.phase, Status.BOUND)
             return status, self._state.nodes.row(pod.spec.node_name)
-        if task and (task.status in STARTED or (task.status in _UNBOUND and task.shape is shape)):
+        planned = task and task.status in _UNBOUND and task.shape is shape and task.gang is gang
+        if task and (planned or task.status in STARTED):
             return task.status, task.node  # The watch is behind the scheduler.
         blocked = pod.spec.scheduling_gates or shape.problem or unsupported_in_pod(shape)
         return Status.BLOCKED if blocked else Status.PENDING, NOWHERE

@@ -64,7 +64,7 @@ class Placement:
         with self.plan.attempt() as attempt:
             while batch:
                 request = total_request(batch)
-                if len(request) > 1 and (limit := self.tiers.limit(gang.queue, request)):
+                if len(request) > 1 and (limit := self.tiers.limit_gang(gang, request)):
                     return Miss(limit, first)
                 if (task := self._place_each(batch, fit, placed)) is None:
                     attempt.keep()

@@ -142,11 +142,10 @@ class Scheduler:
         """Why a gang waits that no action had anything to say about."""
         if too_few := self.placement.tiers.grouping.too_few(gang):
             return too_few
+        # An action leaves each pod of its own placed or blocked, so any other lacks its action.
         if not (pending := gang.having(Status.PENDING)):
             return None
         action = "backfill" if pending[0].shape.best_effort else "allocate"
-        if action in self.config.actions:
-            return Blocker(Reason.UNSCHEDULABLE)
         return Blocker(
             Reason.UNSUPPORTED, f'The scheduler configuration lacks the action "{action}".', Never()
         )

@@ -7,7 +7,7 @@ from typing import Any
 from pumice.api.quantity import Resources
 from pumice.scheduler import protocols
 from pumice.scheduler.protocols import Arguments, Plugin, SortKey, Vote
-from pumice.scheduler.reasons import Blocker
+from pumice.scheduler.reasons import Blocker, Reason
 from pumice.scheduler.state.gangs import Gang, QueueState
 from pumice.scheduler.state.state import State, TracksTasks
 from pumice.scheduler.state.tasks import Task
@@ -84,6 +84,14 @@ class Tiers:
             if Vote.PERMIT in votes:
                 break
         return None
+
+    def limit_gang(self, gang: Gang, request: Resources) -> Blocker | None:
+        """A fair share that has shrunk takes nothing from a running gang, and so neither a lost member."""
+        blocker = self.limit(gang.queue, request)
+        if blocker and blocker.reason is not Reason.QUOTA:
+            owed = all(amount <= gang.owed.get(name, 0) for name, amount in request.items())
+            return None if owed else blocker
+        return blocker
 
     def limit(self, queue: QueueState, request: Resources) -> Blocker | None:
         """Every plugin must agree that the queue may have this much more."""

@@ -1,8 +1,10 @@
 """Keeps gangs whole: a lost member's room is kept for its replacement, and a half-bound gang is let go."""
 
+from collections import Counter
 from collections.abc import Collection
 
 from pumice.api.effects import Chain, Delete, Record
+from pumice.api.quantity import add
 from pumice.api.times import format_duration
 from pumice.runtime.timers import Timers, earliest
 from pumice.scheduler.placement import Placement
@@ -12,6 +14,8 @@ from pumice.scheduler.state.tasks import STARTED, Status, Task
 VACANCY_KEPT = 30.0
 """After the lost member's grace period."""
 HALF_BOUND_KEPT = 60.0
+
+_SETTLED = (Status.BOUND, Status.RUNNING, Status.SUCCEEDED, Status.FAILED)
 
 
 class Wholeness:
@@ -26,22 +30,22 @@ class Wholeness:
         gang, state = lost.gang, placement.state
         if not gang or not gang.count(*STARTED) or not state.nodes.objects[node]:
             return
-        if placement.tiers.grouping.ready(gang):
+        if _complete(gang, placement):
             return
         state.move(Task(lost.pod, lost.shape, gang, lost.role), Status.VACANT, node)
+        add(gang.owed, lost.shape.request)
         gone = lost.pod.metadata.deletion_timestamp
         self._vacancies.set(gang, max(now, gone.timestamp() if gone else 0) + VACANCY_KEPT)
 
     def review(self, gang: Gang, placement: Placement, now: float) -> None:
         """Note whether the gang is whole, after anything about it has changed."""
-        started, ready = gang.count(*STARTED), placement.tiers.grouping.ready(gang)
-        settled = gang.count(Status.BOUND, Status.RUNNING, Status.SUCCEEDED, Status.FAILED)
-        if gang.group and settled >= max(gang.min_member, 1):
+        started, ready = gang.count(*STARTED), _complete(gang, placement)
+        if gang.group and _minimum_is_bound(gang):
             gang.whole = gang.ran = True
             placement.state.claims.stale[gang] = None
         elif not started:
             gang.whole = False
-        if gang.count(Status.VACANT) and (ready or not started or not gang.group):
+        if gang.owed and (ready or not started or not gang.group):
             self._vacancies.set(gang, now)
         if gang.whole or not started or not gang.group or (ready and not gang.count(Status.BINDING)):
             self._half_bound.cancel(gang)
@@ -50,8 +54,10 @@ class Wholeness:
 
     def give_up_room(self, placement: Placement, now: float) -> list[Gang]:
         """End the vacancies that nobody came for, and name their gangs."""
-        gangs = [gang for gang in self._vacancies.pop_due(now) if gang.count(Status.VACANT)]
-        for gang in gangs:
+        due = list(self._vacancies.pop_due(now))
+        gangs = [gang for gang in due if gang.count(Status.VACANT)]
+        for gang in due:
+            gang.owed = {}
             for vacancy in gang.having(Status.VACANT):
                 placement.state.move(vacancy, Status.ABSENT)
         return gangs
@@ -61,7 +67,7 @@ class Wholeness:
         for gang in list(self._half_bound.pop_due(now)):
             # Look again soon: the deletions may fail, or binds may still be on their way.
             self._half_bound.set(gang, now + 5)
-            if placement.tiers.grouping.ready(gang):
+            if _complete(gang, placement):
                 continue
             pods = [
                 task.pod
@@ -69,9 +75,13 @@ class Wholeness:
                 if task.pod.spec.scheduler_name in self._scheduler_names
                 and not placement.tiers.protection(task)
             ]
+            bound = gang.count(*_SETTLED)
+            part = f"only {bound} of its {gang.min_member} pods"
+            if bound >= gang.min_member:
+                part = "less than its minTaskMember"
             message = (
-                f'Pod is evicted, because PodGroup "{gang.name}" had only {gang.counted.total()} of its '
-                f"{gang.min_member} pods bound for {format_duration(HALF_BOUND_KEPT)}"
+                f'Pod is evicted, because PodGroup "{gang.name}" had {part} '
+                f"bound for {format_duration(HALF_BOUND_KEPT)}"
             )
             for pod in pods:
                 chains.append(
@@ -81,3 +91,16 @@ class Wholeness:
 
     def due(self) -> float | None:
         return earliest(self._vacancies.next(), self._half_bound.next())
+
+
+def _complete(gang: Gang, placement: Placement) -> bool:
+    """A promise does not count: the terminating pod that it rests on may never leave."""
+    return placement.tiers.grouping.ready(gang) and not gang.count(Status.PIPELINED)
+
+
+def _minimum_is_bound(gang: Gang) -> bool:
+    if gang.count(*_SETTLED) < max(gang.min_member, 1):
+        return False
+    if gang.whole or not (minimums := gang.role_minimums):
+        return True
+    return not Counter(minimums) - Counter(task.role for task in gang.having(*_SETTLED))

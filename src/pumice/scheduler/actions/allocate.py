@@ -85,9 +85,14 @@ class Allocate(Action):
 
     def _block(self, cycle: Cycle, gang: Gang, blocker: Blocker) -> None:
         if earlier := cycle.blockers.get(gang):
+            # What nodes lack is counted for each pod anyway, so keep the blocker that says more.
+            arrivals_help = earlier.arrivals_help or blocker.arrivals_help
             blocker = replace(
-                earlier, until=None, arrivals_help=earlier.arrivals_help or blocker.arrivals_help
+                earlier if earlier.message else blocker, until=None, arrivals_help=arrivals_help
             )
+        elif gang.count(Status.VACANT):
+            # The condition would take the room that is kept for this gang to be another's.
+            blocker = replace(blocker, until=None)
         cycle.blockers[gang] = blocker
 
 

@@ -45,11 +45,8 @@ class GangPlugin(Plugin):
 
 
 def _lacking_roles(gang: Gang) -> Counter[str]:
-    minimums = gang.group.spec.min_task_member if gang.group else {}
-    # A Job's minAvailable may be below the sum of its tasks', and then it alone counts.
-    if not minimums or sum(minimums.values()) > gang.min_member:
-        return Counter()
-    return Counter(minimums) - gang.counted
+    minimums = gang.role_minimums
+    return Counter(minimums) - gang.counted if minimums else Counter()
 
 
 def _too_few(gang: Gang, has: str, needs: int, field: str) -> Blocker:

@@ -3,12 +3,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from pumice.api.quantity import Resources
+from pumice.scheduler.eligibility import gang_obstacle
 from pumice.scheduler.plugins.ceilings import Ceilings, over_limit
 from pumice.scheduler.protocols import Plugin, Vote
 from pumice.scheduler.reasons import Blocker, Reason, amount_of
 from pumice.scheduler.state.gangs import Gang, QueueState, dominant_share, total_request
 from pumice.scheduler.state.state import State
-from pumice.scheduler.state.tasks import Status
+from pumice.scheduler.state.tasks import Status, Task
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,19 +104,30 @@ def _break_deadlock(deserved: dict[QueueState, Resources], ceilings: Ceilings) -
     stalled: list[tuple[Gang, Resources]] = []
     for queue in waiting:
         for gang in queue.gangs.values():
-            pending = gang.having(Status.PENDING)
-            if gang.admitted and len(pending) >= max(gang.min_member, 1):
-                need = total_request(pending[: max(gang.min_member, 1)])
-                if not _first_excess({}, need, deserved[queue]):
+            pending, count = gang.having(Status.PENDING), max(gang.min_member - gang.counted.total(), 1)
+            if not gang.admitted or len(pending) < count or gang_obstacle(gang):
+                continue
+            least, most = _bounds(pending, count)
+            if not _first_excess({}, most, deserved[queue]):
+                if len(most) > 1:  # Pods that request nothing start without ending the deadlock.
                     return
-                if not ceilings.check(queue, {}, need, "in use"):
-                    stalled.append((gang, need))
+            elif not ceilings.check(queue, {}, least, "in use"):
+                stalled.append((gang, {name: min(n, ceilings.of(queue, name)) for name, n in most.items()}))
     if stalled:
         gang, need = min(
             stalled, key=lambda entry: (-entry[0].queue.priority, entry[0].created, entry[0].key)
         )
         share = deserved[gang.queue]
         share.update({name: max(amount, need.get(name, 0)) for name, amount in share.items()})
+
+
+def _bounds(tasks: list[Task], count: int) -> tuple[Resources, Resources]:
+    """The least and the most that so many of the tasks request, since other plugins choose which go first."""
+    least, most = {}, {}
+    for name in total_request(tasks):
+        amounts = sorted(task.shape.request.get(name, 0) for task in tasks)
+        least[name], most[name] = sum(amounts[:count]), sum(amounts[-count:])
+    return least, most
 
 
 def _first_excess(taken: Resources, request: Resources, limit: Resources) -> str | None:

@@ -95,5 +95,6 @@ def _conditions(
         yield "Unschedulable", True, reason, verdict.message
     elif old := group.condition("Unschedulable"):
         # A restarted scheduler has not explained anything yet, and must not take back what still holds.
-        holds = old.status == "True" and phase == group.status.phase and not started
+        waits = not gang.admitted or gang.count(Status.PENDING, Status.PIPELINED, Status.BLOCKED)
+        holds = old.status == "True" and phase == group.status.phase and not started and waits
         yield ("Unschedulable", True, old.reason, old.message) if holds else ("Unschedulable", False, "", "")

@@ -55,6 +55,8 @@ class Gang:
     counted: Counter[str] = field(default_factory=Counter)
     """Tasks that count towards the minimum, by role."""
     allocated: Resources = field(default_factory=dict)
+    owed: Resources = field(default_factory=dict)
+    """What its lost members had, for as long as it may have that back."""
 
     @property
     def name(self) -> str:
@@ -63,6 +65,12 @@ class Gang:
     @property
     def min_member(self) -> int:
         return self.group.spec.min_member if self.group else 0
+
+    @property
+    def role_minimums(self) -> dict[str, int]:
+        minimums = self.group.spec.min_task_member if self.group else {}
+        # A Job's minAvailable may be below the sum of its tasks', and then it alone counts.
+        return minimums if minimums and sum(minimums.values()) <= self.min_member else {}
 
     def count(self, *statuses: Status) -> int:
         return sum(len(self.tasks[status]) for status in statuses if status in self.tasks)
