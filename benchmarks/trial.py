@@ -1,0 +1,106 @@
+"""One contender on one workload, on a control plane of its own."""
+
+import asyncio
+import json
+import re
+import tempfile
+import time
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import Path
+
+import uvloop
+
+from benchmarks.audit import AuditLog
+from benchmarks.contenders import Contender
+from benchmarks.workloads import GPUS_PER_NODE, Objects, Workload
+from pumice.api.pod import Pod
+from pumice.kube.client import connect
+from pumice.live.install import install
+from pumice.local.control_plane import ControlPlane
+
+_LONGEST_SILENCE = 30.0
+_SETTLE = 2.0
+
+
+@dataclass(frozen=True)
+class Figures:
+    rate: float
+    """Pods a second, from the first bind to the last."""
+    last_bind: float
+    """Seconds from the start of the process, like `last_event`."""
+    last_event: float
+    events: int
+    """How many pods have a `Scheduled` event."""
+    megabytes: float
+    cpu_seconds: float
+
+
+def run_trial(workload: Workload, contender: Contender) -> Figures:
+    with tempfile.TemporaryDirectory() as folder:
+        audit = AuditLog(Path(folder))
+        with ControlPlane(apiserver_flags=audit.apiserver_flags) as plane:
+            uvloop.run(_prepare(plane, workload, contender))
+            time.sleep(_SETTLE)
+            program, *arguments = contender.command(plane, workload)
+            started = time.time()
+            process, _ = plane.processes.start(Path(program), *arguments)
+            _follow(plane, audit, workload.pods)
+            events = uvloop.run(_check(plane, workload))
+            return Figures(
+                rate=(len(audit.binds) - 1) / (max(audit.binds) - min(audit.binds)),
+                last_bind=max(audit.binds) - started,
+                last_event=max(audit.events, default=started) - started,
+                events=events,
+                megabytes=_peak_megabytes(process.pid),
+                cpu_seconds=_cpu_seconds(process.pid),
+            )
+
+
+async def _prepare(plane: ControlPlane, workload: Workload, contender: Contender) -> None:
+    async with connect(plane.kubeconfig) as client:
+        await install(client)
+
+        async def create(objects: Objects) -> None:
+            for api, body in objects:
+                await client.create(api, body)
+
+        waiting = workload.waiting(contender.scheduler_name, contender.reads_pod_groups)
+        for objects in (workload.cluster(), waiting):
+            await asyncio.gather(*(create(objects) for _ in range(16)))
+
+
+def _follow(plane: ControlPlane, audit: AuditLog, pods: int) -> None:
+    """Until nothing is written any more."""
+    since = time.time()
+    while True:
+        time.sleep(0.5)
+        plane.processes.check()
+        audit.catch_up()
+        silence = time.time() - max([since, *audit.binds[-1:], *audit.events[-1:]])
+        if silence > (_SETTLE if len(audit.binds) >= pods else _LONGEST_SILENCE):
+            return
+
+
+async def _check(plane: ControlPlane, workload: Workload) -> int:
+    """Stop unless the placement is valid, and count the `Scheduled` events."""
+    async with connect(plane.kubeconfig) as client:
+        pods = (await client.list(Pod)).objects
+        events = await client.send(
+            "GET", "/api/v1/events?fieldSelector=reason=Scheduled,involvedObject.kind=Pod"
+        )
+    on_node = Counter(pod.spec.node_name for pod in pods)
+    if len(pods) != workload.pods or on_node[""]:
+        raise SystemExit(f"Only {len(pods) - on_node['']} of {workload.pods} pods were bound.")
+    if max(on_node.values()) > GPUS_PER_NODE:
+        raise SystemExit(f"Node {on_node.most_common(1)[0][0]} is overbooked.")
+    return len(json.loads(events)["items"])
+
+
+def _peak_megabytes(pid: int) -> float:
+    return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) * 1024 / 1e6
+
+
+def _cpu_seconds(pid: int) -> float:
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / 100
