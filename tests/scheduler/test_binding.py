@@ -141,3 +141,17 @@ def test_after_a_restart_a_half_bound_gang_goes_before_a_more_urgent_one(cluster
     cluster.start()
     cluster.advance(1)
     assert (half.bound, urgent.bound) == (2, 0)
+
+
+def test_a_gang_that_lost_every_member_must_be_whole_anew_after_a_restart(cluster):
+    cluster.add_nodes(1)
+    gang = cluster.add_gang("g", 2)
+    cluster.advance(5)
+    for pod in gang.pods:
+        cluster.delete(pod)
+    cluster.advance(5)
+    cluster.stop()
+    cluster.add_pod("alone", group="g", node="node-0")
+    cluster.start()
+    cluster.advance(66)
+    assert gang.bound == 0

@@ -45,9 +45,11 @@ def test_room_that_nobody_comes_for_is_given_up_and_the_survivor_is_left_alone(c
     gang, rival = bereft
     cluster.advance(25)
     assert rival.bound == 1
+    cluster.advance(5)
+    before = len(cluster.writes)
     cluster.restart()
     cluster.advance("5m")
-    assert gang.running == 1
+    assert (gang.running, gang.phase, cluster.writes[before:]) == (1, "Unknown", [])
 
 
 def test_the_room_is_freed_at_once_when_the_rest_of_the_gang_goes(cluster, bereft):

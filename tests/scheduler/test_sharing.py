@@ -169,3 +169,26 @@ def test_backfill_does_not_start_part_of_a_gang(cluster):
     cluster.add_nodes(1, gpu=1)
     cluster.advance()
     assert gang.bound == 2
+
+
+def test_a_group_that_ran_and_is_empty_claims_nothing_after_a_restart_either(cluster):
+    cluster.add_nodes(1, cpu=10)
+    done = cluster.add_gang("done", cpu=10, group_spec={"minResources": {"cpu": "10"}})
+    cluster.advance(5)
+    cluster.delete(done.pods[0])
+    cluster.advance(5)
+    cluster.restart()
+    job = cluster.submit("job", cpu=5)
+    cluster.advance(5)
+    assert job.running == 1
+
+
+def test_gangs_whose_pods_come_before_their_admission_take_turns_too(cluster):
+    cluster.add_nodes(1, gpu=8)
+    cluster.add_queue("a")
+    cluster.add_queue("b")
+    cluster.advance(1)
+    options = {"gpu": 5, "runs_for": "10s", "group_spec": {"minResources": {"cpu": "1"}}}
+    gangs = [cluster.add_gang(queue, queue=queue, **options) for queue in "ab"]
+    cluster.advance(25)
+    assert [gang.phase for gang in gangs] == ["Completed", "Completed"]

@@ -11,6 +11,7 @@ from pumice.api.pod import Pod
 from pumice.api.quantity import Resources, parse_resources
 from pumice.api.scheduling import PodGroup, PriorityClass, Queue
 from pumice.runtime.store import Change
+from pumice.scheduler.reasons import Reason
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.shapes import Shape
 from pumice.scheduler.state.state import State
@@ -135,7 +136,8 @@ class Intake:
         if not old or not group:
             gang.created = group.created if group else 0
             gang.admitted = bool(group and group.admitted)
-            gang.ran = gang.whole = bool(group and _was_whole(group))
+            gang.whole = bool(group and _was_whole(group))
+            gang.ran = gang.whole or bool(group and group.condition("Scheduled"))
         gang.priority = self._priority(group)
         try:
             gang.min_resources, gang.problem = _min_resources(group), None
@@ -200,7 +202,9 @@ class Intake:
 
 
 def _was_whole(group: PodGroup) -> bool:
-    return group.condition("Scheduled") is not None or group.status.phase in ("Running", "Completed")
+    if scheduled := group.condition("Scheduled"):
+        return scheduled.reason != Reason.NONE_LEFT
+    return group.status.phase in ("Running", "Completed")
 
 
 def _min_resources(group: PodGroup | None) -> Resources:

@@ -23,6 +23,8 @@ class Reason(StrEnum):
     QUEUE_CLOSED = "QueueClosed"
     GROUP_MISSING = "PodGroupNotFound"
     TOO_FEW = "NotEnoughTasks"
+    NONE_LEFT = "PodDeleted"
+    """Only on a PodGroup's `Scheduled` condition: the gang ran, and must be whole anew."""
     UNSUPPORTED = "Unsupported"
     INVALID = "Invalid"
     ERROR = "SchedulerError"

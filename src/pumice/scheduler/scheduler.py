@@ -111,6 +111,7 @@ class Scheduler:
                 self.state.admit(gang)
 
         for action in self._actions:
+            self.state.shares_epoch += 1  # Shares also depend on which gangs may start.
             action.run(cycle)
 
         for task in cycle.placed:

@@ -59,7 +59,7 @@ class GroupStatus:
 
 
 def _status(gang: Gang, group: PodGroup, verdict: Verdict | None, now: float) -> PodGroupStatus:
-    phase = _phase(gang, verdict)
+    phase = _phase(gang, group, verdict)
     ours = ("Scheduled", "Unschedulable")
     conditions = [condition for condition in group.status.conditions if condition.type not in ours]
     for type, truth, reason, message in _conditions(gang, group, phase, verdict):
@@ -71,10 +71,11 @@ def _status(gang: Gang, group: PodGroup, verdict: Verdict | None, now: float) ->
     return PodGroupStatus(phase, tuple(conditions), *counts)
 
 
-def _phase(gang: Gang, verdict: Verdict | None) -> str:
+def _phase(gang: Gang, group: PodGroup, verdict: Verdict | None) -> str:
     finished, alive = gang.count(Status.SUCCEEDED, Status.FAILED), gang.count(*_ALIVE)
     short = gang.count(Status.BOUND, Status.RUNNING, Status.SUCCEEDED) < gang.min_member
-    if gang.count(Status.RUNNING) and short and verdict:
+    # A restarted scheduler has no verdict yet.
+    if gang.count(Status.RUNNING) and short and (verdict or group.status.phase == "Unknown"):
         return "Unknown"
     if finished + alive >= max(gang.min_member, 1):
         return "Running" if alive or gang.count(Status.PENDING, Status.PIPELINED) else "Completed"
@@ -85,16 +86,18 @@ def _conditions(
     gang: Gang, group: PodGroup, phase: str, verdict: Verdict | None
 ) -> Iterator[tuple[str, bool, str, str]]:
     started = phase in ("Running", "Completed")
-    # That this condition is there at all tells a restarted scheduler that the gang was whole.
+    # This condition tells a restarted scheduler that the gang ran, and whether any of it is left.
     if gang.whole and started:
         yield "Scheduled", True, _READY, "pod group is ready"
     elif gang.whole:
         yield "Scheduled", False, Reason.TOO_FEW.value, "pod group has lost members"
+    elif gang.ran:
+        yield "Scheduled", False, Reason.NONE_LEFT.value, "pod group has lost all its members"
     if verdict and not started:
         reason = "NotEnoughResources" if verdict.reason is Reason.UNSCHEDULABLE else verdict.reason.value
         yield "Unschedulable", True, reason, verdict.message
     elif old := group.condition("Unschedulable"):
         # A restarted scheduler has not explained anything yet, and must not take back what still holds.
-        waits = not gang.admitted or gang.count(Status.PENDING, Status.PIPELINED, Status.BLOCKED)
+        waits = phase != "Inqueue" or gang.count(Status.PENDING, Status.PIPELINED, Status.BLOCKED)
         holds = old.status == "True" and phase == group.status.phase and not started and waits
         yield ("Unschedulable", True, old.reason, old.message) if holds else ("Unschedulable", False, "", "")
