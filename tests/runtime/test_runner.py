@@ -70,3 +70,13 @@ def test_an_object_that_trips_a_bug_is_retried_and_stops_no_other():
     assert good.labels["count"] == "5"
     assert len(cluster.errors) > 1
     assert all("could not reconcile default/bad" in error for error in cluster.errors)
+
+
+def test_a_key_whose_writes_never_settle_is_slowed_down():
+    def count_for_ever(pod, now, failure):
+        return [Patch(pod, {"metadata": {"labels": {"count": str(int(pod.labels.get("count", 0)) + 1)}}})]
+
+    cluster = Cluster(core=scripted(count_for_ever))
+    cluster.add_pod("a")
+    cluster.advance("2.5s")
+    assert len(cluster.writes) == 300

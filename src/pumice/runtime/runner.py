@@ -1,6 +1,7 @@
 """The reconcile loop: one chain at a time for each key, and never from a cache that lacks its writes."""
 
 import logging
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -15,6 +16,7 @@ log = logging.getLogger(__name__)
 _FIRST_RETRY = 0.05
 _SLOWEST_RETRY = 30.0
 _SLOWEST_RETRY_AFTER_NEWS = 1.0
+_MOST_CHAINS_A_SECOND = 100
 
 
 @dataclass(slots=True)
@@ -39,6 +41,7 @@ class Runner:
         self._unobserved: dict[Key, Result] = {}
         self._streaks: dict[Key, _Streak] = {}
         self._timers = Timers[Key]()
+        self._second, self._chains_in_second = 0, Counter[Key]()
         if isinstance(controller, HasStartupKeys):
             self._dirty = dict.fromkeys(controller.startup_keys)
 
@@ -69,6 +72,8 @@ class Runner:
                 self._dirty[key] = None
         for key in self._timers.pop_due(now):
             self.touch(key)
+        if int(now) != self._second:
+            self._second, self._chains_in_second = int(now), Counter()
         dirty, self._dirty = self._dirty, {}
         return [chain for key in dirty if (chain := self._reconcile(key, now))]
 
@@ -79,6 +84,10 @@ class Runner:
         streak = self._streaks.get(key)
         if streak and now < streak.news_at:
             self._timers.no_later(key, streak.news_at)
+            return None
+        # Someone may undo each write, as the garbage collector does while an owner's deletion is unseen.
+        if self._chains_in_second[key] >= _MOST_CHAINS_A_SECOND:
+            self._timers.no_later(key, self._second + 1)
             return None
         self._timers.cancel(key)
         try:
@@ -98,6 +107,7 @@ class Runner:
             self._streaks.pop(key, None)
             return None
         self._busy.add(key)
+        self._chains_in_second[key] += 1
         return Chain(self.name, key, steps)
 
     def _back_off(self, key: Key, failure: Failure | None, now: float) -> _Streak:
