@@ -39,7 +39,8 @@ def test_the_group_and_the_pods_have_upstreams_names_and_keys(cluster):
 
     group, pods = mnist.group, mnist.pods
     assert group.name == f"mnist-{mnist.uid}"
-    assert (group.labels, group.annotations) == (mnist.labels, mnist.annotations)
+    assert group.labels == mnist.labels
+    assert group.annotations == mnist.annotations | {"volcano.sh/job-version": "0"}
     assert (group.spec["minMember"], group.spec["queue"]) == (3, "research")
     assert group.spec["minTaskMember"] == {"ps": 1, "worker": 2}
     assert [pod.name for pod in pods] == ["mnist-ps-0", "mnist-worker-0", "mnist-worker-1"]

@@ -1,14 +1,81 @@
 """Jobs: tasks of pods that start together and share a lifecycle."""
 
 from datetime import datetime
+from enum import IntEnum, StrEnum, auto
 from typing import ClassVar
 
 import msgspec
 
-from pumice.api.meta import Api, Json, Object, Struct
+from pumice.api.indexes import MOST_PODS
+from pumice.api.meta import Api, Json, Object, OwnerReference, Struct
 from pumice.api.scheduling import NetworkTopology
+from pumice.api.times import parse_duration
 
+LIVE_PHASES = ("Pending", "Running", "Restarting")
+ENDING_PHASES = {"Aborting": "Aborted", "Completing": "Completed", "Terminating": "Terminated"}
+"""Each becomes the other once no pod is left running."""
 FINAL_PHASES = ("Completed", "Failed", "Terminated")
+
+
+class Event(StrEnum):
+    POD_PENDING = "PodPending"
+    POD_FAILED = "PodFailed"
+    POD_EVICTED = "PodEvicted"
+    TASK_COMPLETED = "TaskCompleted"
+    TASK_FAILED = "TaskFailed"
+    UNKNOWN = "Unknown"
+
+
+class Scope(IntEnum):
+    POD = auto()
+    PARTITION = auto()
+    TASK = auto()
+    JOB = auto()
+
+
+class Action(StrEnum):
+    RESTART_POD = "RestartPod"
+    RESTART_PARTITION = "RestartPartition"
+    RESTART_TASK = "RestartTask"
+    RESTART_JOB = "RestartJob"
+    ABORT_JOB = "AbortJob"
+    RESUME_JOB = "ResumeJob"
+    TERMINATE_JOB = "TerminateJob"
+    COMPLETE_JOB = "CompleteJob"
+
+    @property
+    def scope(self) -> Scope:
+        return Scope.JOB if self.endswith("Job") else Scope[self.name.removeprefix("RESTART_")]
+
+
+class Policy(Struct, frozen=True):
+    """Its fields are plain text, so that a Job with a misspelt one can be read and told so."""
+
+    action: str = ""
+    event: str = ""
+    events: tuple[str, ...] = ()
+    exit_code: int | None = None
+    timeout: str = ""
+
+    @property
+    def all_events(self) -> tuple[str, ...]:
+        return (self.event, *self.events) if self.event else self.events
+
+    @property
+    def delay(self) -> float:
+        return max(parse_duration(self.timeout), 0) if self.timeout else 0
+
+
+class DependsOn(Struct, frozen=True):
+    name: tuple[str, ...] = ()
+    iteration: str = ""
+
+
+class PartitionPolicy(Struct, frozen=True):
+    total_partitions: int = 0
+    partition_size: int = 0
+    min_partitions: int = 0
+    network_topology: NetworkTopology | None = None
 
 
 class Task(Struct, frozen=True):
@@ -18,13 +85,22 @@ class Task(Struct, frozen=True):
     max_retry: int = 0
     template: Json = {}
     topology_policy: str = ""
-    policies: tuple[Json, ...] = ()
-    depends_on: Json | None = None
-    partition_policy: Json | None = None
+    policies: tuple[Policy, ...] = ()
+    depends_on: DependsOn | None = None
+    partition_policy: PartitionPolicy | None = None
 
     @property
     def minimum(self) -> int:
-        return self.replicas if self.min_available is None else self.min_available
+        if self.min_available is not None:
+            return self.min_available
+        partitions = self.partition_policy
+        return (partitions.min_partitions * partitions.partition_size if partitions else 0) or self.replicas
+
+
+class JobVolume(Struct, frozen=True):
+    mount_path: str = ""
+    volume_claim_name: str = ""
+    volume_claim: Json | None = None
 
 
 class JobSpec(Struct, frozen=True):
@@ -38,12 +114,16 @@ class JobSpec(Struct, frozen=True):
     priority_class_name: str = ""
     network_topology: NetworkTopology | None = None
     ttl_seconds_after_finished: int | None = None
-    policies: tuple[Json, ...] = ()
+    running_estimate: str = ""
+    policies: tuple[Policy, ...] = ()
     plugins: dict[str, tuple[str, ...] | None] = {}
-    volumes: tuple[Json, ...] = ()
+    raw_volumes: tuple[Json, ...] = msgspec.field(default=(), name="volumes")
 
     def tasks(self) -> tuple[Task, ...]:
         return msgspec.convert(self.raw_tasks, tuple[Task, ...])
+
+    def volumes(self) -> tuple[JobVolume, ...]:
+        return msgspec.convert(self.raw_volumes, tuple[JobVolume, ...])
 
 
 class JobState(Struct, frozen=True):
@@ -92,3 +172,20 @@ class Job(Object, frozen=True):
     @property
     def finished(self) -> bool:
         return self.phase in FINAL_PHASES
+
+
+def owning_job(child: Object | None) -> OwnerReference | None:
+    owner = child.controller if child else None
+    return owner if owner and owner.kind == "Job" and owner.api_version == Job.api.api_version else None
+
+
+def pod_name(job_name: str, task: str, index: int) -> str:
+    return f"{job_name}-{task}-{index}"
+
+
+def place_of(job_name: str, pod: Object) -> tuple[str, int] | None:
+    """Task and index. They are read from the name, which unlike a label cannot be edited or shared."""
+    task, _, index = pod.name.removeprefix(f"{job_name}-").rpartition("-")
+    if index.isdecimal() and int(index) < MOST_PODS and pod.name == pod_name(job_name, task, int(index)):
+        return task, int(index)
+    return None

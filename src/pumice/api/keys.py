@@ -16,6 +16,8 @@ REVOCABLE_ZONE = "volcano.sh/revocable-zone"
 JDB_MIN_AVAILABLE = "volcano.sh/jdb-min-available"
 JDB_MAX_UNAVAILABLE = "volcano.sh/jdb-max-unavailable"
 JOB_VERSION = "volcano.sh/job-version"
+PARTITION_ID = "volcano.sh/partition-id"
+OUT_OF_SYNC = "volcano.sh/controller-out-of-sync"
 JOB_RETRY_COUNT = "volcano.sh/job-retry-count"
 JOB_FORWARDING = "volcano.sh/job-forwarding"
 TEMPLATE_UID = "volcano.sh/template-uid"
@@ -24,6 +26,8 @@ TOPOLOGY_MODE = "volcano.sh/network-topology-mode"
 TOPOLOGY_HIGHEST_TIER = "volcano.sh/network-topology-highest-tier"
 
 PROBLEM = "pumice.dev/problem"
+LEDGER = "pumice.dev/ledger"
+EVICTED = "pumice.dev/evicted"
 
 # Read by the simulated kubelet.
 RUN_FOR = "pumice.dev/run-for"

@@ -4,84 +4,134 @@ from collections.abc import Iterator
 from typing import Any
 
 from pumice.api import keys
-from pumice.api.batch import Job
-from pumice.api.effects import Effect, Failure
-from pumice.api.meta import Key, Object, OwnerReference, key_of
+from pumice.api.batch import Job, owning_job
+from pumice.api.bus import Command
+from pumice.api.effects import ConfirmGone, Delete, Effect, Failure, Record
+from pumice.api.meta import Key, key_of
 from pumice.api.pod import Pod
 from pumice.api.scheduling import PodGroup, PriorityClass, Queue
+from pumice.api.storage import PersistentVolumeClaim
 from pumice.controllers.job.blueprint import draw_up
 from pumice.controllers.job.group import group_name
+from pumice.controllers.job.ledger import Ledger, read_ledger
 from pumice.controllers.job.roster import Roster
 from pumice.controllers.job.sync import Memo, Sync
+from pumice.runtime.problems import report_problem
 from pumice.runtime.store import Change, Store
+
+_BAD_LEDGER = f"Pumice leaves this Job alone, because it cannot read {keys.LEDGER} in its status: "
 
 
 class JobController:
     name = "job-controller"
-    kinds = (Job, Pod, PodGroup, Queue, PriorityClass)
+    kinds = (Job, Pod, PodGroup, Queue, PriorityClass, PersistentVolumeClaim, Command)
 
     def __init__(self, store: Store, scheduler_name: str) -> None:
         self._store = store
         self._scheduler_name = scheduler_name
         self._waiting = store.index(Job, _queue_while_unfinished)
+        self._with_volumes = store.index(Job, _namespace_if_it_has_volumes)
+        self._commands = store.index(Command, _target)
         self._memos: dict[Key, Memo] = {}
+        self._ledgers: dict[Key, Ledger] = {}
         # By UID too: pods may be seen before their Job, and may outlive it beside a namesake.
         self._rosters: dict[tuple[Key, str], Roster] = {}
 
     def observe(self, change: Change[Any]) -> Iterator[Key]:
-        old, new = change.old, change.new
+        old, new, found = change.old, change.new, change.latest
         if change.kind is Pod:
-            yield from self._tally(old, new)
+            yield from self._tally(old, new, found)
         elif change.kind is Job:
+            self._ledgers.pop(found.key, None)
             if not (old and new and old.spec == new.spec):
-                self._memos.pop(change.latest.key, None)
-            yield change.latest.key
+                self._memos.pop(found.key, None)
+            if not new:
+                self._drop_if_unused(found.key, found.uid)
+            yield found.key
         elif change.kind is PodGroup:
-            if owner := _owning_job(old or new):
-                yield key_of(change.latest.namespace, owner.name)
-        elif change.kind is Queue and not (old and new and old.status.state == new.status.state):
-            yield from self._waiting[change.latest.name]
-        elif change.kind is PriorityClass and not (old and new):
+            if owner := owning_job(old or new):
+                yield key_of(found.namespace, owner.name)
+        elif change.kind is Command:
+            if target := _target(found):
+                yield target
+        elif change.kind is Queue:
+            if not (
+                old and new and (old.status.state, old.spec.parent) == (new.status.state, new.spec.parent)
+            ):
+                for name in sorted({found.name, found.spec.parent, (old or found).spec.parent}):
+                    yield from self._waiting[name]
+        elif old and new:
+            return
+        elif change.kind is PersistentVolumeClaim:
+            yield from self._with_volumes[found.namespace]
+        else:
             # Priorities decide which pods count towards minResources. A class's value cannot be edited.
             stale, self._memos = self._memos, {}
             yield from stale
 
     def reconcile(self, key: Key, now: float, failure: Failure | None) -> list[Effect]:
         job = self._store[Job].get(key)
-        if not job or job.terminating:
+        commands = [command for command in self._commands[key].values() if not command.terminating]
+        if not job:
+            return _dismiss(commands[0]) if commands else []
+        if job.terminating:
             return []
+        try:
+            ledger = self._ledgers.get(key) or self._ledgers.setdefault(key, read_ledger(job))
+        except ValueError as error:
+            return report_problem(job, _BAD_LEDGER + str(error))
+        if job.annotations.get(keys.PROBLEM, "").startswith(_BAD_LEDGER):
+            return report_problem(job, None)
         if key not in self._memos:
-            self._memos[key] = Memo(draw_up(job.spec, self._scheduler_name, self._store[PriorityClass]))
+            self._memos[key] = Memo(draw_up(job, self._scheduler_name, self._store[PriorityClass]))
         roster = self._rosters.get((key, job.uid)) or Roster()
-        return Sync(self._store, job, self._group(job), roster, self._memos[key], now, failure).run()
+        sync = Sync(self._store, job, ledger, self._group(job), roster, self._memos[key], now, failure)
+        return sync.run(commands)
 
-    def _tally(self, old: Pod | None, new: Pod | None) -> Iterator[Key]:
-        before, after = _owning_job(old), _owning_job(new)
+    def _tally(self, old: Pod | None, new: Pod | None, latest: Pod) -> Iterator[Key]:
+        before, after = owning_job(old), owning_job(new)
         moves = [(after, old, new)] if before == after else [(before, old, None), (after, None, new)]
         for owner, left, came in moves:
-            if owner and (pod := left or came):
-                key = key_of(pod.namespace, owner.name)
-                roster = self._rosters.get((key, owner.uid)) or Roster()
-                roster.update(owner.name, left, came)
-                if roster.size:
-                    self._rosters[key, owner.uid] = roster
-                else:
-                    self._rosters.pop((key, owner.uid), None)
+            if owner:
+                key = key_of(latest.namespace, owner.name)
+                if (key, owner.uid) not in self._rosters:
+                    self._rosters[key, owner.uid] = Roster()
+                self._rosters[key, owner.uid].update(owner.name, left, came, latest)
+                self._drop_if_unused(key, owner.uid)
                 yield key
+
+    def _drop_if_unused(self, key: Key, uid: str) -> None:
+        roster, job = self._rosters.get((key, uid)), self._store[Job].get(key)
+        if roster and not roster.size and not (job and job.uid == uid):
+            del self._rosters[key, uid]
 
     def _group(self, job: Job) -> PodGroup | None:
         # Older versions of Volcano gave the group the Job's own name.
         for name in (group_name(job), job.name):
             group = self._store[PodGroup].get(key_of(job.namespace, name))
-            if (owner := _owning_job(group)) and owner.uid == job.uid:
+            if (owner := owning_job(group)) and owner.uid == job.uid:
                 return group
         return None
 
 
-def _owning_job(child: Object | None) -> OwnerReference | None:
-    owner = child.controller if child else None
-    return owner if owner and owner.kind == "Job" and owner.api_version == Job.api.api_version else None
+def _dismiss(command: Command) -> list[Effect]:
+    """A Command whose Job does not exist must not lie in wait for the next Job of that name."""
+    message = f"Ignored, because Job {command.target.name} does not exist"
+    job = Job.named(command.namespace, command.target.name)
+    return [ConfirmGone(job), Delete(command), Record(command, "CommandIgnored", message, warning=True)]
+
+
+def _target(command: Command) -> Key | None:
+    return (
+        key_of(command.namespace, command.target.name)
+        if command.is_for(Job) and command.target.name
+        else None
+    )
 
 
 def _queue_while_unfinished(job: Job) -> str | None:
     return None if job.finished else job.spec.queue or keys.DEFAULT_QUEUE
+
+
+def _namespace_if_it_has_volumes(job: Job) -> str | None:
+    return job.namespace if job.spec.raw_volumes and not job.finished else None

@@ -10,11 +10,12 @@ from pumice.api.batch import Job, JobSpec, Task
 from pumice.api.effects import Create, Patch
 from pumice.api.pod import PodSpec
 from pumice.api.quantity import Resources, add, format_resources
-from pumice.api.scheduling import PodGroup, PodGroupSpec, PriorityClass
+from pumice.api.scheduling import PodGroup, PodGroupSpec, PriorityClass, SubGroupPolicy
+from pumice.api.selectors import LabelSelector
 from pumice.controllers.children import as_json, merge_patch, quota_usage
 
-_NOT_COPIED = (keys.PROBLEM, "kubectl.kubernetes.io/last-applied-configuration")
-_FOLLOW_THE_JOB = ("minMember", "minTaskMember", "minResources", "priorityClassName")
+_NOT_COPIED = (keys.PROBLEM, keys.EVICTED, "kubectl.kubernetes.io/last-applied-configuration")
+_FOLLOW_THE_JOB = ("minMember", "minTaskMember", "minResources", "priorityClassName", "subGroupPolicy")
 
 
 def group_name(job: Job) -> str:
@@ -30,7 +31,24 @@ def group_spec(spec: JobSpec, tasks: Sequence[Task], classes: Mapping[str, Prior
         queue=spec.queue,
         priority_class_name=spec.priority_class_name,
         network_topology=spec.network_topology,
+        sub_group_policy=tuple(
+            SubGroupPolicy(
+                name=task.name,
+                label_selector=LabelSelector({keys.TASK_SPEC: task.name}),
+                match_label_keys=(keys.PARTITION_ID,),
+                sub_group_size=partitions.partition_size,
+                min_sub_groups=partitions.min_partitions,
+                network_topology=partitions.network_topology,
+            )
+            for task in tasks
+            if (partitions := task.partition_policy)
+        ),
     )
+
+
+def outdated(group: PodGroup, job: Job) -> bool:
+    """It was made for an earlier attempt. Volcano's groups do not say, and are kept."""
+    return group.annotations.get(keys.JOB_VERSION) not in (None, str(job.status.version))
 
 
 def create_group(job: Job, spec: PodGroupSpec) -> Create:
@@ -38,7 +56,8 @@ def create_group(job: Job, spec: PodGroupSpec) -> Create:
         "name": group_name(job),
         "namespace": job.namespace,
         "labels": job.labels,
-        "annotations": {key: value for key, value in job.annotations.items() if key not in _NOT_COPIED},
+        "annotations": {key: value for key, value in job.annotations.items() if key not in _NOT_COPIED}
+        | {keys.JOB_VERSION: str(job.status.version)},
         "ownerReferences": [job.as_owner()],
     }
     return Create(PodGroup, {"metadata": metadata, "spec": as_json(spec)})

@@ -1,35 +1,52 @@
-"""Which phase a Job's pods put it in."""
+"""Which phase a Job's pods put it in. One step at a time: clients watch for each phase."""
 
+from pumice.api.batch import ENDING_PHASES
+from pumice.controllers.job.actions import OUT_OF_RETRIES
 from pumice.controllers.job.blueprint import Blueprint
-from pumice.controllers.job.roster import Roster
-from pumice.controllers.job.status import Why
+from pumice.controllers.job.census import Census
+from pumice.controllers.job.dependencies import withheld
+from pumice.controllers.job.draft import Draft, Why
 
 
-def next_phase(phase: str, blueprint: Blueprint, roster: Roster) -> tuple[str, Why]:
-    """One step at a time: clients that wait for Running must see it, however short the Job."""
-    pods, needed = roster.phases, blueprint.spec.min_available
-    started = pods["Running"] + pods["Succeeded"] + pods["Failed"]
-    if phase == "Pending":
-        return "Running" if started >= needed else "Pending", Why()
-    if not blueprint.replicas:
-        return phase, Why()
-    if verdict := _verdict(blueprint, roster):
+def wind_down(census: Census, draft: Draft) -> None:
+    if census.drained:
+        draft.phase = ENDING_PHASES.get(draft.phase, draft.phase)
+
+
+def advance(blueprint: Blueprint, census: Census, draft: Draft) -> None:
+    if step := _next_phase(blueprint, census, draft):
+        draft.phase, draft.why = step
+
+
+def _next_phase(blueprint: Blueprint, census: Census, draft: Draft) -> tuple[str, Why] | None:
+    needed, started = blueprint.spec.min_available, census.running + census.succeeded + census.failed
+    if draft.phase == "Restarting":
+        if draft.retry_count >= blueprint.spec.max_retry:
+            return "Failed", Why(OUT_OF_RETRIES, draft.why.message, warning=True)
+        return ("Pending", Why()) if blueprint.replicas - census.leaving >= needed else None
+    if draft.phase == "Pending" and started >= needed:
+        return "Running", Why()
+    verdict = _stranded(blueprint, census)
+    if draft.phase == "Running" and blueprint.replicas:
+        verdict = _verdict(blueprint, census) or verdict
+    # While a timer runs, a policy has yet to have its say.
+    if verdict and not (verdict[0] == "Failed" and draft.timers):
         return verdict
-    if started < needed and pods["Pending"] > blueprint.replicas - needed:
+    if draft.phase == "Running" and started < needed and census.pending > blueprint.replicas - needed:
         return "Pending", Why()
-    return phase, Why()
+    return None
 
 
-def _verdict(blueprint: Blueprint, roster: Roster) -> tuple[str, Why] | None:
-    spec, succeeded = blueprint.spec, roster.phases["Succeeded"]
+def _verdict(blueprint: Blueprint, census: Census) -> tuple[str, Why] | None:
+    spec, succeeded = blueprint.spec, census.succeeded
     score = f"{succeeded} of {blueprint.replicas} pods succeeded"
     if spec.min_success and succeeded >= spec.min_success:
         return "Completed", Why("MinSuccessReached", f"{score}, and minSuccess is {spec.min_success}")
-    if not _all_finished(blueprint, roster):
+    if succeeded + census.failed < blueprint.replicas:
         return None
-    if spec.min_available >= sum(task.minimum for task in blueprint.tasks):
+    if blueprint.task_minimums_count:
         for task in blueprint.tasks:
-            if (done := roster.tasks[task.name].phases["Succeeded"]) < task.minimum:
+            if (done := len(census[task.name].succeeded)) < task.minimum:
                 return _failed(
                     f"{done} of {task.replicas} pods of task {task.name} succeeded, "
                     f"and its minAvailable is {task.minimum}"
@@ -41,10 +58,15 @@ def _verdict(blueprint: Blueprint, roster: Roster) -> tuple[str, Why] | None:
     return "Completed", Why("PodsSucceeded", score)
 
 
-def _all_finished(blueprint: Blueprint, roster: Roster) -> bool:
-    return roster.phases["Succeeded"] + roster.phases["Failed"] == roster.size and all(
-        next(roster.tasks[task.name].missing(task.replicas), None) is None for task in blueprint.tasks
-    )
+def _stranded(blueprint: Blueprint, census: Census) -> tuple[str, Why] | None:
+    """Every pod has finished but those that wait for a task which can no longer become ready."""
+    if not census.drained or not census.failed:
+        return None
+    absent = [task for task in blueprint.tasks if census[task.name].absent]
+    if absent and all(withheld(task, blueprint, census) for task in absent):
+        message = f"Task {absent[0].name} cannot start, because too many pods that it depends on failed"
+        return "Failed", Why("DependencyFailed", message, warning=True)
+    return None
 
 
 def _failed(message: str) -> tuple[str, Why]:

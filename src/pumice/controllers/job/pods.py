@@ -1,16 +1,14 @@
 """The pods that a Job's templates stand for."""
 
 from pumice.api import keys
-from pumice.api.batch import Job, Task
+from pumice.api.batch import Job, Task, pod_name
 from pumice.api.meta import Json
 from pumice.controllers.children import inherited_annotations, inherited_labels
+from pumice.controllers.job.blueprint import Blueprint
+from pumice.controllers.job.volumes import with_volumes
 
 
-def pod_name(job: Job, task: Task, index: int) -> str:
-    return f"{job.name}-{task.name}-{index}"
-
-
-def build_pod(job: Job, task: Task, index: int, group: str) -> Json:
+def build_pod(job: Job, blueprint: Blueprint, task: Task, index: int, group: str) -> Json:
     """The result shares its deeper parts with the template: replace them, do not change them in place."""
     template = task.template.get("metadata") or {}
     identity = {
@@ -22,6 +20,8 @@ def build_pod(job: Job, task: Task, index: int, group: str) -> Json:
     if keys.JOB_FORWARDING in job.annotations:
         identity[keys.JOB_FORWARDING] = "true"
     labels = {**identity, keys.JOB_NAMESPACE: job.namespace, **inherited_labels(job)}
+    if task.partition_policy:
+        labels[keys.PARTITION_ID] = str(index // task.partition_policy.partition_size)
     annotations = {
         **identity,
         keys.GROUP_NAME: group,
@@ -33,13 +33,14 @@ def build_pod(job: Job, task: Task, index: int, group: str) -> Json:
     if task.topology_policy:
         annotations[keys.NUMA_POLICY] = task.topology_policy
     metadata = {
-        "name": pod_name(job, task, index),
+        "name": pod_name(job.name, task.name, index),
         "namespace": job.namespace,
         "labels": (template.get("labels") or {}) | labels,
         "annotations": (template.get("annotations") or {}) | annotations,
         "ownerReferences": [job.as_owner()],
     }
-    return {"metadata": metadata, "spec": _pod_spec(job, task)}
+    pod = {"metadata": metadata, "spec": with_volumes(_pod_spec(job, task), blueprint.volumes)}
+    return blueprint.plugins.prepare(pod, task, index)
 
 
 def _pod_spec(job: Job, task: Task) -> Json:

@@ -1,10 +1,15 @@
 """A Job's pods, tallied as they change, so that no question about them needs a walk over them."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Hashable
+from typing import TypeVar
 
-from pumice.api.meta import Key
+from pumice.api import keys
+from pumice.api.batch import place_of
+from pumice.api.indexes import NONE, Indexes
 from pumice.api.pod import Pod
+
+K = TypeVar("K", bound=Hashable)
 
 TERMINATING = "Terminating"
 
@@ -12,30 +17,67 @@ TERMINATING = "Terminating"
 class TaskRoster:
     def __init__(self) -> None:
         self.pods: dict[int, Pod] = {}
-        self.phases = Counter[str]()
+        self.present = NONE
+        self.phases: dict[str, Indexes] = {}
         """A pod that is being deleted counts only as `TERMINATING`."""
-        # Below `_checked`, every index has a pod unless it is in `_gaps`.
-        self._checked = 0
-        self._gaps: dict[int, None] = {}
+        self.ready = NONE
+        self.pending_since: dict[int, Indexes] = {}
+        self.failed_with: dict[frozenset[int], Indexes] = {}
+        """By the exit codes of their containers."""
+        self.restarts: dict[int, int] = {}
+        """Container restarts, of the live pods that have had any."""
+        self.total_restarts = 0
+        self.out_of_sync = NONE
+        """Volcano was about to delete these when Pumice took over."""
+        # A pod may come, succeed and go between two writes. These last until the ledger has caught up.
+        self.seen_leaving = NONE
+        self.seen_succeeding = NONE
 
-    def add(self, index: int, pod: Pod) -> None:
-        self.pods[index] = pod
-        self.phases[_phase(pod)] += 1
-        self._gaps.pop(index, None)
+    def phase(self, phase: str) -> Indexes:
+        return self.phases.get(phase, NONE)
 
-    def remove(self, index: int) -> None:
-        self.phases[_phase(self.pods.pop(index))] -= 1
-        if index < self._checked:
-            self._gaps[index] = None
+    def update(self, index: int, old: Pod | None, new: Pod | None, latest: Pod) -> None:
+        one = Indexes.of(index)
+        if old:
+            self._tally(index, one, old, add=False)
+        if new:
+            self._tally(index, one, new, add=True)
+        else:
+            self.seen_leaving |= one
+        # A pod that exits with 0 because it was told to stop has been evicted.
+        if latest.status.phase == "Succeeded" and not (old or latest).terminating:
+            self.seen_succeeding |= one
 
-    def missing(self, replicas: int) -> Iterator[int]:
-        """The indexes that have no pod, found only as far as the caller reads."""
-        yield from (index for index in self._gaps if index < replicas)
-        while (index := self._checked) < replicas:
-            self._checked += 1
-            if index not in self.pods:
-                self._gaps[index] = None
-                yield index
+    def _tally(self, index: int, one: Indexes, pod: Pod, add: bool) -> None:
+        def changed(indexes: Indexes) -> Indexes:
+            return indexes | one if add else indexes - one
+
+        def file(groups: dict[K, Indexes], key: K) -> None:
+            if indexes := changed(groups.get(key, NONE)):
+                groups[key] = indexes
+            else:
+                del groups[key]
+
+        if add:
+            self.pods[index] = pod
+        else:
+            del self.pods[index]
+        self.present = changed(self.present)
+        file(self.phases, phase := TERMINATING if pod.terminating else pod.status.phase)
+        if phase == "Pending":
+            file(self.pending_since, int(pod.created))
+        elif phase == "Failed":
+            file(self.failed_with, _exit_codes(pod))
+        elif phase == "Running" and all(status.ready for status in pod.status.container_statuses):
+            self.ready = changed(self.ready)
+        if phase in ("Pending", "Running") and (restarts := _restarts(pod)):
+            self.total_restarts += restarts if add else -restarts
+            if add:
+                self.restarts[index] = restarts
+            else:
+                del self.restarts[index]
+        if keys.OUT_OF_SYNC in pod.annotations:
+            self.out_of_sync = changed(self.out_of_sync)
 
 
 class Roster:
@@ -43,33 +85,25 @@ class Roster:
 
     def __init__(self) -> None:
         self.tasks: dict[str, TaskRoster] = defaultdict(TaskRoster)
-        self.phases = Counter[str]()
-        self.active: dict[Key, Pod] = {}
-        """Neither finished nor being deleted."""
+        self.size = 0
 
-    @property
-    def size(self) -> int:
-        return self.phases.total()
-
-    def update(self, job_name: str, old: Pod | None, new: Pod | None) -> None:
-        if old and (place := _place(job_name, old)):
-            self.tasks[place[0]].remove(place[1])
-            self.phases[_phase(old)] -= 1
-            self.active.pop(old.key, None)
-        if new and (place := _place(job_name, new)):
-            self.tasks[place[0]].add(place[1], new)
-            self.phases[_phase(new)] += 1
-            if not (new.finished or new.terminating):
-                self.active[new.key] = new
+    def update(self, job_name: str, old: Pod | None, new: Pod | None, latest: Pod) -> None:
+        if place := place_of(job_name, latest):
+            self.tasks[place[0]].update(place[1], old, new, latest)
+            self.size += bool(new) - bool(old)
 
 
-def _phase(pod: Pod) -> str:
-    return TERMINATING if pod.terminating else pod.status.phase
+def _exit_codes(pod: Pod) -> frozenset[int]:
+    """A sidecar is killed when the pod ends, so its code says nothing about why."""
+    sidecars = {
+        container.name for container in pod.spec.init_containers if container.restart_policy == "Always"
+    }
+    statuses = pod.status.init_container_statuses + pod.status.container_statuses
+    return frozenset(
+        s.state.terminated.exit_code for s in statuses if s.state.terminated and s.name not in sidecars
+    )
 
 
-def _place(job_name: str, pod: Pod) -> tuple[str, int] | None:
-    """Task and index. They are read from the name, which unlike a label cannot be edited or shared."""
-    task, _, index = pod.name.removeprefix(f"{job_name}-").rpartition("-")
-    if index.isdecimal() and pod.name == f"{job_name}-{task}-{int(index)}":
-        return task, int(index)
-    return None
+def _restarts(pod: Pod) -> int:
+    statuses = pod.status.init_container_statuses + pod.status.container_statuses
+    return sum(status.restart_count for status in statuses)

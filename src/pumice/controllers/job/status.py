@@ -1,39 +1,75 @@
-"""A Job's status: its counts, its phase, and why it is in that phase."""
+"""Turns a draft into a Job's status, and into the events that tell of the change."""
 
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
-from pumice.api.batch import FINAL_PHASES, Job, JobCondition, JobStatus, TaskState
-from pumice.api.effects import Lane, Patch
+from pumice.api import keys
+from pumice.api.batch import FINAL_PHASES, LIVE_PHASES, Job, JobCondition, JobStatus, TaskState
+from pumice.api.effects import Lane, Patch, Record
+from pumice.api.indexes import NONE, Indexes, encode_record
 from pumice.api.times import format_duration
 from pumice.controllers.children import as_json, merge_patch
-from pumice.controllers.job.roster import TERMINATING, Roster
+from pumice.controllers.job.census import Census
+from pumice.controllers.job.draft import Draft
+from pumice.controllers.job.ledger import Ledger, Timer
 
 
-@dataclass(frozen=True, slots=True)
-class Why:
-    reason: str = ""
-    message: str = ""
-    warning: bool = False
-    """The user should hear of it through a Warning event too."""
-    waiting: bool = False
-    """The scheduler's words. Their figures change often, so only a new reason is worth an event."""
+def status_of(job: Job, census: Census, draft: Draft, now: float) -> JobStatus:
+    """It still holds the old ledger, which is encoded only when it is written."""
+    old = job.status
+    state = replace(old.state, phase=draft.phase, reason=draft.why.reason, message=draft.why.message)
+    ledger = (
+        {keys.LEDGER: old.controlled_resources[keys.LEDGER]}
+        if keys.LEDGER in old.controlled_resources
+        else {}
+    )
+    status = replace(
+        _counted(job, census, draft),
+        state=state,
+        version=draft.version,
+        retry_count=draft.retry_count,
+        controlled_resources=draft.resources | ledger,
+    )
+    if draft.phase == old.state.phase:
+        return status
+    stamp = datetime.fromtimestamp(int(now), UTC)
+    earlier = (condition for condition in old.conditions if condition.status != draft.phase)
+    status = replace(
+        status,
+        state=replace(state, last_transition_time=stamp),
+        conditions=(*earlier, JobCondition(draft.phase, stamp)),
+    )
+    if draft.phase in ("Pending", "Running"):
+        return status
+    status = replace(status, running_duration=format_duration(max(0, int(now) - job.created)))
+    return replace(status, version=status.version + (draft.phase in FINAL_PHASES))
 
 
-def counted(job: Job, roster: Roster) -> JobStatus:
-    """The stored status with today's counts."""
-    tasks = {name: +task.phases for name, task in roster.tasks.items()}
+def _counted(job: Job, census: Census, draft: Draft) -> JobStatus:
+    """A pod counts as terminating from the write that condemns it."""
+    tasks, terminating = {}, 0
+    for name, task in census.tasks.items():
+        doomed = draft.tasks[name].doomed & task.roster.present if name in draft.tasks else NONE
+        leaving = task.leaving | doomed | (NONE if draft.phase in LIVE_PHASES else task.active)
+        terminating += len(leaving - task.succeeded) + len(doomed & task.succeeded)
+        succeeded = draft.tasks[name].succeeded if name in draft.tasks else NONE
+        live = {
+            "Pending": task.pending,
+            "Running": task.running,
+            "Failed": task.failed,
+            "Unknown": task.unknown,
+        }
+        counts = {phase: len(indexes - leaving) for phase, indexes in live.items()}
+        tasks[name] = +Counter(counts | {"Succeeded": len(succeeded)})
     if job.finished:
         # The outcome stays on record when the pods are cleaned away.
         for name, stored in job.status.task_status_count.items():
             outcome = Counter({phase: stored.phase.get(phase, 0) for phase in ("Succeeded", "Failed")})
             tasks[name] = tasks.get(name, Counter()) | outcome
     total = sum(tasks.values(), Counter[str]())
-    for phases in tasks.values():
-        del phases[TERMINATING]
     return replace(
         job.status,
         min_available=job.spec.min_available,
@@ -42,28 +78,45 @@ def counted(job: Job, roster: Roster) -> JobStatus:
         succeeded=total["Succeeded"],
         failed=total["Failed"],
         unknown=total["Unknown"],
-        terminating=total[TERMINATING],
+        terminating=terminating,
         task_status_count={name: TaskState(dict(phases)) for name, phases in tasks.items() if phases},
     )
 
 
-def in_phase(job: Job, status: JobStatus, phase: str, why: Why, now: float) -> JobStatus:
-    state = replace(status.state, phase=phase, reason=why.reason, message=why.message)
-    if phase == status.state.phase:
-        return replace(status, state=state)
-    stamp = datetime.fromtimestamp(int(now), UTC)
-    earlier = (condition for condition in status.conditions if condition.status != phase)
-    status = replace(
-        status,
-        state=replace(state, last_transition_time=stamp),
-        conditions=(*earlier, JobCondition(phase, stamp)),
-    )
-    if phase in FINAL_PHASES:
-        duration = format_duration(max(0, int(now) - job.created))
-        return replace(status, version=status.version + 1, running_duration=duration)
-    return status
-
-
-def write_status(job: Job, status: JobStatus, lane: Lane) -> Patch:
+def write_status(job: Job, status: JobStatus, ledger: Ledger | None, lane: Lane) -> Patch:
+    if ledger:
+        resources = status.controlled_resources | {keys.LEDGER: encode_record(ledger)}
+        status = replace(status, controlled_resources=resources)
     changes = merge_patch(as_json(job.status), as_json(status))
     return Patch(job, {"status": changes}, "status", guarded=True, lane=lane)
+
+
+def news(job: Job, stored: Sequence[Timer], draft: Draft) -> Iterator[Record]:
+    """The events that go with writing the draft."""
+    for timer in _beyond(stored, [*draft.timers, *draft.fired]):
+        message = f"Cancelled action {timer.action}, which was set because {timer.cause(job.name)}"
+        yield Record(job, "ActionCancelled", message)
+    yield from draft.events
+    for timer in _beyond(draft.timers, stored):
+        message = (
+            f"Execute action {timer.action} after {format_duration(timer.timeout)}: {timer.cause(job.name)}"
+        )
+        yield Record(job, "ExecuteAction", message)
+    why, old = draft.why, job.status.state
+    if why.warning and (draft.phase, why.reason, why.message) != (old.phase, old.reason, old.message):
+        yield Record(job, why.reason, why.message, warning=True)
+    elif why.waiting and why.reason != old.reason:
+        yield Record(job, "PodGroupPending", why.message, warning=True)
+
+
+def _beyond(timers: Sequence[Timer], others: Sequence[Timer]) -> Iterator[Timer]:
+    """The parts of `timers` that are not among `others`."""
+    known: dict[Timer, Indexes] = {}
+    for other in others:
+        key = replace(other, pods=NONE)
+        known[key] = known.get(key, NONE) | other.pods
+    for timer in timers:
+        if (same := known.get(replace(timer, pods=NONE))) is None:
+            yield timer
+        elif timer.event.startswith("Pod") and (pods := timer.pods - same):
+            yield replace(timer, pods=pods)

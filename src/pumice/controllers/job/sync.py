@@ -1,22 +1,28 @@
-"""One pass over one Job: what to create or delete, and what to say in its status."""
+"""One pass over one Job: decide its next status, write it, then bring its children in line."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import islice
+
+from msgspec.structs import replace
 
 from pumice.api import keys
-from pumice.api.batch import Job, JobStatus, Task
-from pumice.api.effects import Create, Delete, Effect, Failure, Lane, Patch, Record, Step, Together, WakeAt
-from pumice.api.meta import key_of
+from pumice.api.batch import LIVE_PHASES, Event, Job, pod_name
+from pumice.api.bus import Command
+from pumice.api.effects import ConfirmGone, Delete, Effect, Failure, Lane, Patch, Step, Together, WakeAt
+from pumice.api.evictions import evicted_by_pumice
 from pumice.api.pod import Pod
-from pumice.api.scheduling import PodGroup, Queue
-from pumice.controllers.children import BATCH, as_json, merge_patch, refused_create
+from pumice.api.scheduling import PodGroup
+from pumice.controllers.children import as_json, merge_patch, refused_create
+from pumice.controllers.job import actions, lifecycle
 from pumice.controllers.job.blueprint import Blueprint
-from pumice.controllers.job.group import create_group, group_name, update_group
-from pumice.controllers.job.lifecycle import next_phase
-from pumice.controllers.job.pods import build_pod, pod_name
+from pumice.controllers.job.builder import Builder
+from pumice.controllers.job.census import Census
+from pumice.controllers.job.draft import Draft, Why
+from pumice.controllers.job.group import outdated
+from pumice.controllers.job.ledger import Ledger
+from pumice.controllers.job.policies import Policies
+from pumice.controllers.job.queues import forwarding, queue_problem
 from pumice.controllers.job.roster import Roster
-from pumice.controllers.job.status import Why, counted, in_phase, write_status
+from pumice.controllers.job.status import news, status_of, write_status
 from pumice.runtime.store import Store
 
 _REPORT_EVERY = 1.0
@@ -32,138 +38,171 @@ class Memo:
     refused_tasks: set[str] = field(default_factory=set)
 
 
-@dataclass(frozen=True, slots=True)
 class Sync:
-    store: Store
-    job: Job
-    group: PodGroup | None
-    roster: Roster
-    memo: Memo
-    now: float
-    failure: Failure | None
+    def __init__(
+        self,
+        store: Store,
+        job: Job,
+        ledger: Ledger,
+        group: PodGroup | None,
+        roster: Roster,
+        memo: Memo,
+        now: float,
+        failure: Failure | None,
+    ) -> None:
+        self.store, self.job, self.ledger, self.group = store, job, ledger, group
+        self.memo, self.now, self.failure = memo, now, failure
+        replicas = memo.blueprint.sizes if isinstance(memo.blueprint, Blueprint) else None
+        self.census = Census(replicas, roster, ledger, evicted_by_pumice(job))
+        self.builder = Builder(store, job, group, self.census, failure, memo.refused_tasks)
+        self.draft = self._unchanged()
 
-    def run(self) -> list[Effect]:
-        job, blueprint = self.job, self.memo.blueprint
-        if job.finished:
-            return [*self._publish(counted(job, self.roster)), *self._tear_down()]
-        if isinstance(blueprint, Why):
-            return [*self._say(job.phase, blueprint), *self._withdraw()]
-        if job.phase not in ("Pending", "Running"):
-            return []
-        if not self._admitted and (why := self._queue_problem(blueprint.spec.queue)):
-            moved = self.group and self.group.spec.queue != blueprint.spec.queue
-            return [*self._say(job.phase, why), *(self._withdraw() if moved else ())]
-        if patch := self._store_defaults(blueprint):
-            return [patch]
-        phase, why = next_phase(job.phase, blueprint, self.roster)
-        if job.status.state.phase and phase != job.phase:
-            # The phase is stored before anything follows from it.
-            return self._say(phase, why)
-        steps = self._build(blueprint)
-        return [*self._say(job.phase, self._explain(blueprint, building=bool(steps))), *steps]
+    def run(self, commands: list[Command]) -> list[Effect]:
+        # The ledger names the Command before it is deleted, so a crash neither loses nor repeats it.
+        if obeyed := [command for command in commands if command.uid == self.ledger.command]:
+            return [Delete(obeyed[0])]
+        if commands:
+            actions.obey(min(commands, key=lambda command: command.order), self.job, self.census, self.draft)
+            return self._publish([])
+        if self.job.phase not in LIVE_PHASES:
+            return self._wind_down()
+        if isinstance(blueprint := self.memo.blueprint, Why):
+            self.draft.why = blueprint
+            self.draft.tasks = self.ledger.tasks  # Departures wait until there are policies to ask.
+            return self._publish([] if self.census.pods else self.builder.delete_group())
+        return self._carry_on(blueprint)
 
-    @property
-    def _admitted(self) -> bool:
-        return self.roster.size > 0 or (self.group is not None and self.group.admitted)
+    def _unchanged(self) -> Draft:
+        status, ledger = self.job.status, self.ledger
+        return Draft(
+            self.job.phase,
+            Why(status.state.reason, status.state.message),
+            status.version,
+            status.retry_count,
+            {key: value for key, value in status.controlled_resources.items() if key != keys.LEDGER},
+            self.census.ledgers,
+            list(ledger.timers),
+            ledger.command,
+            ledger.listed,
+        )
 
-    def _queue_problem(self, name: str) -> Why | None:
-        if not (queue := self.store[Queue].get(name)):
-            # The default queue is on its way: the queue controller creates it.
-            return Why("QueueNotFound", f"Queue {name} does not exist", warning=name != keys.DEFAULT_QUEUE)
-        if not queue.open:
-            return Why("QueueNotOpen", f"Queue {name} is {queue.status.state}", warning=True)
-        return None
-
-    def _store_defaults(self, blueprint: Blueprint) -> Patch | None:
-        job = self.job
+    def _carry_on(self, blueprint: Blueprint) -> list[Effect]:
+        job, group, draft = self.job, self.group, self.draft
+        admitted = self.census.pods or self.ledger.tasks or (group and group.admitted)
+        if (
+            not admitted
+            and job.phase == "Pending"
+            and (why := queue_problem(self.store, blueprint.spec.queue))
+        ):
+            draft.why = why
+            moved = group and group.spec.queue != blueprint.spec.queue
+            return self._publish(self.builder.delete_group() if moved else [])
         if job.spec != blueprint.spec:
-            return Patch(job, {"spec": merge_patch(as_json(job.spec), as_json(blueprint.spec))}, guarded=True)
-        queue = self.store[Queue].get(job.spec.queue)
-        if queue and queue.spec.extend_clusters and keys.JOB_FORWARDING not in job.annotations:
-            return Patch(job, {"metadata": {"annotations": {keys.JOB_FORWARDING: "true"}}})
-        return None
-
-    # Children
-
-    def _build(self, blueprint: Blueprint) -> list[Step]:
-        job, group = self.job, self.group
-        if not group:
-            exists = (PodGroup, key_of(job.namespace, group_name(job))) in self.store.unreadable
-            return [] if exists else [create_group(job, blueprint.group)]
-        if patch := update_group(group, blueprint.group):
+            return [
+                Patch(job, {"spec": merge_patch(as_json(job.spec), as_json(blueprint.spec))}, guarded=True)
+            ]
+        if patch := forwarding(self.store, job):
             return [patch]
-        return self._create_pods(blueprint, group) if group.admitted and not group.terminating else []
 
-    def _create_pods(self, blueprint: Blueprint, group: PodGroup) -> list[Step]:
-        """A task whose pods are refused gets one try at a time, and does not hold up the other tasks."""
-        refused = self.memo.refused_tasks
-        if not self.failure:
-            refused.clear()
-        elif isinstance(request := self.failure.request, Create) and request.kind is Pod:
-            refused.add(request.body["metadata"]["labels"][keys.TASK_SPEC])
-        tasks = blueprint.tasks
-        batch = list(islice(self._missing([t for t in tasks if t.name not in refused], group), BATCH))
-        retry = islice(self._missing([t for t in tasks if t.name in refused], group), 1)
-        return [Together(batch), *retry] if batch else [*retry]
+        if draft.retry_count < job.spec.max_retry:
+            self._apply_policies(blueprint)
+        if job.status.state.phase and not draft.fired:
+            lifecycle.advance(blueprint, self.census, draft)
+        if draft.fired or draft.phase != job.phase:
+            return self._publish([])  # A decision is stored before anything follows from it.
 
-    def _missing(self, tasks: list[Task], group: PodGroup) -> Iterator[Create]:
-        job = self.job
-        for task in tasks:
-            for index in self.roster.tasks[task.name].missing(task.replicas):
-                if (Pod, key_of(job.namespace, pod_name(job, task, index))) not in self.store.unreadable:
-                    yield Create(Pod, build_pod(job, task, index, group.name))
+        if refusal := self._refusal():
+            return refusal
+        lacking = self.builder.furnish(blueprint, draft)
+        steps = self.builder.delete_pods() or ([] if lacking else self.builder.build(blueprint))
+        if job.phase != "Restarting":
+            draft.why = lacking or self._explain(building=bool(steps or draft.before))
+        return self._publish(steps)
 
-    def _tear_down(self) -> list[Step]:
-        """Finished pods stay, for their logs."""
-        if self.roster.active:
-            return [Together([Delete(pod) for pod in islice(self.roster.active.values(), BATCH)])]
-        return self._delete_group()
+    def _apply_policies(self, blueprint: Blueprint) -> None:
+        job, group, draft = self.job, self.group, self.draft
+        unknown = group is not None and group.status.phase == "Unknown" and not outdated(group, job)
+        policies = Policies(blueprint, self.census, unknown, self.now)
+        draft.timers = policies.review(self.ledger.timers)
+        reads = [
+            ConfirmGone(Pod.named(job.namespace, pod_name(job.name, timer.task, index)))
+            for timer in draft.timers
+            if timer.event is Event.POD_EVICTED
+            for index in timer.pods & self.census[timer.task].departed
+        ]
+        draft.before += [Together(reads)] if reads else []
+        actions.fire_due(job, policies, draft)
 
-    def _withdraw(self) -> list[Step]:
-        """A Job that cannot start must not be admitted, or stay so, on what it asked for before an edit."""
-        return [] if self.roster.size else self._delete_group()
+    def _wind_down(self) -> list[Effect]:
+        job, draft = self.job, self.draft
+        draft.timers = []
+        steps = self.builder.delete_pods(all_active=True) or self.builder.delete_group()
+        if not steps:
+            if isinstance(self.memo.blueprint, Blueprint):
+                self.builder.unfurnish(self.memo.blueprint, draft)
+            lifecycle.wind_down(self.census, draft)
+        ttl, since = job.spec.ttl_seconds_after_finished, job.status.state.last_transition_time
+        if not job.finished or ttl is None or not since:
+            return self._publish(steps)
+        if self.now < (expiry := since.timestamp() + ttl):
+            return [*self._publish(steps), WakeAt(expiry)]
+        return [Delete(job, propagation="Foreground")]
 
-    def _delete_group(self) -> list[Step]:
-        return [Delete(self.group)] if self.group and not self.group.terminating else []
+    def _refusal(self) -> list[Effect]:
+        """Say that a create was refused, before trying it again: the try may come ahead of the write."""
+        if (message := refused_create(self.failure)) and self.draft.why.reason != _FAILED_CREATE:
+            self.draft.why = Why(_FAILED_CREATE, message, warning=True)
+            return self._publish([])
+        return []
 
-    # Status
-
-    def _explain(self, blueprint: Blueprint, building: bool) -> Why:
+    def _explain(self, building: bool) -> Why:
         state = self.job.status.state
-        if building and (refusal := refused_create(self.failure)):
-            return Why(_FAILED_CREATE, refusal, warning=True)
         if building and state.reason == _FAILED_CREATE:
-            return Why(state.reason, state.message)
-        for task in blueprint.tasks:
-            if len(self.roster.tasks[task.name].pods) > task.replicas:
-                message = f"Pumice does not scale down yet: the extra pods of task {task.name} stay"
-                return Why("Unsupported", message, warning=True)
+            return Why(_FAILED_CREATE, refused_create(self.failure) or state.message, warning=True)
         waiting = self.group.condition("Unschedulable") if self.group else None
         if self.job.phase == "Pending" and waiting and waiting.status == "True":
             return Why(waiting.reason, waiting.message, waiting=True)
         return Why()
 
-    def _say(self, phase: str, why: Why) -> list[Effect]:
-        job = self.job
-        status = in_phase(job, counted(job, self.roster), phase, why, self.now)
-        if why.warning and status.state != job.status.state:
-            warning = Record(job, why.reason, why.message, warning=True)
-            return [*self._publish(status, urgent=True), warning]
-        effects = self._publish(status, urgent=phase != job.status.state.phase)
-        written = any(isinstance(effect, Patch) for effect in effects)
-        if why.waiting and written and why.reason != job.status.state.reason:
-            effects.append(Record(job, "PodGroupPending", why.message, warning=True))
-        return effects
-
-    def _publish(self, status: JobStatus, urgent: bool = False) -> list[Effect]:
+    def _publish(self, steps: list[Step]) -> list[Effect]:
         """What is not urgent waits a moment, so that a burst of pod events costs one write."""
-        memo = self.memo
-        if status == self.job.status:
+        job, draft, memo = self.job, self.draft, self.memo
+        status = status_of(job, self.census, draft, self.now)
+        timers = tuple(draft.timers) if draft.phase in LIVE_PHASES else ()
+        ledger = Ledger(1, status.version, draft.tasks, timers, draft.command, draft.listed)
+        if job.finished:
+            ledger = replace(self.ledger, command=draft.command)
+        alarms = (
+            [WakeAt(min(timer.due for timer in timers))]
+            if timers and not isinstance(memo.blueprint, Why)
+            else []
+        )
+        if status == job.status and ledger == self.ledger:
             memo.report_at = None
-            return []
+            return [*draft.before, *steps, *alarms]
         if memo.report_at is None:
             memo.report_at = self.now + _REPORT_EVERY
+        urgent = self._urgent(ledger)
         if not urgent and self.now < memo.report_at:
-            return [WakeAt(memo.report_at)]
+            return [*steps, *alarms, WakeAt(memo.report_at)]
         memo.report_at = None
-        return [write_status(self.job, status, Lane.CONTROL if urgent else Lane.REPORT)]
+        lane = Lane.CONTROL if urgent or steps else Lane.REPORT
+        write = write_status(job, status, None if ledger == self.ledger else ledger, lane)
+        return [*draft.before, write, *news(job, self.ledger.timers, draft), *steps, *alarms]
+
+    def _urgent(self, ledger: Ledger) -> bool:
+        """Counts, and the timers of pending pods, can be worked out again. A decision cannot."""
+        draft, state = self.draft, self.job.status.state
+
+        def decisions(of: Ledger) -> object:
+            timers = [timer for timer in of.timers if timer.event is not Event.POD_PENDING]
+            return timers, of.command, of.listed, {name: t.doomed for name, t in of.tasks.items() if t.doomed}
+
+        return bool(
+            draft.before
+            or draft.fired
+            or draft.phase != state.phase
+            or (draft.why.warning and draft.why.message != state.message)
+            or decisions(ledger) != decisions(self.ledger)
+            or (draft.phase in LIVE_PHASES and any(task.vacated for task in self.census.tasks.values()))
+        )

@@ -4,12 +4,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from pumice.api import keys
-from pumice.api.batch import JobSpec, Task
+from pumice.api.batch import Job, JobSpec, Task
+from pumice.api.indexes import MOST_PODS
 
-MOST_PODS = 100_000
 
-
-def mistakes(spec: JobSpec, tasks: Sequence[Task]) -> Iterator[str]:
+def mistakes(job: Job, spec: JobSpec, tasks: Sequence[Task]) -> Iterator[str]:
     """In the words of Volcano's webhook, where it has some. `spec` has its defaults."""
     replicas = sum(task.replicas for task in tasks)
     if not tasks:
@@ -26,16 +25,3 @@ def mistakes(spec: JobSpec, tasks: Sequence[Task]) -> Iterator[str]:
         yield "job 'minAvailable' should not be greater than total replicas"
     if spec.queue == keys.ROOT_QUEUE:
         yield "the root queue takes no jobs"
-
-
-def unsupported_fields(spec: JobSpec, tasks: Sequence[Task]) -> list[str]:
-    """Running a Job without these would not be running the Job that was asked for."""
-    used = {
-        "policies": spec.policies or any(task.policies for task in tasks),
-        "plugins": spec.plugins,
-        "volumes": spec.volumes,
-        "dependsOn": any(task.depends_on for task in tasks),
-        "partitionPolicy": any(task.partition_policy for task in tasks),
-        "ttlSecondsAfterFinished": spec.ttl_seconds_after_finished is not None,
-    }
-    return [field for field, present in used.items() if present]

@@ -1,0 +1,38 @@
+"""The note that Pumice leaves on a Job before it evicts one of its pods, so that no retry is spent."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import Literal
+
+from pumice.api import keys
+from pumice.api.batch import Job, place_of
+from pumice.api.effects import Patch
+from pumice.api.indexes import NONE, Indexes, decode_record, encode_record
+from pumice.api.meta import Struct
+from pumice.api.pod import Pod
+
+
+class _Note(Struct, frozen=True):
+    version: Literal[1]
+    tasks: dict[str, Indexes]
+
+
+def evicted_by_pumice(job: Job) -> dict[str, Indexes]:
+    """By task. The Job controller strikes an index out before it replaces that pod."""
+    if text := job.annotations.get(keys.EVICTED):
+        with suppress(ValueError):  # At worst, a retry is spent.
+            return decode_record(text, _Note).tasks
+    return {}
+
+
+def with_victims(job: Job, victims: Iterable[Pod]) -> dict[str, Indexes]:
+    tasks = evicted_by_pumice(job)
+    for task, index in filter(None, (place_of(job.name, pod) for pod in victims)):
+        tasks[task] = tasks.get(task, NONE) | Indexes.of(index)
+    return tasks
+
+
+def note_evictions(job: Job, tasks: Mapping[str, Indexes]) -> Patch:
+    kept = {task: indexes for task, indexes in tasks.items() if indexes}
+    text = encode_record(_Note(1, kept)) if kept else None
+    return Patch(job, {"metadata": {"annotations": {keys.EVICTED: text}}}, guarded=True)
