@@ -27,12 +27,15 @@ def main() -> None:
     _row("Workload", "Scheduler", *_COLUMNS)
     _row(*["---"] * (2 + len(_COLUMNS)))
     for workload in options.workloads:
-        # In turns, so that a slow minute of the machine does not fall on one contender.
-        rounds = [
-            [run_trial(WORKLOADS[workload], CONTENDERS[name]) for name in options.contenders]
-            for _ in range(options.repeat)
+        work = WORKLOADS[workload]
+        names = [
+            name
+            for name in options.contenders
+            if CONTENDERS[name].serves_volcano or not work.needs_controllers
         ]
-        for name, trials in zip(options.contenders, zip(*rounds, strict=True), strict=True):
+        # In turns, so that a slow minute of the machine does not fall on one contender.
+        rounds = [[run_trial(work, CONTENDERS[name]) for name in names] for _ in range(options.repeat)]
+        for name, trials in zip(names, zip(*rounds, strict=True), strict=True):
             _row(workload, name, *(_summary(trials, *column) for column in _COLUMNS.values()))
 
 

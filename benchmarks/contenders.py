@@ -14,7 +14,8 @@ from pumice.local.control_plane import ControlPlane
 class Contender:
     command: Callable[[ControlPlane, Workload], list[str]]
     scheduler_name: str
-    reads_pod_groups: bool = False
+    serves_volcano: bool = False
+    """It reads PodGroups and runs Jobs."""
 
 
 def _pumice(plane: ControlPlane, workload: Workload) -> list[str]:
@@ -40,7 +41,7 @@ def _bare_loop(plane: ControlPlane, workload: Workload) -> list[str]:
 
 
 CONTENDERS = {
-    "pumice": Contender(_pumice, "volcano", reads_pod_groups=True),
+    "pumice": Contender(_pumice, "volcano", serves_volcano=True),
     "kube-scheduler": Contender(_kube_scheduler, "default-scheduler"),
     "bare-loop": Contender(_bare_loop, "bare-loop"),
 }

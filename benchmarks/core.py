@@ -46,7 +46,8 @@ def measure(workload: Workload) -> tuple[float, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
+    names = [name for name, workload in WORKLOADS.items() if not workload.needs_controllers]
+    parser.add_argument("--workloads", nargs="+", choices=names, default=names)
     for name in parser.parse_args().workloads:
         intake, rate = measure(WORKLOADS[name])
         print(f"{name}: read in {intake:.2f} s, placed {rate:,.0f} pods/s")

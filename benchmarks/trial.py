@@ -21,6 +21,7 @@ from pumice.local.control_plane import ControlPlane
 
 _LONGEST_SILENCE = 30.0
 _SETTLE = 2.0
+_START_UP = 5.0
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Figures:
     rate: float
     """Pods a second, from the first bind to the last."""
     last_bind: float
-    """Seconds from the start of the process, like `last_event`."""
+    """Seconds from the start of the process or the first submission, like `last_event`."""
     last_event: float
     events: int
     """How many pods have a `Scheduled` event."""
@@ -45,6 +46,10 @@ def run_trial(workload: Workload, contender: Contender) -> Figures:
             program, *arguments = contender.command(plane, workload)
             started = time.time()
             process, _ = plane.processes.start(Path(program), *arguments)
+            if workload.needs_controllers:
+                time.sleep(_START_UP)
+                started = time.time()
+                uvloop.run(_create(plane, workload.submitted()))
             _follow(plane, audit, workload.pods)
             events = uvloop.run(_check(plane, workload))
             return Figures(
@@ -60,14 +65,18 @@ def run_trial(workload: Workload, contender: Contender) -> Figures:
 async def _prepare(plane: ControlPlane, workload: Workload, contender: Contender) -> None:
     async with connect(plane.kubeconfig) as client:
         await install(client)
+    await _create(plane, workload.cluster())
+    await _create(plane, workload.waiting(contender.scheduler_name, contender.serves_volcano))
 
-        async def create(objects: Objects) -> None:
+
+async def _create(plane: ControlPlane, objects: Objects) -> None:
+    async with connect(plane.kubeconfig) as client:
+
+        async def create() -> None:
             for api, body in objects:
                 await client.create(api, body)
 
-        waiting = workload.waiting(contender.scheduler_name, contender.reads_pod_groups)
-        for objects in (workload.cluster(), waiting):
-            await asyncio.gather(*(create(objects) for _ in range(16)))
+        await asyncio.gather(*(create() for _ in range(16)))
 
 
 def _follow(plane: ControlPlane, audit: AuditLog, pods: int) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from pumice.api import keys
+from pumice.api.batch import Job
 from pumice.api.meta import Api, Json
 from pumice.api.node import Node
 from pumice.api.pod import Pod
@@ -20,6 +21,7 @@ class Workload:
     nodes: int
     gangs: int
     size: int
+    needs_controllers = False
 
     @property
     def pods(self) -> int:
@@ -48,10 +50,29 @@ class Workload:
                     {"metadata": metadata, "spec": self.pod_spec(gang) | {"schedulerName": scheduler}},
                 )
 
+    def submitted(self) -> Objects:
+        """What is created once the scheduler runs. The clock starts with the first of these."""
+        return iter(())
+
     def pod_spec(self, gang: str) -> Json:
         amounts = {"cpu": "4", "memory": "16Gi", keys.GPU: "1"}
         resources = {"requests": amounts, "limits": amounts}
         return {"containers": [{"name": "main", "image": "trainer", "resources": resources}]}
+
+
+@dataclass(frozen=True)
+class Jobs(Workload):
+    """Volcano Jobs, so the controllers create the PodGroups and the pods."""
+
+    needs_controllers = True
+
+    def waiting(self, scheduler: str, grouped: bool) -> Objects:
+        return iter(())
+
+    def submitted(self) -> Objects:
+        for name in (f"job-{number}" for number in range(self.gangs)):
+            task = {"name": "worker", "replicas": self.size, "template": {"spec": self.pod_spec(name)}}
+            yield Job.api, {"metadata": {"name": name, "namespace": "default"}, "spec": {"tasks": [task]}}
 
 
 def node_name(number: int) -> str:
@@ -61,4 +82,5 @@ def node_name(number: int) -> str:
 WORKLOADS = {
     "big-gangs": Workload(nodes=1000, gangs=50, size=100),
     "many-nodes": Workload(nodes=5000, gangs=625, size=8),
+    "jobs": Jobs(nodes=1000, gangs=500, size=10),
 }

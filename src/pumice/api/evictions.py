@@ -5,10 +5,10 @@ from contextlib import suppress
 from typing import Literal
 
 from pumice.api import keys
-from pumice.api.batch import Job, place_of
+from pumice.api.batch import Job, owning_job, place_of
 from pumice.api.effects import Patch
 from pumice.api.indexes import NONE, Indexes, decode_record, encode_record
-from pumice.api.meta import Struct
+from pumice.api.meta import Key, Struct, key_of
 from pumice.api.pod import Pod
 
 
@@ -25,11 +25,17 @@ def evicted_by_pumice(job: Job) -> dict[str, Indexes]:
     return {}
 
 
-def with_victims(job: Job, victims: Iterable[Pod]) -> dict[str, Indexes]:
-    tasks = evicted_by_pumice(job)
-    for task, index in filter(None, (place_of(job.name, pod) for pod in victims)):
-        tasks[task] = tasks.get(task, NONE) | Indexes.of(index)
-    return tasks
+def unnoted(victims: Iterable[Pod], jobs: Mapping[Key, Job]) -> list[Patch]:
+    """The notes that must be written before these pods are evicted."""
+    notes: dict[Key, dict[str, Indexes]] = {}
+    for pod in victims:
+        owner = owning_job(pod)
+        job = jobs.get(key_of(pod.namespace, owner.name)) if owner else None
+        if owner and job and job.uid == owner.uid and (place := place_of(job.name, pod)):
+            tasks = notes.get(job.key) or notes.setdefault(job.key, evicted_by_pumice(job))
+            tasks[place[0]] = tasks.get(place[0], NONE) | Indexes.of(place[1])
+    changed = ((jobs[key], tasks) for key, tasks in notes.items())
+    return [note_evictions(job, tasks) for job, tasks in changed if tasks != evicted_by_pumice(job)]
 
 
 def note_evictions(job: Job, tasks: Mapping[str, Indexes]) -> Patch:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from pumice.api.batch import Job
 from pumice.api.effects import Chain, Result
 from pumice.runtime.component import Component
 from pumice.runtime.store import Change, Store
@@ -28,7 +29,7 @@ _PLACEMENTS_PER_CYCLE = 200
 
 
 class Scheduler:
-    kinds = Intake.kinds
+    kinds = (*Intake.kinds, Job)
 
     def __init__(self, store: Store, config: Config, scheduler_names: Sequence[str]) -> None:
         self.name = scheduler_names[0]

@@ -3,7 +3,9 @@
 from collections import Counter
 from collections.abc import Collection
 
+from pumice.api.batch import Job
 from pumice.api.effects import Chain, Delete, Record
+from pumice.api.evictions import unnoted
 from pumice.api.quantity import add
 from pumice.api.times import format_duration
 from pumice.runtime.timers import Timers, earliest
@@ -83,6 +85,11 @@ class Wholeness:
                 f'Pod is evicted, because PodGroup "{gang.name}" had {part} '
                 f"bound for {format_duration(HALF_BOUND_KEPT)}"
             )
+            jobs = placement.state.store[Job]
+            if notes := unnoted(pods, jobs):
+                chains.append(Chain(self._name, None, notes))
+                self._half_bound.set(gang, now + 1)
+                continue
             for pod in pods:
                 chains.append(
                     Chain(self._name, None, (Delete(pod), Record(pod, "Evict", message, warning=True)))

@@ -8,6 +8,7 @@ from pumice.api.batch import Job
 from pumice.api.meta import Json
 from pumice.api.pod import Pod
 from pumice.api.scheduling import PodGroup
+from pumice.controllers.job.ledger import Timer, read_ledger
 
 
 @dataclass(slots=True)
@@ -17,6 +18,8 @@ class Gang:
     gpu: int
     """Of each pod."""
     phase: str = "Pending"
+    retries: int = 0
+    timers: Sequence[Timer] = ()
     pods: Sequence[Pod] = ()
     why: str = ""
     """Why it waits, in the scheduler's words."""
@@ -30,9 +33,13 @@ class Gang:
         """The node of each pod that holds room."""
         return sorted(pod.spec.node_name for pod in self.pods if pod.spec.node_name and not pod.finished)
 
-    def manifest(self, namespace: str, spec: Json) -> Json:
+    def pod(self, index: int) -> Pod:
+        return next(pod for pod in self.pods if pod.labels[keys.TASK_INDEX] == str(index))
+
+    def manifest(self, namespace: str, spec: Json, annotations: dict[str, str]) -> Json:
         container = {"name": "trainer", "image": "trainer", "resources": {"limits": {keys.GPU: self.gpu}}}
-        template = {"spec": {"restartPolicy": "Never", "containers": [container]}}
+        pod_spec = {"restartPolicy": "Never", "containers": [container]}
+        template = {"metadata": {"annotations": annotations}, "spec": pod_spec}
         tasks = [{"name": "worker", "replicas": self.size, "template": template}]
         return {
             "metadata": {"name": self.name, "namespace": namespace},
@@ -40,7 +47,9 @@ class Gang:
         }
 
     def update(self, jobs: Sequence[Job], groups: Sequence[PodGroup], pods: Sequence[Pod]) -> None:
-        self.phase = next((job.phase for job in jobs if job.name == self.name), "Deleted")
+        job = next((job for job in jobs if job.name == self.name), None)
+        self.phase = job.phase if job else "Deleted"
+        self.retries, self.timers = (job.status.retry_count, read_ledger(job).timers) if job else (0, ())
         self.pods = [pod for pod in pods if pod.labels.get(keys.JOB_NAME) == self.name]
         group = next((each for each in groups if each.controller and each.controller.name == self.name), None)
         refusal = group.condition("Unschedulable") if group and self.phase == "Pending" else None

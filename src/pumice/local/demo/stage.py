@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Protocol, Self, TypeVar
 
 from rich.console import Console
@@ -60,18 +60,25 @@ class Stage:
             await self._look()
             await asyncio.sleep(_READING_TIME)
 
-    async def submit(self, name: str, *, pods: int, gpu: int, **spec: Any) -> Gang:
+    async def submit(
+        self, name: str, *, pods: int, gpu: int, annotations: dict[str, str] | None = None, **spec: Any
+    ) -> Gang:
         """Create a Job that needs all its pods. They run until `finish`, so no scene races a clock."""
         gang = Gang(name, pods, gpu)
-        await self.client.create(Job.api, gang.manifest(self.namespace, spec))
+        await self.client.create(Job.api, gang.manifest(self.namespace, spec, annotations or {}))
         self._gangs.append(gang)
         return gang
 
     async def finish(self, gang: Gang) -> None:
         """Have the gang's pods exit successfully."""
-        time_is_up = {"metadata": {"annotations": {keys.RUN_FOR: "0s"}}}
-        for pod in gang.pods:
-            await self.client.patch(Pod.api, pod.name, time_is_up, self.namespace)
+        await self.steer(gang.pods, {keys.RUN_FOR: "0s"})
+
+    async def steer(self, pods: Iterable[Pod], annotations: dict[str, str]) -> None:
+        """Tell the simulated kubelet what to do with these pods."""
+        for pod in pods:
+            await self.client.patch(
+                Pod.api, pod.name, {"metadata": {"annotations": annotations}}, self.namespace
+            )
 
     async def until(self, what: str, holds: Callable[[], bool], patience: float = 30) -> None:
         """Wait for the next turn of the story, and fail the demo if it does not come."""
