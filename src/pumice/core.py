@@ -19,6 +19,7 @@ class Options:
     config: Config = field(default_factory=default_config)
     scheduler_names: tuple[str, ...] = (keys.DEFAULT_SCHEDULER,)
     components: tuple[str, ...] = COMPONENTS
+    inherit_owner_annotations: bool = True
 
 
 def build_core(options: Options) -> tuple[Core, Scheduler | None]:
@@ -27,9 +28,9 @@ def build_core(options: Options) -> tuple[Core, Scheduler | None]:
     components: list[Component] = []
     scheduler = None
     if "controllers" in options.components:
-        components += [
-            Runner(controller, store) for controller in controllers(store, options.scheduler_names)
-        ]
+        inherit = options.inherit_owner_annotations
+        chosen = controllers(store, options.scheduler_names, inherit_owner_annotations=inherit)
+        components += [Runner(controller, store) for controller in chosen]
     if "scheduler" in options.components:
         scheduler = Scheduler(store, options.config, options.scheduler_names)
         components += scheduler.components

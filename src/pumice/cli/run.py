@@ -32,6 +32,10 @@ def run(
     components: Annotated[
         str, typer.Option(metavar="LIST", help="What to run in this process, separated by commas.")
     ] = "scheduler,controllers",
+    inherit_owner_annotations: Annotated[
+        str,
+        typer.Option(metavar="true|false", help="Whether a workload's annotations reach its pods' PodGroup."),
+    ] = "true",
     leader_elect: Annotated[
         str,
         typer.Option(metavar="false", help="Only false is supported: run one replica.", show_default=False),
@@ -43,6 +47,7 @@ def run(
             f"--leader-elect={leader_elect} is not supported: Pumice has no leader election. "
             "Run one replica, with --leader-elect=false."
         )
+    inherit = _boolean(inherit_owner_annotations, "--inherit-owner-annotations")
     _tune_interpreter()
 
     import logging
@@ -60,12 +65,19 @@ def run(
         raise PumiceError(f"--components has no {unknown[0]!r}. Choose from {', '.join(COMPONENTS)}.")
     names = _split(scheduler_name or [keys.DEFAULT_SCHEDULER], "--scheduler-name")
     file = ConfigFile(scheduler_conf) if scheduler_conf else None
-    options = Options(file.config if file else default_config(), names, chosen)
+    options = Options(file.config if file else default_config(), names, chosen, inherit)
 
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     with listen(listen_address) as listener:
         gc.freeze()
         uvloop.run(serve(options, kubeconfig, file, listener))
+
+
+def _boolean(value: str, flag: str) -> bool:
+    """Spelt as for Volcano's flags: `--flag=false`."""
+    if value.lower() not in ("true", "t", "1", "false", "f", "0"):
+        raise PumiceError(f"{flag} must be true or false, not {value!r}.")
+    return value.lower() in ("true", "t", "1")
 
 
 def _split(values: list[str], flag: str) -> tuple[str, ...]:

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
+from pumice.controllers.budgets import BudgetWarnings
+from pumice.controllers.commands import StrayCommands
 from pumice.controllers.job.controller import JobController
 from pumice.controllers.podgroup import PodGroupController
-from pumice.controllers.queue import QueueController
+from pumice.controllers.queue.controller import QueueController
 from pumice.runtime.component import Controller
 from pumice.runtime.store import Store
 
@@ -17,4 +19,6 @@ def controllers(
         QueueController(store),
         JobController(store, scheduler_names[0]),
         PodGroupController(store, scheduler_names, inherit_owner_annotations),
+        StrayCommands(store),
+        BudgetWarnings(store, scheduler_names),
     ]

@@ -14,6 +14,9 @@ def gang_obstacle(gang: Gang) -> Blocker | None:
         return Blocker(Reason.GROUP_MISSING, message, Never())
     if not group or group.terminating:
         return Blocker(Reason.GROUP_MISSING, f'PodGroup "{gang.name}" does not exist.', Never())
+    if not queue.name:
+        message = f'Namespace "{group.namespace}", which may name the queue, has not been seen yet.'
+        return Blocker(Reason.QUEUE_MISSING, message, Never())
     if not queue.object:
         return Blocker(Reason.QUEUE_MISSING, f'Queue "{queue.name}" does not exist.', Never())
     if problem := gang.problem or queue.problem:

@@ -6,6 +6,7 @@ from typing import Any
 
 from pumice.api import keys
 from pumice.api.meta import Key, key_of
+from pumice.api.namespace import Namespace
 from pumice.api.node import Node
 from pumice.api.pod import Pod
 from pumice.api.quantity import Resources, parse_resources
@@ -42,7 +43,7 @@ class News:
 
 
 class Intake:
-    kinds = (Node, PriorityClass, Queue, PodGroup, Pod)
+    kinds = (Node, Namespace, PriorityClass, Queue, PodGroup, Pod)
 
     def __init__(self, state: State, scheduler_names: Collection[str]) -> None:
         self._state = state
@@ -59,6 +60,8 @@ class Intake:
                 self._node(node.name, change.new)
             case Queue() as queue:
                 self._queue(queue.name, change.new)
+            case Namespace() as namespace:
+                self._namespace(namespace.name)
             case PriorityClass():
                 for gang in self._state.gangs.values():
                     gang.priority = self._priority(gang.group)
@@ -138,15 +141,36 @@ class Intake:
             gang.admitted = bool(group and group.admitted)
             gang.whole = bool(group and _was_whole(group))
             gang.ran = gang.whole or bool(group and group.condition("Scheduled"))
+        self._configure(gang)
+        self.news.freed |= old is not None
+
+    def _namespace(self, name: str) -> None:
+        for gang in self._state.gangs.values():
+            if gang.group and gang.group.namespace == name and not gang.admitted:
+                self._configure(gang)
+                self.news.gangs[gang] = None
+
+    def _configure(self, gang: Gang) -> None:
+        group = gang.group
         gang.priority = self._priority(group)
         try:
             gang.min_resources, gang.problem = _min_resources(group), None
         except ValueError as error:
             gang.min_resources, gang.problem = {}, f"The PodGroup's minResources are invalid: {error}."
-        self._assign(gang, (group.spec.queue or keys.DEFAULT_QUEUE) if group else "")
+        self._assign(gang, self._queue_of(gang, group) if group else "")
         self._state.claims.stale[gang] = None
         self.news.retry[gang] = None
-        self.news.freed |= old is not None
+
+    def _queue_of(self, gang: Gang, group: PodGroup) -> str:
+        """Until it is admitted, a group in `default` belongs to its namespace's queue."""
+        if group.spec.queue not in ("", keys.DEFAULT_QUEUE):
+            return group.spec.queue
+        namespaces = self._state.store[Namespace]
+        if not (namespace := namespaces.get(group.namespace)):
+            # Their watch lags. Only a simulated cluster has no namespaces at all.
+            return "" if namespaces and not gang.admitted else keys.DEFAULT_QUEUE
+        name = namespace.annotations.get(keys.QUEUE_ANNOTATION, "").strip()
+        return name if name and (not gang.admitted or gang.queue.name == name) else keys.DEFAULT_QUEUE
 
     def _assign(self, gang: Gang, name: str) -> None:
         """Move the gang, and so its charges, to a queue."""

@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 
+from pumice.api import keys
 from pumice.api.effects import Effect, Failure, Lane, Patch, Record, WakeAt
 from pumice.api.meta import Key
 from pumice.api.scheduling import PodGroup, PodGroupCondition, PodGroupStatus
@@ -50,7 +51,10 @@ class GroupStatus:
         body = dict.fromkeys(PodGroupStatus.__struct_encode_fields__) | msgspec.to_builtins(new)
         # Controllers create pods only once they see the admission.
         lane = Lane.CONTROL if new.phase == "Inqueue" and not group.admitted else Lane.REPORT
-        effects: list[Effect] = [Patch(group, {"status": body}, lane=lane)]
+        # A queue that came from the namespace is stored in the same write as the admission to it.
+        moved = gang.admitted and gang.queue.name != (group.spec.queue or keys.DEFAULT_QUEUE)
+        spec = {"spec": {"queue": gang.queue.name}} if moved else {}
+        effects: list[Effect] = [Patch(group, {"status": body, **spec}, guarded=moved, lane=lane)]
         for condition in new.conditions:
             if condition.status == "True" and condition not in old.conditions:
                 warning = condition.type == "Unschedulable"

@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from pumice.api import keys
 from pumice.api.effects import Effect, Failure, Lane, Patch, WakeAt
 from pumice.api.meta import Key
 from pumice.api.quantity import Resources, add, format_resources, parse_resources
+from pumice.api.queue_tree import parent_of
 from pumice.api.scheduling import Queue
-from pumice.runtime.problems import report_problem
 from pumice.runtime.store import Change
 from pumice.scheduler.state.state import State
 
@@ -22,7 +21,7 @@ class QueueStatus:
         self.name = name
         self._state = state
         self._queues = state.store[Queue]
-        self._children = state.store.index(Queue, _parent)
+        self._children = state.store.index(Queue, parent_of)
         self._written: dict[Key, float] = {}
 
     def observe(self, change: Change[Any]) -> tuple[Key, ...]:
@@ -35,14 +34,14 @@ class QueueStatus:
         while name and name not in seen:
             yield name
             seen.add(name)
-            name = _parent(self._queues[name]) if name in self._queues else None
+            name = parent_of(self._queues[name]) if name in self._queues else None
 
     def reconcile(self, key: Key, now: float, failure: Failure | None) -> list[Effect]:
         if not (queue := self._queues.get(key)):
             return []
         if now < (allowed := self._written.get(key, 0) + _EVERY):
             return [WakeAt(allowed)]
-        effects = report_problem(queue, self._state.queue(key).problem)
+        effects: list[Effect] = []
         allocated = {"cpu": 0, "memory": 0} | self._allocated(key)
         if not _shows(queue, allocated):
             self._written[key] = now
@@ -60,10 +59,6 @@ class QueueStatus:
             family += [child for child in self._children[member] if child not in seen]
             seen.update(self._children[member])
         return total
-
-
-def _parent(queue: Queue) -> str | None:
-    return None if queue.name == keys.ROOT_QUEUE else queue.spec.parent or keys.ROOT_QUEUE
 
 
 def _shows(queue: Queue, allocated: Resources) -> bool:

@@ -1,0 +1,1 @@
+"""The Queue controller: defaults, states, Commands and reports of mistakes."""
