@@ -151,3 +151,16 @@ def test_a_pod_that_is_seen_before_its_owner_still_gets_the_owners_size(cluster,
     pod = add_child(cluster, add_owner(cluster, "ReplicaSet", {keys.GROUP_MIN_MEMBER: "2"}), "web")
     cluster.advance("2m")
     assert pod.group.spec["minMember"] == 2
+
+
+def test_a_pod_with_a_bad_disruption_budget_runs_with_a_warning_until_it_is_fixed(cluster):
+    cluster.add_nodes(1)
+    both = {keys.JDB_MIN_AVAILABLE: "1", keys.JDB_MAX_UNAVAILABLE: "1"}
+    budgets = [both, *({keys.JDB_MIN_AVAILABLE: value} for value in ("0", "100%", "half", "3", "99%"))]
+    pods = [cluster.add_pod(f"pod-{index}", annotations=each) for index, each in enumerate(budgets)]
+    cluster.advance("5s")
+    assert [pod.reasons.count("Invalid") for pod in pods] == [1, 1, 1, 1, 0, 0]
+    assert {pod.phase for pod in pods} == {"Running"}
+    cluster.patch(pods[0], {"metadata": {"annotations": {keys.JDB_MIN_AVAILABLE: None}}})
+    cluster.advance("5s")
+    assert [keys.PROBLEM in pod.annotations for pod in pods[:2]] == [False, True]
