@@ -77,9 +77,9 @@ def _prefix(api: Api) -> str:
 
 
 @asynccontextmanager
-async def connect(kubeconfig: Path | None = None) -> AsyncIterator["Client"]:
+async def connect(kubeconfig: Path | Context | None = None) -> AsyncIterator["Client"]:
     """A client with the credentials that kubectl would use. Nothing is sent until it is asked to."""
-    context = find_context(kubeconfig)
+    context = kubeconfig if isinstance(kubeconfig, Context) else find_context(kubeconfig)
     credentials = await load_credentials(context)
     async with aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=60),
@@ -151,7 +151,9 @@ class Client:
             if not (next_page := page.metadata.next_page):
                 return Listed(kind, objects, int(page.metadata.resource_version))
 
-    async def watch(self, kind: Kind, version: int) -> AsyncIterator[tuple[Sequence[Seen], int]]:
+    async def watch(
+        self, kind: Kind, version: int, namespace: str = "", name: str = ""
+    ) -> AsyncIterator[tuple[Sequence[Seen], int]]:
         """Yield the events after `version` as they arrive, each batch with the version to resume from.
 
         It ends when the server closes the watch. Status 410 means that it is too late to resume.
@@ -159,8 +161,10 @@ class Client:
         query = (
             f"watch=true&allowWatchBookmarks=true&resourceVersion={version}&timeoutSeconds={_WATCH_SECONDS}"
         )
+        if name:
+            query += "&" + urlencode({"fieldSelector": f"metadata.name={name}"})
         try:
-            path = f"{path_of(kind.api)}?{query}"
+            path = f"{path_of(kind.api, namespace)}?{query}"
             async with await self._open("GET", path, None, JSON, _WATCH_TIMEOUT) as response:
                 rest = b""
                 async for chunk in response.content.iter_any():

@@ -73,6 +73,10 @@ class Context:
     user: User
 
 
+class NoKubeconfig(PumiceError):
+    """Nothing says which cluster to talk to."""
+
+
 def find_context(kubeconfig: Path | None = None) -> Context:
     """The given file, else the files in KUBECONFIG, else ~/.kube/config, else the pod's service account."""
     if kubeconfig:
@@ -86,7 +90,7 @@ def find_context(kubeconfig: Path | None = None) -> Context:
         server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
         cluster = Cluster(server, certificate_authority=str(_SERVICE_ACCOUNT / "ca.crt"))
         return Context(cluster, User(token_file=str(_SERVICE_ACCOUNT / "token")))
-    raise PumiceError(
+    raise NoKubeconfig(
         f"There is no kubeconfig at {listed}, and this is not a pod. "
         "Pass --kubeconfig or set KUBECONFIG, or try `pumice up` for a local cluster."
     )
