@@ -1,28 +1,41 @@
 """The `pumice` command. Commands import what they need when they run, so that `--help` is quick."""
 
+import re
 import sys
 from typing import Annotated
 
 import typer
 
 from pumice.api.errors import PumiceError
+from pumice.cli import job, pod, queue
 from pumice.cli.demo import demo
 from pumice.cli.install import install
 from pumice.cli.run import run
 from pumice.cli.up import up
 
 app = typer.Typer(
-    add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None
+    context_settings={"help_option_names": ["-h", "--help"]},
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
 )
 for command in (run, install, up, demo):
     app.command()(command)
+for noun in (job, queue, pod):
+    app.add_typer(noun.app)
+
+
+@app.command()
+def version() -> None:
+    """Show the version."""
+    from importlib import metadata
+
+    print("pumice", metadata.version("pumice"))
 
 
 def _show_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
-        print("pumice", version("pumice"))
+        version()
         raise typer.Exit
 
 
@@ -35,8 +48,13 @@ def _pumice(
     """A batch and gang scheduler for shared GPU clusters on Kubernetes."""
 
 
+def _separate(arguments: list[str]) -> list[str]:
+    """vcctl reads `-n=team` as `-n team`, where Typer would take the `=` for part of the value."""
+    return [part for a in arguments for part in (a.split("=", 1) if re.match("-[A-Za-z]=", a) else [a])]
+
+
 def main() -> None:
     try:
-        app(prog_name="pumice")
+        app(_separate(sys.argv[1:]), prog_name="pumice")
     except PumiceError as error:
         sys.exit(f"Error: {error}")

@@ -1,0 +1,80 @@
+"""Requests that commands share. Slow to import, so a command imports it only when it runs."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+from urllib.parse import urlencode
+
+import msgspec
+
+from pumice.api.bus import Command
+from pumice.api.errors import PumiceError
+from pumice.api.meta import Api, Json, Kind, Object
+from pumice.kube.client import Client, connect, path_of
+from pumice.kube.kubeconfig import Cluster, Context, NoKubeconfig, User, find_context
+
+T = TypeVar("T")
+K = TypeVar("K", bound=Object)
+
+
+def call(kubeconfig: Path | None, master: str, work: Callable[[Client], Awaitable[T]]) -> T:
+    async def connected() -> T:
+        async with connect(_context(kubeconfig and Path(kubeconfig), master)) as client:
+            return await work(client)
+
+    return asyncio.run(connected())
+
+
+def _context(kubeconfig: Path | None, master: str) -> Context:
+    if not master:
+        return find_context(kubeconfig)
+    try:
+        context = find_context(kubeconfig)
+    except NoKubeconfig:
+        context = Context(Cluster(), User())
+    # Like kubectl, send no credentials in the clear. `kubectl proxy` needs none.
+    user = User() if master.lower().startswith("http://") else context.user
+    return Context(msgspec.structs.replace(context.cluster, server=master), user)
+
+
+@dataclass(frozen=True, slots=True)
+class Fetched:
+    items: list[Json]
+    version: int
+
+
+async def fetch(client: Client, api: Api, namespace: str = "", labels: str = "", fields: str = "") -> Fetched:
+    """Whole objects, with the fields that Pumice does not read. `labels` and `fields` are selectors."""
+    query = {"limit": "500", "labelSelector": labels, "fieldSelector": fields}
+    items: list[Json] = []
+    while True:
+        reply = await client.send("GET", f"{path_of(api, namespace)}?{urlencode(query)}")
+        try:
+            page = msgspec.json.decode(reply)
+            items += ({"apiVersion": api.api_version, "kind": api.kind, **each} for each in page["items"])
+            query["continue"] = page["metadata"].get("continue")
+            if not query["continue"]:
+                return Fetched(items, int(page["metadata"]["resourceVersion"]))
+        except (ValueError, LookupError, TypeError):
+            raise PumiceError(f"{client.server} does not answer like a Kubernetes API server.") from None
+
+
+def read(kind: type[K], document: Json) -> K:
+    try:
+        return msgspec.convert(document, kind)
+    except msgspec.ValidationError as error:
+        raise PumiceError(f"cannot read {kind.api.kind} {document['metadata']['name']}: {error}") from None
+
+
+async def send_command(client: Client, kind: Kind, name: str, namespace: str, action: str) -> None:
+    """Ask the controller of an object to act on it."""
+    uid = (await client.get(kind.api, name, namespace))["metadata"]["uid"]
+    target = kind.named(namespace, name, uid).as_owner()
+    metadata = {
+        "generateName": f"{name[:200]}-{action.lower()}-",
+        "namespace": namespace,
+        "ownerReferences": [target],
+    }
+    await client.create(Command.api, {"metadata": metadata, "action": action, "target": target})

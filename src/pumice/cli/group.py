@@ -1,0 +1,25 @@
+"""Groups of commands that fail as vcctl's do."""
+
+from typing import Any
+
+import typer
+from typer.core import TyperGroup
+
+from pumice.api.errors import PumiceError
+from pumice.cli.output import plain
+
+FAILURE = 255
+
+
+class _Group(TyperGroup):
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except PumiceError as error:
+            # On standard output, where scripts written for vcctl look for it.
+            print(plain(f"Failed to {ctx.invoked_subcommand} {ctx.info_name}: {error}"))
+            raise typer.Exit(FAILURE) from None
+
+
+def group(noun: str, summary: str) -> typer.Typer:
+    return typer.Typer(name=noun, help=summary, cls=_Group, no_args_is_help=True, rich_markup_mode=None)

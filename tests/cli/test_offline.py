@@ -1,0 +1,44 @@
+"""What the command line does before it reaches a cluster."""
+
+import subprocess
+import sys
+
+import pytest
+
+from pumice.api.errors import PumiceError
+from pumice.cli.job.submit import from_file
+from pumice.cli.output import print_table
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "pumice", "job", "view", "--help"]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"aiohttp", "msgspec", "numpy", "rich", "yaml"}
+
+
+@pytest.mark.parametrize("terminal", [False, True])
+def test_a_table_shows_markup_and_escape_codes_as_text_and_cuts_no_name(terminal, capsys, monkeypatch):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: terminal)
+    monkeypatch.setenv("COLUMNS", "40")
+    print_table({"Name": str, "Blank": lambda _: "", "Size": len}, ["[red]:x:\x1b[2J\n" + "n" * 60])
+    printed = capsys.readouterr().out
+    assert r"[red]:x:\x1b[2J\n" + "n" * 60 + "  <none>  73" in printed
+    assert ("\x1b[1m" in printed) <= terminal and "\x1b[2J" not in printed
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("# nothing", "holds no Job"),
+        ("- a", "not a Job"),
+        ("{apiVersion: batch/v1, kind: Job, metadata: {}}", "a Job of batch/v1"),
+        ("metadata: {namespace: other}", "names the namespace other"),
+        ("metadata: {labels: {on: a}}", "Quote words"),
+    ],
+)
+def test_a_file_that_cannot_be_run_is_told_why(text, complaint, tmp_path):
+    (file := tmp_path / "job.yaml").write_text(text)
+    with pytest.raises(PumiceError, match=complaint):
+        from_file(file, "team")
