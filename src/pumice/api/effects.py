@@ -38,6 +38,8 @@ class Create:
 
     kind: Kind
     body: Json
+    ssh_keys: bool = False
+    """Have the driver add a new key pair to this Secret, since the core draws no random number."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,10 +5,12 @@ from typing import assert_never
 
 import msgspec
 
+from pumice.api.configuration import with_ssh_keys
 from pumice.api.effects import Bind, ConfirmGone, Create, Delete, Patch, Read, Request, Result
 from pumice.api.meta import Json, Kind, Object, decode
 from pumice.kube.client import MERGE_PATCH, STRATEGIC_PATCH, Client, path_of, typed
 from pumice.kube.errors import ApiError
+from pumice.live.ssh_keys import new_key_pair
 
 _decode_metadata = msgspec.json.Decoder(Object).decode
 _PINNED_ATTEMPTS = 5
@@ -53,8 +55,9 @@ def _binding(bind: Bind) -> Json:
 async def _create(client: Client, create: Create) -> Object:
     api, metadata = create.kind.api, create.body["metadata"]
     namespace = metadata.get("namespace", "")
+    body = with_ssh_keys(create.body, *await new_key_pair()) if create.ssh_keys else create.body
     try:
-        return _decode_metadata(await client.send("POST", path_of(api, namespace), typed(api, create.body)))
+        return _decode_metadata(await client.send("POST", path_of(api, namespace), typed(api, body)))
     except ApiError as error:
         if error.reason != "AlreadyExists" or "name" not in metadata:
             raise

@@ -1,5 +1,6 @@
 """Carrying out one request on the in-memory API server."""
 
+from pumice.api.configuration import with_ssh_keys
 from pumice.api.effects import Bind, ConfirmGone, Create, Delete, Patch, Read, Request, Result
 from pumice.api.meta import key_of
 from pumice.simulator.admission import Refused
@@ -34,8 +35,11 @@ def perform(server: ApiServer, request: Request, result: Result) -> None:
 
 
 def _create(server: ApiServer, request: Create) -> Stored:
+    body = request.body
+    if request.ssh_keys:  # Stand-ins: they cost nothing, replay alike, and differ for each Secret.
+        body = with_ssh_keys(body, f"private key {server.version}\n", f"public key {server.version}\n")
     try:
-        return server.create(request.kind, request.body)
+        return server.create(request.kind, body)
     except Refused as refusal:
         if refusal.status != 409:
             raise

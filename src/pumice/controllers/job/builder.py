@@ -45,6 +45,8 @@ class Builder:
             # An object that is there already may date from before a crash, and the Job from after an edit.
             steps += plugins.refresh(job) if self.failure or job.status.state.phase else ()
         elif replicas != draft.listed:
+            # Someone may have deleted what is to be patched.
+            steps += plugins.create(job) if self.failure else ()
             steps += plugins.refresh(job)
         draft.resources |= markers
         draft.listed = replicas
