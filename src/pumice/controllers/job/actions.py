@@ -22,8 +22,8 @@ _ENDINGS = {
 _COMMANDS = [action.value for action in Action if action.scope is Scope.JOB]
 
 
-def obey(command: Command, job: Job, census: Census, draft: Draft) -> None:
-    """A Command bypasses the policies, and spends no retry."""
+def obey(command: Command, job: Job, census: Census, draft: Draft) -> bool:
+    """A Command bypasses the policies, and spends no retry. Tells whether it applied."""
     draft.command = command.uid
     resumes = command.action == Action.RESUME_JOB
     if command.action not in _COMMANDS:
@@ -35,12 +35,16 @@ def obey(command: Command, job: Job, census: Census, draft: Draft) -> None:
     if ignored:
         message = f"Ignored action {command.action[:40]} of Command {command.name}: {ignored}"
         draft.events.append(Record(job, "CommandIgnored", message, warning=True))
-        return
+        return False
     message = f"{command.action} by Command {command.name}" + (
         f": {command.message}" if command.message else ""
     )
     draft.events.append(Record(job, "CommandIssued", f"Start to execute command {message}"))
     _act_on_job(Action(command.action), Why("CommandIssued", message), census, draft)
+    if resumes:
+        # A crash may have come between deleting the plugins' objects and saying so.
+        draft.resources = {key: name for key, name in draft.resources.items() if key != f"plugin-{name}"}
+    return True
 
 
 def fire_due(job: Job, policies: Policies, draft: Draft) -> None:
@@ -92,8 +96,9 @@ def _restart_part(timer: Timer, why: Why, job: Job, policies: Policies, draft: D
     ledger = draft.tasks.get(task.name, TaskLedger())
     if not timer.free:
         restarts = _count(ledger.restarts, timer.pods)
-        if (most := max(restarts)) >= job.spec.max_retry:
-            subject = replace(timer, pods=restarts[most]).subject(job.name)
+        most = max(count for count, pods in restarts.items() if pods & timer.pods)
+        if most >= job.spec.max_retry:
+            subject = replace(timer, pods=restarts[most] & timer.pods).subject(job.name)
             message = f"{why.message}, in attempt {most} of {job.spec.max_retry} (maxRetry) for {subject}"
             draft.phase, draft.why, draft.timers = "Failed", Why(OUT_OF_RETRIES, message, warning=True), []
             return

@@ -50,6 +50,7 @@ class TaskCensus:
             created=(self.roster.present | self._unsettled | self.succeeded) & self.wanted,
             succeeded=self.succeeded,
             doomed=self.doomed,
+            restarts={n: kept for n, pods in self.stored.restarts.items() if (kept := pods & self.wanted)},
             completed=self.stored.completed and self.succeeded == self.wanted,
         )
 

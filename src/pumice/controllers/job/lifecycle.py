@@ -18,13 +18,20 @@ def advance(blueprint: Blueprint, census: Census, draft: Draft) -> None:
         draft.phase, draft.why = step
 
 
+def out_of_retries(blueprint: Blueprint, draft: Draft) -> bool:
+    """The last attempt is being torn down. Volcano gives no reason when it does that."""
+    spent = draft.phase == "Restarting" and draft.retry_count >= blueprint.spec.max_retry
+    return spent and draft.why.reason in ("", OUT_OF_RETRIES)
+
+
 def _next_phase(blueprint: Blueprint, census: Census, draft: Draft) -> tuple[str, Why] | None:
     needed, started = blueprint.spec.min_available, census.running + census.succeeded + census.failed
     if draft.phase == "Restarting":
-        if draft.retry_count >= blueprint.spec.max_retry:
+        if out_of_retries(blueprint, draft):
             return "Failed", Why(OUT_OF_RETRIES, draft.why.message, warning=True)
         return ("Pending", Why()) if blueprint.replicas - census.leaving >= needed else None
-    if draft.phase == "Pending" and started >= needed:
+    enough = blueprint.spec.min_success and census.succeeded >= blueprint.spec.min_success
+    if draft.phase == "Pending" and (started >= needed or enough):
         return "Running", Why()
     verdict = _stranded(blueprint, census)
     if draft.phase == "Running" and blueprint.replicas:

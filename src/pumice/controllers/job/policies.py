@@ -27,7 +27,8 @@ class Policies:
         """The timers that still hold, and new ones. A repeated event keeps its first deadline."""
         if not self.blueprint.has_policies and not stored:
             return []
-        timers = [kept for timer in stored if (kept := self._what_holds(timer))]
+        wanted = filter(None, map(self._as_now_written, stored))
+        timers = [kept for timer in wanted if (kept := self._what_holds(timer))]
         for raised in self._raised():
             arm(timers, raised)
         return timers
@@ -45,11 +46,33 @@ class Policies:
                 found.append(self._match(Event.POD_EVICTED, task, pods))
             for codes, pods in census.roster.failed_with.items():
                 found.append(self._match(Event.POD_FAILED, task, pods & census.failed, codes))
+            for codes, pods in census.roster.left_failed.items():
+                timer = self._match(Event.POD_FAILED, task, pods & census.departed, codes)
+                if timer and not (timer.timeout and timer.action is Action.RESTART_POD):
+                    found.append(timer)
             for created, pods in census.roster.pending_since.items():
                 found.append(self._match(Event.POD_PENDING, task, pods & census.pending, since=created + 1))
             for event in (Event.TASK_COMPLETED, Event.TASK_FAILED):
                 found.append(self._match(event, task, _culprit(event, task, census)))
         return filter(None, found)
+
+    def _as_now_written(self, timer: Timer) -> Timer | None:
+        """A running timer follows an edit of its policy's timeout, and ends with its policy."""
+        delays = [
+            policy.delay
+            for policy in self._policies(self.blueprint.task(timer.task))
+            if policy.action == timer.action
+            and (
+                _matches(policy, timer.event, frozenset())
+                or (timer.event is Event.POD_FAILED and policy.exit_code is not None)
+            )
+        ]
+        if timer.timeout in delays:
+            return timer
+        return replace(timer, timeout=delays[0]) if delays else None
+
+    def _policies(self, task: Task | None) -> tuple[Policy, ...]:
+        return (*(task.policies if task else ()), *self.blueprint.spec.policies)
 
     def _what_holds(self, timer: Timer) -> Timer | None:
         if timer.event is Event.UNKNOWN:
@@ -81,8 +104,7 @@ class Policies:
         """The task's policies are tried before the Job's, and only the first match counts."""
         if task and not pods:
             return None
-        policies = (*(task.policies if task else ()), *self.blueprint.spec.policies)
-        policy = next((policy for policy in policies if _matches(policy, event, codes)), None)
+        policy = next((policy for policy in self._policies(task) if _matches(policy, event, codes)), None)
         if not policy or not _can_act(action := Action(policy.action), task):
             return None
         # Timestamps are whole seconds. Rounding up makes an action late by less than one, and never early.

@@ -24,6 +24,8 @@ class TaskRoster:
         self.pending_since: dict[int, Indexes] = {}
         self.failed_with: dict[frozenset[int], Indexes] = {}
         """By the exit codes of their containers."""
+        self.left_failed: dict[frozenset[int], Indexes] = {}
+        """Likewise, those deleted after failing. The pods of a lost node do both in an instant."""
         self.restarts: dict[int, int] = {}
         """Container restarts, of the live pods that have had any."""
         self.total_restarts = 0
@@ -44,6 +46,13 @@ class TaskRoster:
             self._tally(index, one, new, add=True)
         else:
             self.seen_leaving |= one
+        if not old:
+            self.left_failed = {
+                codes: rest for codes, pods in self.left_failed.items() if (rest := pods - one)
+            }
+        elif old.status.phase == "Failed" and not old.terminating and (not new or new.terminating):
+            codes = _exit_codes(old)
+            self.left_failed[codes] = self.left_failed.get(codes, NONE) | one
         # A pod that exits with 0 because it was told to stop has been evicted.
         if latest.status.phase == "Succeeded" and not (old or latest).terminating:
             self.seen_succeeding |= one

@@ -62,7 +62,8 @@ class Sync:
         if obeyed := [command for command in commands if command.uid == self.ledger.command]:
             return [Delete(obeyed[0])]
         if commands:
-            actions.obey(min(commands, key=lambda command: command.order), self.job, self.census, self.draft)
+            if not actions.obey(min(commands, key=lambda c: c.order), self.job, self.census, self.draft):
+                self.draft.tasks = self.ledger.tasks  # The policies have yet to hear of any departure.
             return self._publish([])
         if self.job.phase not in LIVE_PHASES:
             return self._wind_down()
@@ -104,7 +105,7 @@ class Sync:
         if patch := forwarding(self.store, job):
             return [patch]
 
-        if draft.retry_count < job.spec.max_retry:
+        if not lifecycle.out_of_retries(blueprint, draft):
             self._apply_policies(blueprint)
         if job.status.state.phase and not draft.fired:
             lifecycle.advance(blueprint, self.census, draft)
