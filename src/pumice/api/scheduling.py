@@ -1,5 +1,6 @@
 """PodGroups, Queues and PriorityClasses."""
 
+from collections.abc import Mapping
 from typing import ClassVar
 
 from msgspec import field
@@ -25,6 +26,17 @@ class SubGroupPolicy(Struct, frozen=True):
     sub_group_size: int = 1
     min_sub_groups: int = 0
     network_topology: NetworkTopology | None = None
+
+
+def sub_group_of(
+    policies: tuple[SubGroupPolicy, ...], labels: Mapping[str, str]
+) -> tuple[int, tuple[str, ...]] | None:
+    """The position of the first policy that takes a pod, and the pod's values for that policy's keys."""
+    for position, policy in enumerate(policies):
+        values = tuple(labels.get(key, "") for key in policy.match_label_keys)
+        if values and all(values) and (not policy.label_selector or policy.label_selector.matches(labels)):
+            return position, values
+    return None
 
 
 class PodGroupSpec(Struct, frozen=True):

@@ -3,6 +3,7 @@
 from pumice.api import keys
 from pumice.scheduler.reasons import Blocker, Never, Reason
 from pumice.scheduler.state.gangs import Gang
+from pumice.scheduler.state.storage import Storage
 from pumice.scheduler.state.tasks import Task
 from pumice.scheduler.unsupported import unsupported_in_group, unsupported_in_pod
 
@@ -29,11 +30,11 @@ def gang_obstacle(gang: Gang) -> Blocker | None:
     return None
 
 
-def pod_obstacle(task: Task) -> Blocker | None:
+def pod_obstacle(task: Task, storage: Storage) -> Blocker | None:
     """None for a gated pod too: the API server has already said so on it."""
     if task.pod.spec.scheduling_gates:
         return None
     if task.shape.problem:
         return Blocker(Reason.INVALID, task.shape.problem)
-    lacking = unsupported_in_pod(task.shape)
+    lacking = unsupported_in_pod(task.shape, storage)
     return Blocker(Reason.UNSUPPORTED, lacking) if lacking else None

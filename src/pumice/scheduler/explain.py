@@ -27,7 +27,7 @@ def explain(gang: Gang, blocker: Blocker | None, placement: Placement) -> Explan
     pods = {}
     blocked = sorted(gang.having(Status.BLOCKED), key=placement.tiers.task_key)
     for task in blocked:
-        if obstacle := pod_obstacle(task):
+        if obstacle := pod_obstacle(task, placement.state.storage):
             pods[task] = Verdict(obstacle.reason, obstacle.message)
     if not blocker:
         return Explanation(next(iter(pods.values()), None), pods)
@@ -38,7 +38,12 @@ def explain(gang: Gang, blocker: Blocker | None, placement: Placement) -> Explan
         cause += f' Pod "{first.pod.name}" waits: {pods[first].message if first in pods else "it is gated."}'
     with placement.plan.attempt():
         placement.release(gang)
-        pending = placement.pending(gang)
+        pending = []
+        for task in placement.pending(gang):
+            if too_few := placement.tiers.grouping.too_few_beside(task):
+                pods[task] = Verdict(too_few.reason, too_few.message)
+            else:
+                pending.append(task)
         sentences = _sentences(pending, placement)
         if blocker.reason is Reason.UNSCHEDULABLE and (shortfall := _try_together(gang, pending, placement)):
             sentences = shortfall.sentences | sentences

@@ -1,6 +1,6 @@
 """Brings the books in line with what the watches show."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,12 +10,14 @@ from pumice.api.namespace import Namespace
 from pumice.api.node import Node
 from pumice.api.pod import Pod
 from pumice.api.quantity import Resources, parse_resources
-from pumice.api.scheduling import PodGroup, PriorityClass, Queue
+from pumice.api.scheduling import PodGroup, PriorityClass, Queue, SubGroupPolicy
+from pumice.api.storage import CSINode, PersistentVolume, PersistentVolumeClaim, StorageClass
 from pumice.runtime.store import Change
 from pumice.scheduler.reasons import Reason
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.shapes import Shape
 from pumice.scheduler.state.state import State
+from pumice.scheduler.state.sub_groups import SubGroups
 from pumice.scheduler.state.tasks import NOWHERE, PROMISED, STARTED, Status, Task
 from pumice.scheduler.unsupported import unsupported_in_pod
 
@@ -43,7 +45,18 @@ class News:
 
 
 class Intake:
-    kinds = (Node, Namespace, PriorityClass, Queue, PodGroup, Pod)
+    kinds = (
+        Node,
+        Namespace,
+        PriorityClass,
+        Queue,
+        StorageClass,
+        CSINode,
+        PersistentVolume,
+        PersistentVolumeClaim,
+        PodGroup,
+        Pod,
+    )
 
     def __init__(self, state: State, scheduler_names: Collection[str]) -> None:
         self._state = state
@@ -62,6 +75,15 @@ class Intake:
                 self._queue(queue.name, change.new)
             case Namespace() as namespace:
                 self._namespace(namespace.name)
+            case PersistentVolumeClaim() as claim:
+                self._claims([claim.key])
+            case PersistentVolume() as volume:
+                self._claims(self._state.storage.claims_of_volume[volume.name])
+            case StorageClass():
+                self._claims(self._state.storage.users)
+            case CSINode() if not (change.old and change.new and change.old.spec == change.new.spec):
+                self._state.storage.limits_epoch += 1
+                self.news.everything = True
             case PriorityClass():
                 for gang in self._state.gangs.values():
                     gang.priority = self._priority(gang.group)
@@ -86,6 +108,8 @@ class Intake:
             # Every total that counted the old pod must let go of it first.
             self._move(task, Status.ABSENT, NOWHERE, ended=True)
             task.shape, task.gang, task.role = shape, gang, role
+        if task.status is Status.ABSENT:
+            task.sub_group = gang.sub_groups.key_for(pod.labels) if gang else None
         task.pod = pod
         if (task.status, task.node) != (status, node):
             self._move(task, status, node, ended=status is Status.SUCCEEDED)
@@ -99,7 +123,7 @@ class Intake:
         planned = task and task.status in _UNBOUND and task.shape is shape and task.gang is gang
         if task and (planned or task.status in STARTED):
             return task.status, task.node  # The watch is behind the scheduler.
-        blocked = pod.spec.scheduling_gates or shape.problem or unsupported_in_pod(shape)
+        blocked = pod.spec.scheduling_gates or shape.problem or unsupported_in_pod(shape, self._state.storage)
         return Status.BLOCKED if blocked else Status.PENDING, NOWHERE
 
     def _move(self, task: Task, status: Status, node: int, ended: bool) -> None:
@@ -117,6 +141,16 @@ class Intake:
                 news.retry[gang] = None
             if before in STARTED and status not in STARTED and not ended:
                 news.lost.append((task, left))
+
+    def _claims(self, claims: Iterable[Key]) -> None:
+        """These claims changed, or their volumes or classes did."""
+        storage = self._state.storage
+        for task in storage.users_of(claims):
+            storage.epoch += 1
+            storage.count(task)
+            if task.gang and task.status in (Status.BLOCKED, Status.PENDING, Status.PIPELINED):
+                self._pod(task.pod, gone=False)
+                self.news.gangs[task.gang] = self.news.retry[task.gang] = None
 
     def _gang_of(self, pod: Pod) -> Gang | None:
         if name := pod.annotations.get(keys.GROUP_NAME):
@@ -158,6 +192,7 @@ class Intake:
         except ValueError as error:
             gang.min_resources, gang.problem = {}, f"The PodGroup's minResources are invalid: {error}."
         self._assign(gang, self._queue_of(gang, group) if group else "")
+        self._divide(gang, group.spec.sub_group_policy if group else ())
         self._state.claims.stale[gang] = None
         self.news.retry[gang] = None
 
@@ -171,6 +206,16 @@ class Intake:
             return "" if namespaces and not gang.admitted else keys.DEFAULT_QUEUE
         name = namespace.annotations.get(keys.QUEUE_ANNOTATION, "").strip()
         return name if name and (not gang.admitted or gang.queue.name == name) else keys.DEFAULT_QUEUE
+
+    def _divide(self, gang: Gang, policies: tuple[SubGroupPolicy, ...]) -> None:
+        """Sort the gang's tasks into sub-groups anew."""
+        if policies == gang.sub_groups.policies:
+            return
+        gang.sub_groups = SubGroups(policies)
+        for task in gang.having(*gang.tasks):
+            task.sub_group = gang.sub_groups.key_for(task.pod.labels)
+            if task.sub_group:
+                gang.sub_groups.count(task, task.sub_group, Status.ABSENT)
 
     def _assign(self, gang: Gang, name: str) -> None:
         """Move the gang, and so its charges, to a queue."""

@@ -1,7 +1,8 @@
 """Places the tasks that must go together: all of them, or none."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
 
 from pumice.scheduler.placer import Fit, Placer, RoomFor
 from pumice.scheduler.reasons import Blocker, Reason
@@ -28,7 +29,19 @@ class Placement:
         self.placer = Placer(state.nodes, tiers)
 
     def pending(self, gang: Gang) -> list[Task]:
-        return sorted(gang.having(Status.PENDING), key=self.tiers.task_key)
+        tasks = sorted(gang.having(Status.PENDING), key=self.tiers.task_key)
+        if gang.sub_groups.by_key:
+            # A sub-group that has lost a member wastes what it has, so the replacement goes first.
+            short = self.tiers.grouping.short_sub_group
+            tasks.sort(key=lambda task: not ((found := short(task)) and found.counted))
+        return tasks
+
+    def likeness(self, task: Task) -> Hashable:
+        """Equal for pending tasks of which one's miss speaks for the others."""
+        if short := self.tiers.grouping.short_sub_group(task):
+            shapes = Counter(member.shape for member in short.pending)
+            return short.lacking, frozenset(shapes.items())
+        return task.shape
 
     def place(self, gang: Gang, candidates: Sequence[Task]) -> list[Task] | Miss:
         """Place the gang's next batch, leaving its tasks PLACED."""
@@ -60,26 +73,48 @@ class Placement:
         first = batch = grouping.batch(gang, candidates)
         placed: list[Task] = []
         stuck: list[Task] = []
-        alike = not _mixed(first if was_ready else candidates)
+        over: Blocker | None = None
+        alike = not _mixed(first) if was_ready else not (_mixed(candidates) or gang.sub_groups.by_key)
         with self.plan.attempt() as attempt:
             while batch:
                 request = total_request(batch)
                 if len(request) > 1 and (limit := self.tiers.limit_gang(gang, request)):
-                    return Miss(limit, first)
+                    over = over or limit
+                    if was_ready or not (member := next(filter(grouping.short_sub_group, batch), None)):
+                        break
+                    # A smaller sub-group may be within the limit.
+                    candidates = self._unlike(member, candidates)
+                    batch = grouping.batch(gang, candidates)
+                    continue
                 if (task := self._place_each(batch, fit, placed)) is None:
                     attempt.keep()
                     return placed
                 stuck.append(task)
                 if was_ready:
                     break
-                # A gang with pods to spare may still make its minimum without this shape.
-                candidates = [
-                    c for c in candidates if c.status is Status.PENDING and c.shape is not task.shape
-                ]
+                # A gang with pods to spare may still make its minimum without the likes of this one.
+                self._take_back_short_sub_groups(placed)
+                candidates = self._unlike(task, candidates)
                 batch = grouping.batch(gang, candidates)
             arrivals_help = any(r.arrivals_help for task in stuck for r in self.placer.filter(task))
+        if over:
+            # The condition speaks of one batch, and another may do.
+            return Miss(replace(over, until=None) if gang.sub_groups.by_key else over, first)
         until = RoomFor(self.placer, stuck[0].shape, len(first)) if alike and stuck else None
         return Miss(Blocker(Reason.UNSCHEDULABLE, until=until, arrivals_help=arrivals_help), first)
+
+    def _take_back_short_sub_groups(self, placed: list[Task]) -> None:
+        for task in placed:
+            if self.tiers.grouping.short_sub_group(task):
+                self.plan.move(task, Status.PENDING)
+        placed[:] = [task for task in placed if task.status is not Status.PENDING]
+
+    def _unlike(self, stuck: Task, candidates: Sequence[Task]) -> list[Task]:
+        likeness, short = self.likeness(stuck), self.tiers.grouping.short_sub_group
+        units = {task: short(task) or task for task in candidates if task.status is Status.PENDING}
+        samples = {unit: task for task, unit in units.items()}
+        unlike = {unit for unit, task in samples.items() if self.likeness(task) != likeness}
+        return [task for task, unit in units.items() if unit in unlike]
 
     def _place_each(self, batch: list[Task], fit: Fit, placed: list[Task]) -> Task | None:
         """Returns the first task that found no node."""

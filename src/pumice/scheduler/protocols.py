@@ -12,6 +12,7 @@ from pumice.scheduler.state.gangs import Gang, QueueState
 from pumice.scheduler.state.nodes import Mask, Rows, Scores
 from pumice.scheduler.state.shapes import Shape
 from pumice.scheduler.state.state import State
+from pumice.scheduler.state.sub_groups import SubGroup
 from pumice.scheduler.state.tasks import Task
 
 SortKey = Any
@@ -74,6 +75,15 @@ class FindsOveruse(Protocol):
 
 @runtime_checkable
 class GroupsTasks(Protocol):
+    by_sub_group: bool
+    """Whether `subGroupPolicy` counts."""
+
+    def short_sub_group(self, task: Task) -> SubGroup | None:
+        """The task's sub-group, if that is not whole yet."""
+
+    def too_few_beside(self, task: Task) -> Blocker | None:
+        """Why a pending task's sub-group could not start even if every pending pod fitted."""
+
     def too_few(self, gang: Gang) -> Blocker | None:
         """Why the gang could not start even if every pending pod fitted."""
 

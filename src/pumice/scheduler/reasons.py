@@ -63,11 +63,17 @@ class Blocker:
 class Stage(IntEnum):
     """kube-scheduler's order of filters. A node is counted under the first stage that refuses it."""
 
+    PRE_FILTER = auto()
+    """A verdict on the pod, before any node is looked at. The first one is all that is said."""
     CORDON = auto()
     TAINTS = auto()
     NODE_AFFINITY = auto()
     PORTS = auto()
     RESOURCES = auto()
+    VOLUME_RESTRICTIONS = auto()
+    VOLUME_LIMITS = auto()
+    VOLUME_BINDING = auto()
+    VOLUME_ZONE = auto()
     POD_AFFINITY = auto()
     HELD = auto()
     OTHER = auto()
@@ -83,6 +89,10 @@ class Refusal:
     arrivals_help: bool = False
 
 
+def pre_filter(reason: str, nodes: Nodes) -> Refusal:
+    return Refusal(reason, nodes.present, Stage.PRE_FILTER)
+
+
 def no_node_sentence(nodes: Nodes, refusals: Iterable[Refusal]) -> str | None:
     """What kube-scheduler says when no node passes, or None if one does."""
     if not nodes.count:
@@ -92,6 +102,8 @@ def no_node_sentence(nodes: Nodes, refusals: Iterable[Refusal]) -> str | None:
     for _, stage in groupby(sorted(refusals, key=lambda r: r.stage), lambda r: r.stage):
         reached = passing.copy()
         for refusal in stage:
+            if refusal.stage is Stage.PRE_FILTER:
+                return f"0/{nodes.count} nodes are available: {refusal.reason}."
             counts[refusal.reason] += int(np.count_nonzero(reached & refusal.nodes))
             passing &= ~refusal.nodes
     if passing.any():

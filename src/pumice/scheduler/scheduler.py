@@ -145,8 +145,10 @@ class Scheduler:
         if too_few := self.placement.tiers.grouping.too_few(gang):
             return too_few
         # An action leaves each pod of its own placed or blocked, so any other lacks its action.
-        if not (pending := gang.having(Status.PENDING)):
-            return None
+        beside = self.placement.tiers.grouping.too_few_beside
+        waiting = self.placement.pending(gang)
+        if not (pending := [task for task in waiting if not beside(task)]):
+            return beside(waiting[0]) if waiting else None
         action = "backfill" if pending[0].shape.best_effort else "allocate"
         return Blocker(
             Reason.UNSUPPORTED, f'The scheduler configuration lacks the action "{action}".', Never()

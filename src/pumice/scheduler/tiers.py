@@ -56,6 +56,7 @@ class Tiers:
         self.scorers: list[protocols.ScoresNodes] = every(protocols.ScoresNodes, "enableNodeOrder")
         self.fill_scorers: list[protocols.ScoresFill] = every(protocols.ScoresFill, "enableNodeOrder")
         self.grouping: protocols.GroupsTasks = (*every(protocols.GroupsTasks, "enableJobReady"), _Singly())[0]
+        self.grouping.by_sub_group = self.grouping in every(protocols.GroupsTasks, "enabledSubJobReady")
         state.track_with(every(TracksTasks))
 
     # In an order, the first plugin that sees a difference decides, which is how tuples compare.
@@ -109,6 +110,14 @@ class Tiers:
 
 class _Singly:
     """Without the gang plugin, every pod stands alone."""
+
+    by_sub_group = False
+
+    def short_sub_group(self, task: Task) -> None:
+        return None
+
+    def too_few_beside(self, task: Task) -> None:
+        return None
 
     def too_few(self, gang: Gang) -> None:
         return None

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable
 
-from pumice.api.scheduling import PodGroupSpec
+from pumice.api.scheduling import NetworkTopology, PodGroupSpec
 from pumice.scheduler.state.shapes import Shape
+from pumice.scheduler.state.storage import Storage
 
 _SHARED_GPU = ("volcano.sh/vgpu-", "volcano.sh/gpu-memory", "volcano.sh/gpu-number")
 
@@ -17,23 +18,32 @@ POD_FEATURES: dict[str, Callable[[Shape], object]] = {
         constraint.when_unsatisfiable == "DoNotSchedule"
         for constraint in shape.spec.topology_spread_constraints
     ),
-    "persistent volume claims": lambda shape: shape.spec.volumes,
     "resource claims": lambda shape: shape.spec.resource_claims,
     "shared GPUs": lambda shape: any(name.startswith(_SHARED_GPU) for name in shape.request),
 }
 
 GROUP_FEATURES: dict[str, Callable[[PodGroupSpec], object]] = {
-    "a hard networkTopology": lambda spec: spec.network_topology and spec.network_topology.mode != "soft",
-    "subGroupPolicy": lambda spec: spec.sub_group_policy,
+    "a hard networkTopology": lambda spec: _hard(spec.network_topology),
+    "a hard networkTopology in subGroupPolicy": lambda spec: any(
+        _hard(policy.network_topology) for policy in spec.sub_group_policy
+    ),
 }
 
 
-def unsupported_in_pod(shape: Shape) -> str | None:
-    return _sentence("pod", [name for name, used in POD_FEATURES.items() if used(shape)])
+def unsupported_in_pod(shape: Shape, storage: Storage) -> str | None:
+    features = [name for name, used in POD_FEATURES.items() if used(shape)]
+    for use in shape.claims:
+        if (claim := storage.claims.get(use.key)) and storage.awaits_consumer(claim):
+            features.append(f'the unbound WaitForFirstConsumer claim "{use.name}"')
+    return _sentence("pod", features)
 
 
 def unsupported_in_group(spec: PodGroupSpec) -> str | None:
     return _sentence("PodGroup", [name for name, used in GROUP_FEATURES.items() if used(spec)])
+
+
+def _hard(topology: NetworkTopology | None) -> bool:
+    return topology is not None and topology.mode != "soft"
 
 
 def _sentence(subject: str, features: list[str]) -> str | None:

@@ -11,7 +11,7 @@ from pumice.api.node import Node
 from pumice.api.pod import Pod
 from pumice.api.quantity import ResourceList, Resources, add, format_quantity, parse_resources
 from pumice.api.requests import pod_requests
-from pumice.api.scheduling import PodGroup, Queue
+from pumice.api.scheduling import PodGroup, Queue, sub_group_of
 from pumice.simulator.server import ApiServer, Stored
 
 RELEASE_AFTER = 60
@@ -32,6 +32,7 @@ class _Member:
     requests: Resources
     finished: bool
     terminating: bool
+    labels: dict[str, str]
 
 
 @dataclass(slots=True)
@@ -71,6 +72,8 @@ class Invariants:
         self._used: dict[tuple[Kind, str], Resources] = defaultdict(dict)
         self._changed_at: dict[tuple[Kind, str], float] = {}
         self._half_bound: dict[Key, float] = {}
+        self._joined: list[_Member] = []
+        """Bound into gangs that have sub-groups, since the last check."""
         self._bind_failed_at = self._excused_at = -math.inf
         self._violations: list[str] = []
 
@@ -101,9 +104,23 @@ class Invariants:
             if undisturbed or now > max(since, self._excused_at) + RELEASE_AFTER + _SLACK + self.staleness:
                 bound = self._gangs[key].bound.total()
                 self._violations.append(f"gang {key} is half bound: {bound} pods, for {now - since:g}s")
+        if settled and self._joined:
+            self._check_sub_groups()
         if self._violations:
             violations, self._violations = self._violations, []
             raise Violation("; ".join(violations))
+
+    def _check_sub_groups(self) -> None:
+        """Only while nothing has gone wrong, since a failed bind does leave part of a sub-group."""
+        joined, self._joined = self._joined, []
+        if self.staleness or self._bind_failed_at > -math.inf or "gangs" not in self.enabled:
+            return
+        for key in dict.fromkeys(member.gang for member in joined):
+            policies = group.spec.sub_group_policy if (group := self._gangs[key].group) else ()
+            bound = Counter(sub_group_of(policies, m.labels) for m in self._members.values() if m.gang == key)
+            for found in dict.fromkeys(sub_group_of(policies, m.labels) for m in joined if m.gang == key):
+                if found and 0 < bound[found] < policies[found[0]].sub_group_size:
+                    self._violations.append(f"sub-group {'-'.join(found[1])} of {key} is half bound")
 
     def _limit_changed(self, stored: Stored, spec_changed: bool) -> None:
         # A node's allocatable is in its status, which does not count as a generation.
@@ -131,7 +148,7 @@ class Invariants:
             return
         role = pod.annotations.get(keys.TASK_SPEC) or pod.labels.get(keys.TASK_SPEC, "")
         requests = old.requests if old else _requests(pod)
-        new = _Member(pod.spec.node_name, gang, role, requests, pod.finished, pod.terminating)
+        new = _Member(pod.spec.node_name, gang, role, requests, pod.finished, pod.terminating, pod.labels)
         if old:
             self._count(self._members.pop(pod.uid), -1)
         if not deleted:
@@ -160,6 +177,8 @@ class Invariants:
             return
         if member.gang:
             self._half_bound.setdefault(member.gang, self._server.now)
+            if (group := self._gangs[member.gang].group) and group.spec.sub_group_policy:
+                self._joined.append(member)
         if "nodes" in self.enabled:
             node = self._server[Node].get(member.node)
             allocatable = node.document.get("status", {}).get("allocatable", {}) if node else {}

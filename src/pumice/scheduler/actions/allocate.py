@@ -1,6 +1,7 @@
 """Place pending pods: first each gang's minimum, together, then its other pods one at a turn."""
 
 from collections import deque
+from collections.abc import Hashable
 from dataclasses import replace
 
 from msgspec import field
@@ -28,12 +29,13 @@ class Allocate(Action):
     def run(self, cycle: Cycle) -> None:
         grouping = cycle.placement.tiers.grouping
         lines: dict[Gang, deque[Task]] = {}
+        misses: dict[Gang, set[Hashable]] = {}
         gangs = [gang for gang in cycle.gangs if self._has_work(cycle, gang)]
 
         def turn(gang: Gang) -> bool:
             if gang not in lines:
                 lines[gang] = deque(cycle.placement.pending(gang))
-            return self._turn(cycle, gang, lines[gang])
+            return self._turn(cycle, gang, lines[gang], misses.setdefault(gang, set()))
 
         # A gang that is short of its minimum wastes what it has, so it goes before all others.
         short = {gang: None for gang in gangs if gang.count(*STARTED) and not grouping.ready(gang)}
@@ -50,10 +52,10 @@ class Allocate(Action):
             cycle.blockers[gang] = blocker
         return not blocker and not gang.count(Status.PIPELINED)
 
-    def _turn(self, cycle: Cycle, gang: Gang, line: deque[Task]) -> bool:
+    def _turn(self, cycle: Cycle, gang: Gang, line: deque[Task], missed: set[Hashable]) -> bool:
         placement = cycle.placement
         ready = placement.tiers.grouping.ready(gang)
-        while line and ready and (line[0].status is not Status.PENDING or not self._is_mine(line[0])):
+        while line and ready and not self._worth_a_try(cycle, line[0], missed):
             line.popleft()
         if not line or (not ready and gang in cycle.blockers):
             return False
@@ -72,13 +74,19 @@ class Allocate(Action):
                 return False
         self._block(cycle, gang, outcome.blocker)
         if ready:
-            # One pod's miss speaks for all of its shape, but not for other shapes.
-            alone = outcome.batch[0].shape if len(outcome.batch) == 1 else None
-            missed = set(outcome.batch)
-            rest = [task for task in line if task not in missed and task.shape is not alone] if missed else []
-            line.clear()
-            line.extend(rest)
+            missed.add(placement.likeness(line.popleft()))
         return ready
+
+    def _worth_a_try(self, cycle: Cycle, task: Task, missed: set[Hashable]) -> bool:
+        if task.status is not Status.PENDING or not self._is_mine(task):
+            return False
+        short = cycle.placement.tiers.grouping.short_sub_group(task)
+        if short and (not short.usable or short in missed):
+            return False
+        if missed and cycle.placement.likeness(task) in missed:
+            missed.add(short or task.shape)  # So that its other members need not be compared.
+            return False
+        return True
 
     def _is_mine(self, task: Task) -> bool:
         return task.shape.best_effort == self.best_effort

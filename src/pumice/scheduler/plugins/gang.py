@@ -1,47 +1,122 @@
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
 
 from pumice.scheduler.protocols import Plugin
 from pumice.scheduler.reasons import Blocker, Never, Reason, plural
 from pumice.scheduler.state.gangs import Gang
+from pumice.scheduler.state.sub_groups import SubGroup
 from pumice.scheduler.state.tasks import Status, Task
 
 
 class GangPlugin(Plugin):
-    """Start a PodGroup's minimum together, or not at all."""
+    """Start a PodGroup's minimum together, or not at all, and likewise each of its sub-groups."""
+
+    by_sub_group = True
 
     def gang_key(self, gang: Gang) -> bool:
         return self.ready(gang)
 
     def ready(self, gang: Gang) -> bool:
-        return gang.counted.total() >= gang.min_member and not _lacking_roles(gang)
+        enough = gang.counted.total() >= gang.min_member
+        return enough and not _lacking_roles(gang) and not self._lacking_sub_groups(gang)
+
+    def short_sub_group(self, task: Task) -> SubGroup | None:
+        if not (task.sub_group and task.gang and self.by_sub_group):
+            return None
+        found = task.gang.sub_groups.by_key.get(task.sub_group)
+        return found if found and found.lacking else None
+
+    def too_few_beside(self, task: Task) -> Blocker | None:
+        if not (short := self.short_sub_group(task)) or short.usable:
+            return None
+        has = plural(short.counted + len(short.pending), "usable pod")
+        message = f'Sub-group "{short.name}" has {has}, and needs {short.size} (subGroupSize).'
+        return Blocker(Reason.TOO_FEW, message, Never())
 
     def too_few(self, gang: Gang) -> Blocker | None:
-        members = gang.counted.total() + gang.count(Status.PENDING)
+        if self.ready(gang):
+            return None
+        sub_groups = gang.sub_groups.by_key.values() if self.by_sub_group else ()
+        stranded = [task for sub_group in sub_groups if not sub_group.usable for task in sub_group.pending]
+        members = gang.counted.total() + gang.count(Status.PENDING) - len(stranded)
         if members < gang.min_member:
             return _too_few(gang, f"has {plural(members, 'usable pod')}", gang.min_member, "minMember")
         if lacking := _lacking_roles(gang):
             pending = Counter(task.role for task in gang.having(Status.PENDING))
+            pending.subtract(task.role for task in stranded)
             for role in sorted(lacking - pending):
                 has = f'has {plural(gang.counted[role] + pending[role], "usable pod")} of task "{role}"'
                 return _too_few(gang, has, gang.counted[role] + lacking[role], "minTaskMember")
+        for position in self._lacking_sub_groups(gang):
+            policy = gang.sub_groups.policies[position]
+            usable = sum(found.usable for found in sub_groups if found.key.policy == position)
+            if usable < policy.min_sub_groups:
+                has = f'has {plural(usable, "complete sub-group")} of "{policy.name}"'
+                return _too_few(gang, has, policy.min_sub_groups, "minSubGroups")
         return None
 
     def batch(self, gang: Gang, candidates: Sequence[Task]) -> list[Task]:
-        lacking = _lacking_roles(gang)
-        any_role = gang.min_member - gang.counted.total() - lacking.total()
-        if not lacking and any_role <= 0:
-            return [candidates[0]] if candidates else []
-        batch = []
+        if not self.ready(gang):
+            return self._minimum(gang, candidates)
+        first = next((task for task in candidates if not self.too_few_beside(task)), None)
+        if not first or not (short := self.short_sub_group(first)):
+            return [first] if first else []
+        if len(short.pending) == short.lacking:
+            return list(short.pending)
+        return list(islice((task for task in candidates if task in short.pending), short.lacking))
+
+    def _minimum(self, gang: Gang, candidates: Sequence[Task]) -> list[Task]:
+        """Meet the narrowest minimum first, since what it takes counts towards the wider ones."""
+        policies, roles = self._lacking_sub_groups(gang), _lacking_roles(gang)
+        cores = self._cores(candidates)
+        chosen: dict[Task, None] = {}
+
+        def choose(tasks: list[Task]) -> None:
+            for task in tasks:
+                if task not in chosen:
+                    chosen[task] = None
+                    roles[task.role] -= 1
+
+        def unchosen() -> Iterator[Task]:
+            for task in candidates:
+                if task not in chosen and ((short := self.short_sub_group(task)) is None or short in cores):
+                    yield task
+
+        def choose_with_core(task: Task) -> None:
+            if (short := self.short_sub_group(task)) and cores[short][0] not in chosen:
+                choose(cores[short])
+            if roles[task.role] > 0 or len(chosen) < members:
+                choose([task])
+
+        members = gang.min_member - gang.counted.total()
+        for sub_group, core in cores.items():
+            if policies[sub_group.key.policy] > 0:
+                policies[sub_group.key.policy] -= 1
+                choose(core)
+        for task in unchosen() if +roles else ():
+            if roles[task.role] > 0:
+                choose_with_core(task)
+        for task in unchosen():
+            if len(chosen) >= members:
+                break
+            choose_with_core(task)
+        if +policies or +roles or len(chosen) < members:
+            return []
+        return list(chosen) if cores else [task for task in candidates if task in chosen]
+
+    def _cores(self, candidates: Sequence[Task]) -> dict[SubGroup, list[Task]]:
+        """For each short sub-group that the candidates can make whole, the earliest ones that do."""
+        cores: dict[SubGroup, list[Task]] = {}
         for task in candidates:
-            if lacking[task.role] > 0:
-                lacking[task.role] -= 1
-            elif any_role > 0:
-                any_role -= 1
-            else:
-                continue
-            batch.append(task)
-        return [] if lacking.total() or any_role > 0 else batch
+            if (short := self.short_sub_group(task)) and len(cores.setdefault(short, [])) < short.lacking:
+                cores[short].append(task)
+        return {short: core for short, core in cores.items() if len(core) == short.lacking}
+
+    def _lacking_sub_groups(self, gang: Gang) -> Counter[int]:
+        policies = gang.sub_groups.policies if self.by_sub_group else ()
+        minimums = {position: policy.min_sub_groups for position, policy in enumerate(policies)}
+        return Counter(minimums) - gang.sub_groups.whole if minimums else Counter()
 
 
 def _lacking_roles(gang: Gang) -> Counter[str]:

@@ -4,6 +4,7 @@ from msgspec import field
 
 from pumice.scheduler.filters import node_rules
 from pumice.scheduler.filters.anti_affinity import ExistingAntiAffinity
+from pumice.scheduler.filters.volumes.volumes import Volumes
 from pumice.scheduler.protocols import Arguments, Plugin
 from pumice.scheduler.reasons import Refusal
 from pumice.scheduler.state.per_shape import PerShape
@@ -15,6 +16,9 @@ from pumice.scheduler.state.tasks import Task
 class PredicatesArguments(Arguments, frozen=True):
     node_affinity: bool = field(default=True, name="predicate.NodeAffinityEnable")
     taints: bool = field(default=True, name="predicate.TaintTolerationEnable")
+    volume_limits: bool = field(default=True, name="predicate.NodeVolumeLimitsEnable")
+    volume_binding: bool = field(default=True, name="predicate.VolumeBindingEnable")
+    volume_zone: bool = field(default=True, name="predicate.VolumeZoneEnable")
     cache: bool = field(default=False, name="predicate.CacheEnable")
     """Has no effect: answers are always cached by shape."""
 
@@ -31,9 +35,15 @@ class Predicates(Plugin):
         self._rules += [node_rules.node_affinity] * arguments.node_affinity
         self._static = PerShape(state.nodes, self._apply_rules)
         self._anti_affinity = ExistingAntiAffinity(state.nodes)
+        self._volumes = Volumes(
+            state,
+            check_limits=arguments.volume_limits,
+            check_binding=arguments.volume_binding,
+            check_zones=arguments.volume_zone,
+        )
 
     def filter(self, task: Task) -> Sequence[Refusal]:
-        return self._static[task.shape] + self._anti_affinity.filter(task)
+        return self._static[task.shape] + self._volumes.filter(task.shape) + self._anti_affinity.filter(task)
 
     def track(self, task: Task, sign: int) -> None:
         self._anti_affinity.track(task, sign)

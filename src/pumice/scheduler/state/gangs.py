@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pumice.api.meta import Key
 from pumice.api.quantity import Resources
 from pumice.api.scheduling import PodGroup, Queue
+from pumice.scheduler.state.sub_groups import SubGroups
 from pumice.scheduler.state.tasks import Status, Task
 
 
@@ -54,6 +55,7 @@ class Gang:
     tasks: dict[Status, dict[Task, None]] = field(default_factory=dict)
     counted: Counter[str] = field(default_factory=Counter)
     """Tasks that count towards the minimum, by role."""
+    sub_groups: SubGroups = field(default_factory=SubGroups)
     allocated: Resources = field(default_factory=dict)
     owed: Resources = field(default_factory=dict)
     """What its lost members had, for as long as it may have that back."""

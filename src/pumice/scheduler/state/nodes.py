@@ -75,6 +75,8 @@ class Nodes:
         self.used = Columns()
         self.coming = Columns()
         """What terminating pods will free, less what is promised to waiting ones."""
+        self.attached = Columns()
+        """Volumes, by CSI driver."""
         self.total: Resources = {}
         self.total_used: Resources = {}
         self.count = 0
@@ -168,7 +170,7 @@ class Nodes:
         self.tasks += [{} for _ in range(extra)]
         self._offers += [{} for _ in range(extra)]
         self.present = np.pad(self.present, (0, extra))
-        for columns in (self.allocatable, self.used, self.coming):
+        for columns in (self.allocatable, self.used, self.coming, self.attached):
             columns.grow(extra)
         self._spare = list(reversed(range(size, size + extra)))
         self._new_epoch()

@@ -1,11 +1,13 @@
 """Pods that are alike for scheduling share a shape, and so share every answer that depends on it alone."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 import msgspec
 from msgspec.structs import replace
 
+from pumice.api.meta import Key, key_of
 from pumice.api.pod import Container, Pod, PodSpec, ResourceRequirements
 from pumice.api.quantity import Resources, format_resources, parse_resources
 from pumice.api.requests import pod_requests
@@ -19,6 +21,23 @@ ASSUMED = {name: f"assumed {name}" for name in _ASSUMED}
 """The columns that hold those stand-in amounts."""
 
 
+class Owner(NamedTuple):
+    key: Key
+    uid: str
+
+
+class ClaimUse(NamedTuple):
+    """A persistent volume claim, as a pod names it."""
+
+    key: Key
+    owner: Owner | None
+    """The pod, if the volume is ephemeral. That gives the pod a shape of its own."""
+
+    @property
+    def name(self) -> str:
+        return self.key.partition("/")[2]
+
+
 @dataclass(frozen=True, slots=True, eq=False, weakref_slot=True)
 class Shape:
     namespace: str
@@ -28,6 +47,7 @@ class Shape:
     load: Resources
     """What the pod adds to its node's columns: the request and any assumed amounts."""
     problem: str | None
+    claims: tuple[ClaimUse, ...]
 
     @property
     def best_effort(self) -> bool:
@@ -39,12 +59,22 @@ class Shapes:
         self._known: WeakValueDictionary[bytes, Shape] = WeakValueDictionary()
 
     def of(self, pod: Pod) -> Shape:
-        claims = tuple(v for v in pod.spec.volumes if v.persistent_volume_claim or v.ephemeral)
-        spec = replace(pod.spec, node_name="", volumes=claims, containers=_resized(pod))
-        signature = msgspec.msgpack.encode((pod.namespace, spec))
+        claims = _claims(pod)
+        spec = replace(pod.spec, node_name="", volumes=(), containers=_resized(pod))
+        signature = msgspec.msgpack.encode((pod.namespace, spec, claims))
         if (shape := self._known.get(signature)) is None:
-            shape = self._known[signature] = _measure(pod.namespace, spec)
+            shape = self._known[signature] = _measure(pod.namespace, spec, claims)
         return shape
+
+
+def _claims(pod: Pod) -> tuple[ClaimUse, ...]:
+    claims = []
+    for volume in pod.spec.volumes:
+        if volume.persistent_volume_claim:
+            claims.append(ClaimUse(key_of(pod.namespace, volume.persistent_volume_claim.claim_name), None))
+        elif volume.ephemeral:
+            claims.append(ClaimUse(f"{pod.key}-{volume.name}", Owner(pod.key, pod.uid)))
+    return tuple(claims)
 
 
 def _resized(pod: Pod) -> tuple[Container, ...]:
@@ -62,7 +92,7 @@ def _resized(pod: Pod) -> tuple[Container, ...]:
     return tuple(containers)
 
 
-def _measure(namespace: str, spec: PodSpec) -> Shape:
+def _measure(namespace: str, spec: PodSpec, claims: tuple[ClaimUse, ...]) -> Shape:
     problem = None
     try:
         request, scored = pod_requests(spec), pod_requests(spec, _ASSUMED)
@@ -75,4 +105,4 @@ def _measure(namespace: str, spec: PodSpec) -> Shape:
     request["pods"] = 1
     assumed = {ASSUMED[name]: scored.get(name, 0) - request.get(name, 0) for name in ASSUMED}
     load = request | {name: amount for name, amount in assumed.items() if amount > 0 and not problem}
-    return Shape(namespace, spec, request, load, problem)
+    return Shape(namespace, spec, request, load, problem, claims)

@@ -9,6 +9,7 @@ from pumice.scheduler.state.claims import Claims
 from pumice.scheduler.state.gangs import Gang, QueueState
 from pumice.scheduler.state.nodes import Nodes
 from pumice.scheduler.state.shapes import Shapes
+from pumice.scheduler.state.storage import Storage
 from pumice.scheduler.state.tasks import (
     CHARGED,
     COUNTED,
@@ -35,6 +36,7 @@ class State:
         self.nodes = Nodes()
         self.shapes = Shapes()
         self.claims = Claims()
+        self.storage = Storage(store, self.nodes)
         self.tasks: dict[str, Task] = {}
         """By pod UID."""
         self.gangs: dict[Key, Gang] = {}
@@ -71,6 +73,8 @@ class State:
         task.status, task.node = status, node
         if node != NOWHERE:
             self._count_on_node(task, 1)
+        if task.shape.claims:
+            self.storage.count(task)
         if task.gang and status is not before:
             self._count_in_gang(task, task.gang, before)
 
@@ -103,6 +107,8 @@ class State:
             gang.tasks.setdefault(after, {})[task] = None
         if change := (after in COUNTED) - (before in COUNTED):
             gang.counted[task.role] += change
+        if task.sub_group:
+            gang.sub_groups.count(task, task.sub_group, before)
         if change := (after in CHARGED) - (before in CHARGED):
             add(gang.allocated, request, change)
             add(queue.allocated, request, change)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from enum import IntEnum, auto
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from pumice.api.pod import Pod
 from pumice.scheduler.state.shapes import Shape
@@ -45,6 +45,12 @@ COUNTED = STARTED | {Status.PLACED, Status.PIPELINED, Status.SUCCEEDED}
 """Counts towards a gang's minimum."""
 
 
+class SubGroupKey(NamedTuple):
+    policy: int
+    """The position in `subGroupPolicy`."""
+    values: tuple[str, ...]
+
+
 @dataclass(slots=True, eq=False)
 class Task:
     pod: Pod
@@ -55,3 +61,4 @@ class Task:
     status: Status = Status.ABSENT
     node: int = NOWHERE
     """The node's row in the columns."""
+    sub_group: SubGroupKey | None = None

@@ -1,0 +1,1 @@
+"""kube-scheduler's four volume filters: restrictions, attach limits, binding and zones."""
