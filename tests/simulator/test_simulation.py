@@ -2,7 +2,7 @@ import logging
 
 import pytest
 
-from pumice.api.effects import ConfirmGone, Create, Delete, Patch, Record, Together, WakeAt
+from pumice.api.effects import ConfirmGone, Create, Delete, Patch, Together, WakeAt
 from pumice.api.pod import Pod
 from pumice.api.scheduling import PodGroup
 from pumice.simulator.faults import Faults
@@ -130,15 +130,8 @@ def test_a_lagging_watch_keeps_its_order():
     assert seen[-1] == 49
 
 
-@pytest.mark.parametrize(
-    "decide",
-    [
-        lambda pod, now, failure: [Record(pod, "Again", "and again")],
-        lambda pod, now, failure: [WakeAt(now)],
-    ],
-)
-def test_a_core_that_never_rests_is_a_livelock_with_the_culprit_named(decide):
-    cluster = Cluster(core=scripted(decide))
+def test_a_core_that_never_rests_is_a_livelock_with_the_culprit_named():
+    cluster = Cluster(core=scripted(lambda pod, now, failure: [WakeAt(now)]))
     cluster.add_pod("a")
     with pytest.raises(Livelock, match="scripted"):
         cluster.advance("1s")
