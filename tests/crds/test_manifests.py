@@ -42,8 +42,10 @@ def fields(schema, path="", stop_at=()):
 
 
 def constraints(crd, stop_at):
+    # The rules, and the list sizes that bound their cost, stand in for upstream's webhook.
+    own = ("description", "title", "x-kubernetes-validations", "maxItems")
     return {
-        path: {keyword: value for keyword, value in field.items() if keyword not in ("description", "title")}
+        path: {keyword: value for keyword, value in field.items() if keyword not in own}
         for path, field in fields(schema_of(crd), stop_at=stop_at).items()
     }
 

@@ -9,7 +9,7 @@ from pumice.crds.schema import checked, count, record
 from tests.support.plane import PUMICE, Refused, eventually
 
 JOBS, QUEUES = "jobs.batch.volcano.sh", "queues.scheduling.volcano.sh"
-NAMES = [crd["metadata"]["name"] for crd in crds.manifests()]
+NAMES = [crd["metadata"]["name"] for crd in crds.manifests()] + [policy.name for policy in crds.POLICIES]
 
 
 def outcomes(done):
@@ -52,7 +52,8 @@ def test_a_dry_run_prints_plain_yaml_without_a_cluster(tmp_path):
     command = [PUMICE, "install", "--dry-run", "--kubeconfig", tmp_path / "absent"]
     printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
-    assert list(yaml.safe_load_all(printed)) == crds.manifests()
+    policies = [manifest for policy in crds.POLICIES for manifest in policy.manifests()]
+    assert list(yaml.safe_load_all(printed)) == crds.manifests() + policies
     assert not any(isinstance(event, yaml.AliasEvent) for event in yaml.parse(printed))
 
 
@@ -85,12 +86,16 @@ def test_jobs_can_be_submitted_at_once_and_a_second_install_changes_nothing(plan
 def test_an_older_release_applied_with_kubectl_is_upgraded_and_keeps_its_objects(plane):
     plane.use_crds("none")
     older = list(yaml.safe_load_all(plane.pumice("install", "--dry-run", check=True).stdout))
-    del schema_of(older[NAMES.index(JOBS)])["properties"]["spec"]["properties"]["minSuccess"]
+    del schema_of(older[NAMES.index(JOBS)])["properties"]["spec"]["properties"]["priorityClassName"]
     plane.kubectl("apply", "--filename=-", stdin=yaml.safe_dump_all(older))
     eventually(lambda: plane.create(job("kept", tasks=[{"replicas": 1}])))
 
     assert outcomes(plane.pumice("install")) == dict.fromkeys(NAMES, "unchanged") | {JOBS: "upgraded"}
-    eventually(lambda: plane.patch("vcjob", "kept", {"spec": {"minSuccess": 1}})["spec"]["minSuccess"])
+    eventually(
+        lambda: plane.patch("vcjob", "kept", {"spec": {"priorityClassName": "high"}})["spec"][
+            "priorityClassName"
+        ]
+    )
 
 
 def test_a_crd_that_another_installer_took_over_is_left_alone(plane):
@@ -100,7 +105,11 @@ def test_a_crd_that_another_installer_took_over_is_left_alone(plane):
 
     said = outcomes(plane.pumice("install"))
 
-    assert said == dict.fromkeys(NAMES, "unchanged") | {QUEUES: "left alone: something else installed it"}
+    assert said == dict.fromkeys(NAMES, "unchanged") | {
+        QUEUES: "left alone: something else installed it"
+    } | dict.fromkeys(["pumice-queues", "pumice-queue-deletions"], "not installed: its CRD is not Pumice's")
+    for kind in ("validatingadmissionpolicies", "validatingadmissionpolicybindings"):
+        assert not [each for each in plane.list(kind) if "queue" in each["metadata"]["name"]]
     assert plane.get("crd", QUEUES) == theirs
 
 

@@ -26,6 +26,8 @@ from urllib.parse import urlencode
 import pytest
 import yaml
 
+from pumice.crds import POLICIES
+from pumice.crds.queue_rules import ALLOW_DELETION
 from pumice.local.nodes import simulated_node
 from pumice.local.processes import free_ports
 
@@ -168,7 +170,9 @@ class Plane:
         if self._crds == (whose, self._installed_crds()):
             return
         upstream = sorted(shared_data("upstream-crds").glob("*.yaml")) if whose == "upstream" else []
-        self.request("DELETE", self._collection("crd"))
+        # Without a garbage collector, the policies would outlive their CRDs.
+        for kind in ("validatingadmissionpolicybindings", "validatingadmissionpolicies", "crd"):
+            self.request("DELETE", self._collection(kind))
         eventually(lambda: not self.list("crd"))
         if whose == "pumice":
             self.pumice("install", check=True)
@@ -178,7 +182,15 @@ class Plane:
         self._kinds = {}
         for crd in self.list("crd"):
             eventually(lambda crd=crd: self.list(crd["metadata"]["name"]) is not None)
+        if whose == "upstream":
+            eventually(self._policies_are_lifted)
         self._crds = (whose, self._installed_crds())
+
+    def _policies_are_lifted(self):
+        last = POLICIES[-1]
+        probe = {"apiVersion": last.api.api_version, "kind": last.api.kind, **last.probe}
+        with suppress(Refused):
+            return self.request("POST", self._collection_of(probe), probe, dryRun="All")
 
     # Programs
 
@@ -230,6 +242,8 @@ class Plane:
             for meta in (obj["metadata"] for obj in self.list(kind, namespace="*")):
                 name, where = meta["name"], {"namespace": meta.get("namespace")}
                 with suppress(Refused):  # already gone, or built in
+                    if kind.startswith("queues.") and name in ("root", "default"):
+                        self.patch(kind, name, {"metadata": {"annotations": {ALLOW_DELETION: "true"}}})
                     self.delete(kind, name, grace=0, **where)
                     if meta.get("finalizers"):
                         self.patch(kind, name, {"metadata": {"finalizers": None}}, **where)

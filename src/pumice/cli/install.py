@@ -11,13 +11,14 @@ def install(
     kubeconfig: Kubeconfig = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print them as YAML. Needs no cluster.")] = False,
 ) -> None:
-    """Install or upgrade Pumice's CRDs. One that something else installed is left alone."""
+    """Install or upgrade Pumice's CRDs and admission policies. Another installer's CRD is left alone."""
     if dry_run:
         import yaml
 
-        from pumice.crds import manifests
+        from pumice.crds import POLICIES, manifests
 
-        print(yaml.safe_dump_all(manifests(), sort_keys=False, explicit_start=True), end="")
+        policies = [manifest for policy in POLICIES for manifest in policy.manifests()]
+        print(yaml.safe_dump_all(manifests() + policies, sort_keys=False, explicit_start=True), end="")
         return
 
     import asyncio

@@ -1,18 +1,26 @@
-"""Pumice's CustomResourceDefinitions.
+"""Pumice's CustomResourceDefinitions, and the admission policies that go with them.
 
 To add a kind, describe it in a module of its own with the vocabulary of `schema`, and list it here.
 """
 
 from typing import Any
 
-from pumice.crds import command, job, podgroup, queue
+from pumice.crds import command, job, job_rules, job_updates, pod_rules, podgroup, queue, queue_rules
 from pumice.crds.definition import is_ours
 
-__all__ = ["is_ours", "manifests"]
+__all__ = ["POLICIES", "is_ours", "manifests"]
 
 DEFINITIONS = (job.DEFINITION, podgroup.DEFINITION, queue.DEFINITION, command.DEFINITION)
+# They come into force in this order, so one with a probe vouches for those before it.
+POLICIES = (
+    pod_rules.POLICY,
+    job_updates.POLICY,
+    job_rules.POLICY,
+    queue_rules.DELETION_POLICY,
+    queue_rules.POLICY,
+)
 
 
 def manifests() -> list[dict[str, Any]]:
-    """Everything that `pumice install` applies, as fresh objects that the caller may change."""
+    """The CRDs that `pumice install` applies, as fresh objects that the caller may change."""
     return [definition.manifest() for definition in DEFINITIONS]

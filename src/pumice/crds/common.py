@@ -1,9 +1,11 @@
 """Fields that several kinds have, or that are Kubernetes' own types."""
 
+from pumice.api import refusals
 from pumice.crds.schema import (
     Schema,
     atomic,
     boolean,
+    checked,
     integer,
     list_of,
     map_of,
@@ -39,7 +41,7 @@ def pod_template(doc: str) -> Schema:
 
 
 def network_topology(doc: str) -> Schema:
-    return record(
+    topology = record(
         doc,
         {
             "mode": one_of(
@@ -53,6 +55,8 @@ def network_topology(doc: str) -> Schema:
             "highestTierName": string("The highest HyperNode tier to span, by name.", max_length=253),
         },
     )
+    one_tier = "!has(self.highestTierAllowed) || !has(self.highestTierName) || self.highestTierName == ''"
+    return checked(topology, {one_tier: refusals.TWO_TIERS})
 
 
 def label_selector(doc: str) -> Schema:

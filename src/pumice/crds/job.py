@@ -1,8 +1,12 @@
 """Job: tasks of pods that start together and share a lifecycle."""
 
+from pumice.api import refusals
 from pumice.crds.common import network_topology, pod_template, strings
 from pumice.crds.definition import Column, Definition
+from pumice.crds.policy import literal
 from pumice.crds.schema import (
+    Schema,
+    checked,
     count,
     dns_label,
     dns_subdomain,
@@ -15,6 +19,12 @@ from pumice.crds.schema import (
     string,
     timestamp,
 )
+
+# The API server takes only rules whose cost is bounded, and the cost grows with these.
+MOST_TASKS = 256
+MOST_POLICIES = 32
+MOST_VOLUMES = 128
+_MOST_EVENTS = 16
 
 _EVENTS = [
     "*",
@@ -46,7 +56,9 @@ _POLICY = record(
     None,
     {
         "event": one_of("The event to react to.", _EVENTS),
-        "events": list_of("Several events, any of which is reacted to.", one_of(None, _EVENTS)),
+        "events": list_of(
+            "Several events, any of which is reacted to.", one_of(None, _EVENTS), max_items=_MOST_EVENTS
+        ),
         "exitCode": integer("React to a pod that fails with this code, in place of an event."),
         "action": string(
             "AbortJob, CompleteJob, RestartJob, ResumeJob, TerminateJob, "
@@ -56,6 +68,34 @@ _POLICY = record(
     },
 )
 
+_HAS_EVENTS = "(has(self.event) || has(self.events) && size(self.events) > 0)"
+_POLICY_RULES = {
+    f"!({_HAS_EVENTS} && has(self.exitCode))": refusals.EVENT_AND_CODE,
+    f"{_HAS_EVENTS} || has(self.exitCode)": refusals.NO_TRIGGER,
+    "!has(self.exitCode) || self.exitCode != 0": refusals.ZERO_CODE,
+    f"(!has(self.event) || self.event in {literal(refusals.EVENTS)}) && "
+    f"(!has(self.events) || self.events.all(e, e in {literal(refusals.EVENTS)}))": refusals.BAD_EVENT,
+    f"has(self.action) && self.action in {literal(refusals.ACTIONS)}": refusals.BAD_ACTION,
+}
+
+
+def _policies(doc: str) -> Schema:
+    def naming(event: str) -> str:
+        return f"has(p.event) && p.event == '{event}' || has(p.events) && '{event}' in p.events"
+
+    rules = {
+        f"!self.exists(p, {naming(event)}) || self.exists_one(p, {naming(event)})": (
+            refusals.DUPLICATE_EVENT.format(event)
+        )
+        for event in refusals.EVENTS
+    }
+    same_code = "has(q.exitCode) && q.exitCode == p.exitCode"
+    rules[f"self.all(p, !has(p.exitCode) || self.exists_one(q, {same_code}))"] = refusals.DUPLICATE_CODE
+    only_star = "(!has(p.event) || p.event == '*') && (!has(p.events) || p.events.all(e, e == '*'))"
+    rules[f"!self.exists(p, {naming('*')}) || self.all(p, {only_star})"] = refusals.CROWDED_STAR
+    return checked(list_of(doc, checked(_POLICY, _POLICY_RULES), max_items=MOST_POLICIES), rules)
+
+
 _TASK = record(
     None,
     {
@@ -63,7 +103,7 @@ _TASK = record(
         "replicas": count("How many pods the task has."),
         "minAvailable": count("How many of them the gang needs. Defaults to all."),
         "template": pod_template("What the task's pods are made from."),
-        "policies": list_of("Policies for this task's pods, tried before the Job's.", _POLICY),
+        "policies": _policies("Policies for this task's pods, tried before the Job's."),
         "maxRetry": count("Container restarts, over all its pods, that raise TaskFailed. Defaults to 3."),
         "dependsOn": record(
             "Tasks that must be ready before this task's pods are created.",
@@ -102,7 +142,10 @@ _VOLUME = record(
 _SPEC = record(
     "What to run.",
     {
-        "tasks": list_of("The Job's roles, each a set of like pods.", _TASK, min_items=1),
+        "tasks": checked(
+            list_of("The Job's roles, each a set of like pods.", _TASK, min_items=1, max_items=MOST_TASKS),
+            {"size(self) > 0": refusals.NO_TASKS},
+        ),
         "minAvailable": count(
             "How many pods must start together, and must succeed. Defaults to the sum over the tasks."
         ),
@@ -111,9 +154,9 @@ _SPEC = record(
         "queue": dns_subdomain("The Queue whose share the Job uses.", default="default"),
         "priorityClassName": dns_subdomain("The PriorityClass of the gang, and of pods that name none."),
         "schedulerName": string("The scheduler of pods that name none. Defaults to volcano.", max_length=63),
-        "policies": list_of("What to do when something happens to a pod. The first match wins.", _POLICY),
+        "policies": _policies("What to do when something happens to a pod. The first match wins."),
         "plugins": map_of("Job plugins by name, each with its arguments.", list_of(None, string())),
-        "volumes": list_of("Claims that are mounted in every pod.", _VOLUME),
+        "volumes": list_of("Claims that are mounted in every pod.", _VOLUME, max_items=MOST_VOLUMES),
         "networkTopology": network_topology("How close the Job's pods must be in the network."),
         "runningEstimate": string("How long the Job is expected to run, such as 2h."),
         "ttlSecondsAfterFinished": count("Delete the Job this many seconds after it has finished."),

@@ -9,6 +9,7 @@ from typing import Any, Literal
 Schema = dict[str, Any]
 
 _DNS_LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
+SUBDOMAIN = rf"^{_DNS_LABEL}(\.{_DNS_LABEL})*$"
 _NUMBER = r"(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))"
 _QUANTITY = f"^{_NUMBER}(([KMGTPE]i)|[numkMGTPE]|([eE]{_NUMBER}))?$"
 
@@ -40,7 +41,7 @@ def dns_label(doc: str) -> Schema:
 
 
 def dns_subdomain(doc: str, *, default: str | None = None) -> Schema:
-    return string(doc, default=default, max_length=253, pattern=rf"^{_DNS_LABEL}(\.{_DNS_LABEL})*$")
+    return string(doc, default=default, max_length=253, pattern=SUBDOMAIN)
 
 
 def timestamp(doc: str) -> Schema:
@@ -74,8 +75,10 @@ def quantity() -> Schema:
     }
 
 
-def list_of(doc: str | None, items: Schema, *, min_items: int | None = None) -> Schema:
-    return _schema("array", doc, items=items, minItems=min_items)
+def list_of(
+    doc: str | None, items: Schema, *, min_items: int | None = None, max_items: int | None = None
+) -> Schema:
+    return _schema("array", doc, items=items, minItems=min_items, maxItems=max_items)
 
 
 def map_of(doc: str | None, values: Schema) -> Schema:

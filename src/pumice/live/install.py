@@ -1,4 +1,4 @@
-"""Puts Pumice's CRDs on a cluster, and waits until they serve."""
+"""Puts Pumice's CRDs and admission policies on a cluster, and waits until they are in force."""
 
 import asyncio
 import time
@@ -7,7 +7,8 @@ from enum import StrEnum
 from pumice import crds
 from pumice.api.errors import PumiceError
 from pumice.api.meta import Api, Json
-from pumice.kube.client import Client, path_of
+from pumice.crds.policy import BINDING, POLICY, Policy
+from pumice.kube.client import Client, path_of, typed
 from pumice.kube.errors import ApiError
 
 _CRD = Api("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", False)
@@ -20,10 +21,12 @@ class Outcome(StrEnum):
     UPGRADED = "upgraded"
     UNCHANGED = "unchanged"
     LEFT_ALONE = "left alone: something else installed it"
+    NOT_OURS = "not installed: its CRD is not Pumice's"
+    UNSUPPORTED = "not installed: it needs Kubernetes 1.30"
 
 
 async def install(client: Client) -> dict[str, Outcome]:
-    """Say what became of each CRD, by name. By then, all of them serve."""
+    """Say what became of each CRD and policy, by name. By then, all of them are in force."""
     manifests = crds.manifests()
     # Look at all of them first, so that a cluster that cannot take one is not changed.
     existing = [await _find(client, manifest) for manifest in manifests]
@@ -33,7 +36,63 @@ async def install(client: Client) -> dict[str, Outcome]:
     }
     for manifest in manifests:
         await _wait_until_served(client, _api_of(manifest))
+    if not await client.serves(POLICY):
+        return outcomes | {policy.name: Outcome.UNSUPPORTED for policy in crds.POLICIES}
+    for policy in crds.POLICIES:
+        outcomes[policy.name] = await _apply_policy(client, policy)
+    for policy in crds.POLICIES:
+        if outcomes[policy.name] is Outcome.CREATED:
+            await _wait_until_enforced(client, policy)
     return outcomes
+
+
+async def _get(client: Client, api: Api, name: str) -> Json | None:
+    try:
+        return await client.get(api, name)
+    except ApiError as error:
+        if error.status == 404:
+            return None
+        raise
+
+
+async def _apply_policy(client: Client, policy: Policy) -> Outcome:
+    crd = await client.get(_CRD, policy.crd)
+    found = {api: await _get(client, api, policy.name) for api in (POLICY, BINDING)}
+    if not crds.is_ours(crd):
+        for api in (BINDING, POLICY):
+            if found[api]:
+                await client.delete(api, policy.name)
+        return Outcome.NOT_OURS
+    # As its CRD's dependent, a policy is collected when that is deleted.
+    owner = typed(_CRD, {"name": policy.crd, "uid": crd["metadata"]["uid"]})
+    changed = False
+    for (api, before), manifest in zip(found.items(), policy.manifests(), strict=True):
+        manifest["metadata"]["ownerReferences"] = [owner]
+        applied = await client.apply(api, manifest)
+        changed |= before is None or applied["spec"] != before["spec"]
+    if not all(found.values()):
+        return Outcome.CREATED
+    return Outcome.UPGRADED if changed else Outcome.UNCHANGED
+
+
+async def _wait_until_enforced(client: Client, policy: Policy) -> None:
+    """The API server takes up a new policy about a second late. A dry run stores nothing."""
+    if not (probe := policy.probe):
+        return
+    path = f"{path_of(policy.api, probe['metadata'].get('namespace', ''))}?dryRun=All"
+    deadline = time.monotonic() + _TIMEOUT
+    while time.monotonic() < deadline:
+        try:
+            await client.send("POST", path, typed(policy.api, dict(probe)))
+        except ApiError as error:
+            # Refused by the policy, or else this user may not create such objects and cannot find out.
+            if not error.transient:
+                return
+        await asyncio.sleep(_POLL)
+    raise PumiceError(
+        f"The API server does not enforce {policy.name} after {_TIMEOUT:.0f} s. "
+        "Switch on its admission plugin ValidatingAdmissionPolicy."
+    )
 
 
 def _api_of(manifest: Json) -> Api:
@@ -44,12 +103,8 @@ def _api_of(manifest: Json) -> Api:
 
 async def _find(client: Client, manifest: Json) -> Json | None:
     name, version = manifest["metadata"]["name"], manifest["spec"]["versions"][0]["name"]
-    try:
-        found = await client.get(_CRD, name)
-    except ApiError as error:
-        if error.status == 404:
-            return None
-        raise
+    if not (found := await _get(client, _CRD, name)):
+        return None
     if "deletionTimestamp" in found["metadata"]:
         raise PumiceError(f"The CRD {name} is being deleted. Install again once it is gone.")
     served = [each["name"] for each in found["spec"]["versions"] if each["served"]]
