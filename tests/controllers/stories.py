@@ -23,7 +23,7 @@ def start(cluster, *policies, pods=3, tasks=None, spec=None, **options):
 
 def pod(cluster, which):
     """By the index of a worker, or as `task-index`."""
-    return cluster.get("Pod", f"train-worker-{which}" if isinstance(which, int) else f"train-{which}")
+    return cluster.get(Pod, f"train-worker-{which}" if isinstance(which, int) else f"train-{which}")
 
 
 def end(cluster, which, code):
