@@ -132,3 +132,12 @@ def test_a_volume_filter_can_be_switched_off(cluster, switch, options, limit):
     cluster.configure(DEFAULT.replace("name: predicates", off))
     cluster.advance()
     assert gang.bound == 1
+
+
+def test_a_gang_with_pods_to_spare_starts_with_those_whose_claims_are_there(cluster):
+    cluster.add_nodes(1)
+    for name in ("c6", "c9"):
+        provide(cluster, name)
+    gang = cluster.add_gang("g", [{"volumes": mounts(f"c{n}")} for n in range(10)], min_member=2)
+    cluster.advance()
+    assert [pod.name for pod in gang.pods if pod.node] == ["g-6", "g-9"]

@@ -95,6 +95,9 @@ class Placement:
                 # A gang with pods to spare may still make its minimum without the likes of this one.
                 self._take_back_short_sub_groups(placed)
                 candidates = self._unlike(task, candidates)
+                if len(stuck) > 2 and len(stuck).bit_count() == 1:
+                    # Pods with their own claims are all unlike, so now and then rule them out in one pass.
+                    candidates = [c for c in candidates if self.placer.best_node(c, fit) is not None]
                 batch = grouping.batch(gang, candidates)
             arrivals_help = any(r.arrivals_help for task in stuck for r in self.placer.filter(task))
         if over:
