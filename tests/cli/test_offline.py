@@ -15,7 +15,7 @@ def test_help_imports_nothing_heavy():
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "typer" in imported
-    assert not imported & {"aiohttp", "msgspec", "numpy", "rich", "yaml"}
+    assert not imported & {"aiohttp", "msgspec", "numpy", "pydantic", "rich", "yaml"}
 
 
 @pytest.mark.parametrize("terminal", [False, True])

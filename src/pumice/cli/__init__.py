@@ -1,5 +1,6 @@
 """The `pumice` command. Commands import what they need when they run, so that `--help` is quick."""
 
+import os
 import re
 import sys
 from typing import Annotated
@@ -8,18 +9,23 @@ import typer
 
 from pumice.api.errors import PumiceError
 from pumice.cli import job, pod, queue
+from pumice.cli.completion import VARIABLE, completion
 from pumice.cli.demo import demo
+from pumice.cli.group import QuickGroup
 from pumice.cli.install import install
 from pumice.cli.run import run
 from pumice.cli.up import up
 
 app = typer.Typer(
+    # Typer's own completion flags would make every --help import pydantic.
+    add_completion=VARIABLE in os.environ,
+    cls=QuickGroup,
     context_settings={"help_option_names": ["-h", "--help"]},
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (run, install, up, demo):
+for command in (run, install, up, demo, completion):
     app.command()(command)
 for noun in (job, queue, pod):
     app.add_typer(noun.app)

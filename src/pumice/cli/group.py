@@ -1,4 +1,4 @@
-"""Groups of commands that fail as vcctl's do."""
+"""Groups of commands that start quickly, and fail as vcctl's do."""
 
 from typing import Any
 
@@ -11,7 +11,15 @@ from pumice.cli.output import plain
 FAILURE = 255
 
 
-class _Group(TyperGroup):
+class QuickGroup(TyperGroup):
+    def get_help_option(self, ctx: Any) -> Any:
+        # Typer imports pydantic to check any default but a bool, which doubles the time to a command's help.
+        if option := super().get_help_option(ctx):
+            option.default = False
+        return option
+
+
+class _Group(QuickGroup):
     def invoke(self, ctx: Any) -> Any:
         try:
             return super().invoke(ctx)
