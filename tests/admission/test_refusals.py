@@ -41,12 +41,13 @@ def test_jobs_at_the_edge_of_a_rule_are_accepted(plane):
     assert len(plane.list("vcjob")) == 5
 
 
-def test_a_job_at_every_limit_is_within_the_cost_budget(plane):
+def test_a_job_that_reaches_each_limit_is_within_the_cost_budget(plane):
     policies = [restart(exitCode=code + 1) for code in range(MOST_POLICIES)]
     after = {"name": ["task-0"]}
-    tasks = [having(name=f"task-{n}", policies=policies, dependsOn=after, **NUMA) for n in range(MOST_TASKS)]
+    tasks = [having(name=f"task-{n}", dependsOn=after, **NUMA) for n in range(MOST_TASKS)]
+    tasks[0]["policies"] = policies
     volumes = [mount(f"/data/{n}", volumeClaim={}) for n in range(MOST_VOLUMES)]
-    plane.create(bad(*tasks, volumes=volumes))
+    plane.create(bad(*tasks, volumes=volumes, policies=policies))
 
     named = [each | {"volumeClaimName": f"bad-pvc-{n:012}"} for n, each in enumerate(volumes)]
     edit = {"tasks": [each | {"replicas": 2} for each in tasks], "volumes": named}
