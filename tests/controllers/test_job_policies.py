@@ -293,3 +293,15 @@ def test_a_restart_keeps_the_service_the_host_lists_and_the_keys(cluster, action
     end(cluster, 0, 1)
     cluster.advance(5)
     assert (job.running, len(before), furniture()) == (3, 3, before)
+
+
+@pytest.mark.parametrize("policy", [on("PodFailed", "RestartJbo"), on("PodFailed", "RestartJob", "ten")])
+def test_a_failure_waits_for_a_misspelt_policy_to_be_mended(cluster, policy):
+    job = start(cluster)
+    cluster.patch(job, {"spec": {"policies": [policy]}})
+    end(cluster, 0, 1)
+    cluster.advance(5)
+    assert (job.status["state"]["reason"], job.running) == ("Invalid", 2)
+    cluster.patch(job, {"spec": {"policies": [on("PodFailed", "RestartJob")]}})
+    cluster.advance(5)
+    assert (retries(job), job.running) == (1, 3)
