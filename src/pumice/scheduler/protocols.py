@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from enum import Enum, auto
-from typing import Annotated, Any, ClassVar, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Protocol, runtime_checkable
 
 import msgspec
 
 from pumice.api.quantity import Resources
+from pumice.runtime.errands import Errand
 from pumice.scheduler.reasons import Blocker, Refusal
 from pumice.scheduler.state.gangs import Gang, QueueState
 from pumice.scheduler.state.nodes import Mask, Rows, Scores
@@ -14,6 +15,9 @@ from pumice.scheduler.state.shapes import Shape
 from pumice.scheduler.state.state import State
 from pumice.scheduler.state.sub_groups import SubGroup
 from pumice.scheduler.state.tasks import Task
+
+if TYPE_CHECKING:
+    from pumice.scheduler.placement import Placement
 
 SortKey = Any
 """Anything comparable. Lower goes first."""
@@ -110,6 +114,19 @@ class ScoresNodes(Protocol):
 class ScoresFill(Protocol):
     def score_fill(self, shape: Shape, rows: Rows) -> Scores:
         """Score these rows, each by its own node and pods alone. Only rows that changed are asked again."""
+
+
+@runtime_checkable
+class ClearsBinds(Protocol):
+    """Has to hear from outside before placed tasks are bound. Other gangs go on meanwhile."""
+
+    clearance_order: ClassVar[int]
+    """Lower goes first. What may still move a task must come before what ties it to its node."""
+
+    def must_clear(self, gang: Gang, tasks: Sequence[Task]) -> bool: ...
+
+    def clear(self, gang: Gang, tasks: Sequence[Task], placement: "Placement") -> Errand[Blocker | None]:
+        """Move each task that is refused to PENDING, and say why. The rest is bound if the gang is ready."""
 
 
 @runtime_checkable

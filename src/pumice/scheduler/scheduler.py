@@ -11,6 +11,7 @@ from pumice.runtime.timers import earliest
 from pumice.scheduler.actions import ACTIONS
 from pumice.scheduler.actions.allocate import AWAITING_ROOM
 from pumice.scheduler.binder import Binder
+from pumice.scheduler.clearance import Clearance
 from pumice.scheduler.config import Config
 from pumice.scheduler.cycle import Cycle
 from pumice.scheduler.eligibility import gang_obstacle
@@ -33,10 +34,11 @@ class Scheduler:
 
     def __init__(self, store: Store, config: Config, scheduler_names: Sequence[str]) -> None:
         self.name = scheduler_names[0]
-        self.state = State(store)
+        self.state = State(store, self.name)
         self.waitlist = Waitlist()
         self._intake = Intake(self.state, scheduler_names)
         self._binder = Binder(self.name, self.state, self._intake)
+        self._clearance = Clearance(self.state, self._binder, self._cleared)
         self._wholeness = Wholeness(self.name, scheduler_names)
         self._reporter = Reporter(self.name, self.state, self.waitlist)
         self._pipelined: dict[Gang, None] = {}
@@ -44,6 +46,7 @@ class Scheduler:
         self.reconfigure(config)
 
     def reconfigure(self, config: Config) -> None:
+        self._clearance.cancel()
         self.config = config
         self.placement = Placement(self.state, Tiers(config.tiers, self.state))
         # An action before enqueue would miss what that admits, and no idle cycle follows to make up for it.
@@ -57,18 +60,22 @@ class Scheduler:
     def settle(self, result: Result, now: float) -> None:
         if isinstance(task := result.chain.key, Task):
             self._binder.settle(task, result, now)
+        elif result.chain.key is not None:
+            self.state.errands.settle(result)
 
     def step(self, now: float) -> list[Chain]:
+        chains = self.state.errands.step(now)
         self._take_news(now)
         if self.waitlist.awake:
             self._run_cycle(now)
         self._reporter.step(self.placement, now)
-        return self._binder.step(now) + self._wholeness.release_half_bound(self.placement, now)
+        return chains + self._binder.step(now) + self._wholeness.release_half_bound(self.placement, now)
 
     def due(self) -> float | None:
-        if self._intake.news != News():
+        if self._intake.news != News() or self.state.woken:
             return 0
-        return earliest(self.waitlist.due(), self._binder.due(), self._wholeness.due(), self._reporter.due())
+        parts = (self.waitlist, self._binder, self._wholeness, self._reporter, self.state.errands)
+        return earliest(*(part.due() for part in parts))
 
     def _take_news(self, now: float) -> None:
         news, self._intake.news = self._intake.news, News()
@@ -79,7 +86,8 @@ class Scheduler:
         for gang in self._wholeness.give_up_room(self.placement, now):
             news.gangs[gang] = None
             news.freed = True
-        for gang in news.retry:
+        woken, self.state.woken = self.state.woken, {}
+        for gang in news.retry | woken:
             self.waitlist.wake(gang)
         for gang in news.gangs:
             self._reporter.gang_changed(gang)
@@ -101,6 +109,8 @@ class Scheduler:
             if gang.count(Status.PIPELINED):
                 self.placement.release(gang)
                 self.waitlist.wake(gang)
+        for gang in self._clearance.held:
+            self.waitlist.set_aside(gang)
         gangs = list(self.waitlist.awake)
         cycle = Cycle(self.placement, now, [], budget=max(_PLACEMENTS_PER_CYCLE, len(gangs)))
         for gang in gangs:
@@ -115,15 +125,33 @@ class Scheduler:
             self.state.shares_epoch += 1  # Shares also depend on which gangs may start.
             action.run(cycle)
 
+        placed: dict[Gang, list[Task]] = {}
         for task in cycle.placed:
-            self._binder.bind(task)
+            assert task.gang
+            placed.setdefault(task.gang, []).append(task)
+        for gang, tasks in placed.items():
+            self._clearance.bind(gang, tasks, self.placement)
         for gang in gangs:
             self._reporter.gang_changed(gang)
-            if gang not in cycle.unfinished:
+            if gang in self._clearance.held:
+                self.waitlist.set_aside(gang)
+            elif gang not in cycle.unfinished:
                 self._conclude(gang, cycle.blockers.get(gang), now)
         news = self._intake.news
         news.arrived |= bool(cycle.placed)
         news.freed |= any(gang not in self._pipelined for gang in promised)
+
+    def _cleared(self, gang: Gang, blocker: Blocker | None) -> None:
+        news, now = self._intake.news, self.state.errands.now
+        news.gangs[gang] = None
+        news.freed = news.arrived = True
+        if blocker:
+            news.retry.pop(gang, None)
+            self.waitlist.park(gang, blocker, now)
+            # It may be held again before the reporter's patience ends.
+            self._reporter.explain_now(gang, self.placement)
+        else:
+            news.retry[gang] = None
 
     def _conclude(self, gang: Gang, blocker: Blocker | None, now: float) -> None:
         blocker = blocker or self._untouched(gang)

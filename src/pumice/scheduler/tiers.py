@@ -57,6 +57,9 @@ class Tiers:
         self.fill_scorers: list[protocols.ScoresFill] = every(protocols.ScoresFill, "enableNodeOrder")
         self.grouping: protocols.GroupsTasks = (*every(protocols.GroupsTasks, "enableJobReady"), _Singly())[0]
         self.grouping.by_sub_group = self.grouping in every(protocols.GroupsTasks, "enabledSubJobReady")
+        self.clearers: list[protocols.ClearsBinds] = sorted(
+            every(protocols.ClearsBinds), key=lambda plugin: plugin.clearance_order
+        )
         state.track_with(every(TracksTasks))
 
     # In an order, the first plugin that sees a difference decides, which is how tuples compare.

@@ -33,6 +33,11 @@ class Waitlist:
         self._unpark(gang)
         self.awake[gang] = None
 
+    def set_aside(self, gang: Gang) -> None:
+        """Nothing is to wake it. Why it failed last stays, so that a retry causes no write."""
+        self._unpark(gang)
+        self.awake.pop(gang, None)
+
     def wake_helped(self, now: float, *, everything: bool, freed: bool, arrived: bool) -> None:
         helped = list(self._retries.pop_due(now))
         if everything or freed:
@@ -48,7 +53,7 @@ class Waitlist:
         return 0 if self.awake else self._retries.next()
 
     def _unpark(self, gang: Gang) -> None:
-        if (blocker := self.blockers.get(gang)) and gang not in self.awake:
+        if (blocker := self.blockers.get(gang)) and gang in self._parked.get(blocker.until, ()):
             del self._parked[blocker.until][gang]
             if not self._parked[blocker.until]:
                 del self._parked[blocker.until]

@@ -11,7 +11,7 @@ from pumice.runtime.store import Change
 from pumice.scheduler.explain import Explanation, Verdict
 from pumice.scheduler.state.tasks import Status
 
-_WAITING = (Status.PENDING, Status.PIPELINED, Status.BLOCKED)
+_WAITING = (Status.PENDING, Status.PLACED, Status.PIPELINED, Status.BLOCKED)
 _AT_ONCE = 500
 
 

@@ -57,10 +57,13 @@ class Reporter:
     def step(self, placement: Placement, now: float) -> None:
         for _, gang in zip(range(_EXPLAINED_AT_ONCE), self._timers.pop_due(now), strict=False):
             # A gang that is about to be tried again will be back if it still waits.
-            if gang not in self._waitlist.awake:
-                self._explanations[gang.key] = explain(gang, self._waitlist.blockers.get(gang), placement)
-                self._groups.touch(gang.key)
-                self._pods.touch(gang.key)
+            if gang not in self._waitlist.awake and not gang.count(Status.PLACED):
+                self.explain_now(gang, placement)
+
+    def explain_now(self, gang: Gang, placement: Placement) -> None:
+        self._explanations[gang.key] = explain(gang, self._waitlist.blockers.get(gang), placement)
+        self._groups.touch(gang.key)
+        self._pods.touch(gang.key)
 
     def due(self) -> float | None:
         return self._timers.next()

@@ -4,6 +4,7 @@ from typing import Protocol, runtime_checkable
 
 from pumice.api.meta import Key
 from pumice.api.quantity import add
+from pumice.runtime.errands import Errands
 from pumice.runtime.store import Store
 from pumice.scheduler.state.claims import Claims
 from pumice.scheduler.state.gangs import Gang, QueueState
@@ -17,6 +18,7 @@ from pumice.scheduler.state.tasks import (
     NOWHERE,
     OCCUPYING,
     PROMISED,
+    UNBOUND,
     Status,
     Task,
 )
@@ -31,8 +33,11 @@ class TracksTasks(Protocol):
 
 
 class State:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, name: str) -> None:
         self.store = store
+        self.errands = Errands(name)
+        self.woken: dict[Gang, None] = {}
+        """A plugin puts a gang here to have it tried again."""
         self.nodes = Nodes()
         self.shapes = Shapes()
         self.claims = Claims()
@@ -112,7 +117,7 @@ class State:
         if change := (after in CHARGED) - (before in CHARGED):
             add(gang.allocated, request, change)
             add(queue.allocated, request, change)
-        if change := (after in PROMISED) - (before in PROMISED):
+        if change := (after in UNBOUND) - (before in UNBOUND):
             add(queue.promised, request, change)
         if change := (after in DEMANDING) - (before in DEMANDING):
             add(queue.demand, request, change)

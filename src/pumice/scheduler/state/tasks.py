@@ -36,9 +36,10 @@ class Status(IntEnum):
 
 STARTED = frozenset({Status.BINDING, Status.BOUND, Status.RUNNING})
 PROMISED = frozenset({Status.PIPELINED, Status.VACANT})
+UNBOUND = PROMISED | {Status.PLACED}
 OCCUPYING = STARTED | {Status.PLACED, Status.RELEASING}
 """Takes room on a node now."""
-CHARGED = STARTED | PROMISED | {Status.PLACED}
+CHARGED = STARTED | UNBOUND
 """Counts against a queue."""
 DEMANDING = CHARGED | {Status.PENDING}
 COUNTED = STARTED | {Status.PLACED, Status.PIPELINED, Status.SUCCEEDED}

@@ -1,0 +1,73 @@
+"""Work that waits on the outside, written top to bottom as a generator, so that the core never blocks.
+
+def label(pod: Pod) -> Errand[None]:
+    result = yield [Patch(pod, ...)]
+    if not result.failure:
+        yield Until(lambda: "done" in pods[pod.key].labels, errands.now + 10)
+"""
+
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar, cast
+
+from pumice.api.effects import Chain, Result, Step
+from pumice.runtime.timers import earliest
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, slots=True)
+class Until:
+    """Asked at every step, so it must be cheap. The errand goes on at the deadline in any case."""
+
+    holds: Callable[[], object]
+    deadline: float
+
+
+Errand = Generator[Sequence[Step] | Until, Result, T]
+"""It yields the steps of a chain and is given their result, or it yields what it waits for."""
+
+
+class Errands:
+    """Errands run between cycles, so anything may have changed when one goes on."""
+
+    def __init__(self, component: str) -> None:
+        self.now = 0.0
+        self._component = component
+        self._ready: dict[Errand[None], Result | None] = {}
+        self._waiting: dict[Errand[None], Until] = {}
+
+    def start(self, errand: Errand[None]) -> None:
+        self._ready[errand] = None
+
+    def cancel(self, errand: Errand[None]) -> None:
+        self._ready.pop(errand, None)
+        self._waiting.pop(errand, None)
+        errand.close()
+
+    def settle(self, result: Result) -> None:
+        self._ready[cast(Errand[None], result.chain.key)] = result
+
+    def step(self, now: float) -> list[Chain]:
+        self.now = now
+        for errand, until in list(self._waiting.items()):
+            if now >= until.deadline or until.holds():
+                del self._waiting[errand]
+                self._ready[errand] = None
+        chains = []
+        ready, self._ready = self._ready, {}
+        for errand, result in ready.items():
+            try:
+                wanted = errand.send(cast(Any, result))
+            except StopIteration:
+                continue
+            if not isinstance(wanted, Until):
+                chains.append(Chain(self._component, errand, wanted))
+            else:
+                self._waiting[errand] = wanted
+        return chains
+
+    def due(self) -> float | None:
+        if self._ready or any(until.holds() for until in self._waiting.values()):
+            return 0
+        return earliest(*(until.deadline for until in self._waiting.values()))

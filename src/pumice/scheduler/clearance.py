@@ -1,0 +1,61 @@
+"""Between placement and Binding: plugins that must hear from outside first, while the room stays held."""
+
+from collections.abc import Callable
+
+from pumice.runtime.errands import Errand
+from pumice.scheduler.binder import Binder
+from pumice.scheduler.eligibility import gang_obstacle
+from pumice.scheduler.placement import Placement
+from pumice.scheduler.reasons import Blocker
+from pumice.scheduler.state.gangs import Gang
+from pumice.scheduler.state.state import State
+from pumice.scheduler.state.tasks import Status, Task
+
+
+class Clearance:
+    """`done` hears when a gang is no longer held, and why if some of it was refused."""
+
+    def __init__(self, state: State, binder: Binder, done: Callable[[Gang, Blocker | None], None]) -> None:
+        self.held: dict[Gang, Errand[None]] = {}
+        self._state = state
+        self._binder = binder
+        self._done = done
+
+    def bind(self, gang: Gang, tasks: list[Task], placement: Placement) -> None:
+        """At once, unless a plugin has to clear them."""
+        if any(plugin.must_clear(gang, tasks) for plugin in placement.tiers.clearers):
+            self.held[gang] = self._clear(gang, placement)
+            self._state.errands.start(self.held[gang])
+        else:
+            for task in tasks:
+                self._binder.bind(task)
+
+    def cancel(self) -> None:
+        """The plugins are about to be replaced."""
+        for gang, errand in list(self.held.items()):
+            self._state.errands.cancel(errand)
+            self._end(gang, None, bind=False)
+
+    def _clear(self, gang: Gang, placement: Placement) -> Errand[None]:
+        grouping, blocker = placement.tiers.grouping, None
+        count = gang.count(Status.PLACED)
+
+        def still_good() -> bool:
+            # What is left of a batch may start if the gang can do without the rest; a sub-group never can.
+            divisible = gang.group and not gang.group.spec.sub_group_policy
+            enough = grouping.ready(gang) and (divisible or gang.count(Status.PLACED) == count)
+            return bool(enough and gang.count(Status.PLACED) and not gang_obstacle(gang))
+
+        for plugin in placement.tiers.clearers:
+            if still_good() and plugin.must_clear(gang, tasks := gang.having(Status.PLACED)):
+                blocker = (yield from plugin.clear(gang, tasks, placement)) or blocker
+        self._end(gang, blocker, bind=still_good())
+
+    def _end(self, gang: Gang, blocker: Blocker | None, bind: bool) -> None:
+        del self.held[gang]
+        for task in gang.having(Status.PLACED):
+            if bind:
+                self._binder.bind(task)
+            else:
+                self._state.move(task, Status.PENDING)
+        self._done(gang, blocker)
