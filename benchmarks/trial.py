@@ -5,7 +5,7 @@ import json
 import re
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,6 +14,7 @@ import uvloop
 from benchmarks.audit import AuditLog
 from benchmarks.contenders import Contender
 from benchmarks.workloads import GPUS_PER_NODE, Objects, Workload
+from pumice.api import keys
 from pumice.api.pod import Pod
 from pumice.kube.client import connect
 from pumice.live.install import install
@@ -103,6 +104,12 @@ async def _check(plane: ControlPlane, workload: Workload) -> int:
         raise SystemExit(f"Only {len(pods) - on_node['']} of {workload.pods} pods were bound.")
     if max(on_node.values()) > GPUS_PER_NODE:
         raise SystemExit(f"Node {on_node.most_common(1)[0][0]} is overbooked.")
+    gangs = defaultdict(list)
+    for pod in pods:
+        gangs[pod.annotations[keys.GROUP_NAME]].append(pod.spec.node_name)
+    for gang, nodes in gangs.items():
+        if not workload.allows(nodes):
+            raise SystemExit(f"Gang {gang} may not be on {nodes}.")
     return len(json.loads(events)["items"])
 
 

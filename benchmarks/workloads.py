@@ -1,5 +1,6 @@
 """What the schedulers are given. Every contender gets the same nodes and pods."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -12,6 +13,9 @@ from pumice.api.scheduling import PodGroup
 from pumice.local.nodes import simulated_node
 
 GPUS_PER_NODE = 8
+_ZONES = 4
+_ZONE, _HOST = "topology.kubernetes.io/zone", "kubernetes.io/hostname"
+_REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
 Objects = Iterator[tuple[Api, Json]]
 
@@ -29,7 +33,9 @@ class Workload:
 
     def cluster(self) -> Objects:
         for number in range(self.nodes):
-            yield Node.api, simulated_node(node_name(number), gpu=GPUS_PER_NODE)
+            node = simulated_node(node_name(number), gpu=GPUS_PER_NODE)
+            node["metadata"]["labels"][_ZONE] = _zone_of(node_name(number))
+            yield Node.api, node
 
     def waiting(self, scheduler: str, grouped: bool) -> Objects:
         """The pods, and their PodGroups for a scheduler that reads those."""
@@ -54,6 +60,10 @@ class Workload:
         """What is created once the scheduler runs. The clock starts with the first of these."""
         return iter(())
 
+    def allows(self, nodes: list[str]) -> bool:
+        """Whether a gang may be on these nodes."""
+        return True
+
     def pod_spec(self, gang: str) -> Json:
         amounts = {"cpu": "4", "memory": "16Gi", keys.GPU: "1"}
         resources = {"requests": amounts, "limits": amounts}
@@ -75,6 +85,39 @@ class Jobs(Workload):
             yield Job.api, {"metadata": {"name": name, "namespace": "default"}, "spec": {"tasks": [task]}}
 
 
+class AntiAffinity(Workload):
+    def pod_spec(self, gang: str) -> Json:
+        return super().pod_spec(gang) | {"affinity": {"podAntiAffinity": {_REQUIRED: [_term(gang, _HOST)]}}}
+
+    def allows(self, nodes: list[str]) -> bool:
+        return len(set(nodes)) == len(nodes)
+
+
+class Affinity(Workload):
+    def pod_spec(self, gang: str) -> Json:
+        return super().pod_spec(gang) | {"affinity": {"podAffinity": {_REQUIRED: [_term(gang, _ZONE)]}}}
+
+    def allows(self, nodes: list[str]) -> bool:
+        return len(set(map(_zone_of, nodes))) == 1
+
+
+class Spread(Workload):
+    def pod_spec(self, gang: str) -> Json:
+        constraint = _term(gang, _ZONE) | {"maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}
+        return super().pod_spec(gang) | {"topologySpreadConstraints": [constraint]}
+
+    def allows(self, nodes: list[str]) -> bool:
+        return set(Counter(map(_zone_of, nodes)).values()) == {self.size // _ZONES}
+
+
+def _term(gang: str, key: str) -> Json:
+    return {"topologyKey": key, "labelSelector": {"matchLabels": {"gang": gang}}}
+
+
+def _zone_of(node: str) -> str:
+    return f"zone-{int(node.rpartition('-')[2]) % _ZONES}"
+
+
 def node_name(number: int) -> str:
     return f"gpu-{number}"
 
@@ -83,4 +126,9 @@ WORKLOADS = {
     "big-gangs": Workload(nodes=1000, gangs=50, size=100),
     "many-nodes": Workload(nodes=5000, gangs=625, size=8),
     "jobs": Jobs(nodes=1000, gangs=500, size=10),
+    **{
+        f"{name}-{nodes}": workload(nodes=nodes, gangs=250, size=8)
+        for name, workload in {"anti-affinity": AntiAffinity, "affinity": Affinity, "spread": Spread}.items()
+        for nodes in (1000, 5000)
+    },
 }
