@@ -10,6 +10,8 @@ from tests.support.plane import eventually
 
 FOLDER = Path(__file__).parents[2] / "examples"
 EXAMPLES = sorted(str(path.relative_to(FOLDER)) for path in FOLDER.rglob("*.*") if path.suffix != ".md")
+# A package, which test_plugin.py installs and runs.
+EXAMPLES = [name for name in EXAMPLES if not name.startswith("plugin/")]
 
 
 @pytest.mark.parametrize("name", EXAMPLES)

@@ -13,6 +13,7 @@ from pumice.api.errors import PumiceError
 from pumice.scheduler.actions import ACTIONS, UNSUPPORTED_ACTIONS
 from pumice.scheduler.plugins import PLUGINS, UNSUPPORTED_PLUGINS
 from pumice.scheduler.protocols import Arguments
+from pumice.scheduler.site.discovery import Installed, SitePlugin, installed_plugins
 from pumice.scheduler.tiers import SWITCHES, PluginConfig
 
 T = TypeVar("T")
@@ -72,7 +73,8 @@ def _config(document: Any) -> Config:
         entry = _mapping(entry, "configurations", ("name", "arguments"))
         name = _convert(entry.get("name"), str, "the name in configurations")
         arguments[name] = _action(name, entry.get("arguments"))
-    tiers = tuple(_tier(tier) for tier in _convert(top.get("tiers") or [], list, "tiers"))
+    installed = installed_plugins()
+    tiers = tuple(_tier(tier, installed) for tier in _convert(top.get("tiers") or [], list, "tiers"))
     listed = [plugin.name for tier in tiers for plugin in tier]
     if twice := [name for name in listed if listed.count(name) > 1]:
         raise ValueError(f'plugin "{twice[0]}" is listed twice')
@@ -84,14 +86,15 @@ def _action(name: str, arguments: Any) -> Arguments:
     return _arguments(arguments, ACTIONS[name].arguments_type, f'action "{name}"')
 
 
-def _tier(tier: Any) -> tuple[PluginConfig, ...]:
+def _tier(tier: Any, installed: Installed) -> tuple[PluginConfig, ...]:
     plugins = _mapping(tier, "a tier", ("plugins",)).get("plugins") or []
-    return tuple(_plugin(plugin) for plugin in _convert(plugins, list, "a tier's plugins"))
+    return tuple(_plugin(plugin, installed) for plugin in _convert(plugins, list, "a tier's plugins"))
 
 
-def _plugin(entry: Any) -> PluginConfig:
+def _plugin(entry: Any, installed: Installed) -> PluginConfig:
     name = _convert(_convert(entry, dict, "a plugin").get("name"), str, "a plugin's name")
-    _check_known(name, "plugin", PLUGINS, UNSUPPORTED_PLUGINS)
+    if name not in installed:
+        _check_known(name, "plugin", PLUGINS | installed, UNSUPPORTED_PLUGINS)
     where = f'plugin "{name}"'
     entry = _mapping(entry, where, ("name", "arguments", *SWITCHES))
     switches = {
@@ -102,6 +105,10 @@ def _plugin(entry: Any) -> PluginConfig:
     }
     if switches["enableHierarchy"]:
         raise ValueError(f"enableHierarchy of {where} is not supported")
+    if name in installed:
+        site = SitePlugin(name, installed[name], built_in=name in PLUGINS or name in UNSUPPORTED_PLUGINS)
+        arguments = _arguments(entry.get("arguments"), site.arguments_type, where)
+        return PluginConfig(name, site.construct(arguments), arguments, switches)
     plugin = PLUGINS[name]
     return PluginConfig(
         name, plugin, _arguments(entry.get("arguments"), plugin.arguments_type, where), switches

@@ -1,6 +1,6 @@
 """Puts a waiting gang's blocker into words, for the gang and for each of its pods."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
 from pumice.scheduler.eligibility import pod_obstacle

@@ -89,6 +89,13 @@ class Intake:
                     gang.priority = self._priority(gang.group)
                 self.news.everything = True
 
+    def tell_apart_by(self, site_keys: list[str]) -> None:
+        """Give the pods that await a node the shapes that these labels and annotations call for."""
+        if site_keys != self._state.shapes.site_keys:
+            self._state.shapes.site_keys = site_keys
+            for task in [task for task in self._state.tasks.values() if not task.pod.spec.node_name]:
+                self._pod(task.pod, gone=False)
+
     def _pod(self, pod: Pod, gone: bool) -> None:
         state = self._state
         task = state.tasks.get(pod.uid)

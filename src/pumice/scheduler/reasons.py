@@ -87,6 +87,8 @@ class Refusal:
     """True for the nodes that are refused."""
     stage: Stage = Stage.OTHER
     arrivals_help: bool = False
+    failure: str = ""
+    """A sentence, if the filter broke and so refuses every node."""
 
 
 def pre_filter(reason: str, nodes: Nodes) -> Refusal:
@@ -104,6 +106,8 @@ def no_node_sentence(nodes: Nodes, refusals: Iterable[Refusal]) -> str | None:
         for refusal in stage:
             if refusal.stage is Stage.PRE_FILTER:
                 return f"0/{nodes.count} nodes are available: {refusal.reason}."
+            if refusal.stage is Stage.OTHER:
+                reached = passing  # Each is a filter of its own.
             counts[refusal.reason] += int(np.count_nonzero(reached & refusal.nodes))
             passing &= ~refusal.nodes
     if passing.any():

@@ -49,6 +49,7 @@ class Scheduler:
         self._clearance.cancel()
         self.config = config
         self.placement = Placement(self.state, Tiers(config.tiers, self.state))
+        self._intake.tell_apart_by(self.placement.tiers.pod_keys)
         # An action before enqueue would miss what that admits, and no idle cycle follows to make up for it.
         names = sorted(config.actions, key=lambda name: name != "enqueue")
         self._actions = [ACTIONS[name](config.action_arguments[name]) for name in names]

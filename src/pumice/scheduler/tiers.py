@@ -53,6 +53,8 @@ class Tiers:
         self._overuses: list[protocols.FindsOveruse] = every(protocols.FindsOveruse, "enabledOverused")
         self._protectors: list[protocols.ProtectsTasks] = every(protocols.ProtectsTasks, "enablePreemptable")
         self.filters: list[protocols.FiltersNodes] = every(protocols.FiltersNodes, "enablePredicate")
+        self.pod_keys = sorted({key for plugin in self.filters for key in getattr(plugin, "pod_keys", ())})
+        """The labels and annotations that a site's filters read."""
         self.scorers: list[protocols.ScoresNodes] = every(protocols.ScoresNodes, "enableNodeOrder")
         self.fill_scorers: list[protocols.ScoresFill] = every(protocols.ScoresFill, "enableNodeOrder")
         self.grouping: protocols.GroupsTasks = (*every(protocols.GroupsTasks, "enableJobReady"), _Singly())[0]

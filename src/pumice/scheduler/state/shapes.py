@@ -57,11 +57,15 @@ class Shape:
 class Shapes:
     def __init__(self) -> None:
         self._known: WeakValueDictionary[bytes, Shape] = WeakValueDictionary()
+        self.site_keys: list[str] = []
+        """Pods that differ in one of these labels or annotations are unlike to a site's filter."""
 
     def of(self, pod: Pod) -> Shape:
         claims = _claims(pod)
         spec = replace(pod.spec, node_name="", volumes=(), containers=_resized(pod))
         signature = msgspec.msgpack.encode((pod.namespace, spec, claims))
+        for key in self.site_keys:
+            signature += msgspec.msgpack.encode((key, pod.labels.get(key), pod.annotations.get(key)))
         if (shape := self._known.get(signature)) is None:
             shape = self._known[signature] = _measure(pod.namespace, spec, claims)
         return shape

@@ -1,0 +1,1 @@
+"""Runs the plugins that a site writes against `pumice.plugin`."""
