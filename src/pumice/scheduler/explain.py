@@ -1,13 +1,16 @@
-"""Puts a waiting gang's blocker into words, for the gang and for each of its pods."""
+"""Puts all that keeps a gang waiting into words, for the gang and for each of its pods."""
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
+from functools import cache
 
-from pumice.scheduler.eligibility import pod_obstacle
+from pumice.scheduler.eligibility import gang_obstacles, pod_obstacle
 from pumice.scheduler.placement import Placement
-from pumice.scheduler.reasons import Blocker, Reason
-from pumice.scheduler.state.gangs import Gang
+from pumice.scheduler.reasons import Blocker, Reason, Stage
+from pumice.scheduler.state.gangs import Gang, total_request
 from pumice.scheduler.state.tasks import Status, Task
+
+_ON_ANY_NODE = (Stage.PRE_FILTER, Stage.VOLUME_RESTRICTIONS)
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,86 +27,164 @@ class Explanation:
 
 def explain(gang: Gang, blocker: Blocker | None, placement: Placement) -> Explanation:
     """A pod's message opens with kube-scheduler's sentence whenever no node would take it."""
-    pods = {}
-    blocked = sorted(gang.having(Status.BLOCKED), key=placement.tiers.task_key)
-    for task in blocked:
-        if obstacle := pod_obstacle(task, placement.state.storage):
-            pods[task] = Verdict(obstacle.reason, obstacle.message)
-    if not blocker:
-        return Explanation(next(iter(pods.values()), None), pods)
-
-    cause = blocker.message
-    if blocker.reason is Reason.TOO_FEW and blocked:
-        first = blocked[0]
-        cause += f' Pod "{first.pod.name}" waits: {pods[first].message if first in pods else "it is gated."}'
     with placement.plan.attempt():
         placement.release(gang)
-        pending = []
-        for task in placement.pending(gang):
-            if too_few := placement.tiers.grouping.too_few_beside(task):
-                pods[task] = Verdict(too_few.reason, too_few.message)
-            else:
-                pending.append(task)
-        sentences = _sentences(pending, placement)
-        if blocker.reason is Reason.UNSCHEDULABLE and (shortfall := _try_together(gang, pending, placement)):
-            sentences = shortfall.sentences | sentences
-            cause = _join(shortfall.message, cause)
-    example = next(iter(sentences), None)
-    for task in pending:
-        if task in sentences or example is None or blocker.reason is not Reason.UNSCHEDULABLE:
-            message = _join(sentences.get(task, ""), cause)
-        else:
-            message = _join(
-                f'This pod fits, but pod "{example.pod.name}" does not:', sentences[example], cause
-            )
-        if message:
-            pods[task] = Verdict(blocker.reason, message)
-    summary = _join(sentences[example] if example else "", cause)
-    return Explanation(Verdict(blocker.reason, summary) if summary else None, pods)
+        return _Inquiry(gang, placement).explain(blocker)
 
 
-@dataclass(frozen=True, slots=True)
-class _Shortfall:
-    message: str
-    sentences: dict[Task, str]
+class _Inquiry:
+    """A cycle stops at a gang's first blocker. This looks for the others too."""
 
+    def __init__(self, gang: Gang, placement: Placement) -> None:
+        self._gang, self._placement = gang, placement
+        self._grouping = placement.tiers.grouping
+        self._pending = placement.pending(gang)
+        self._blocked = sorted(gang.having(Status.BLOCKED), key=placement.tiers.task_key)
+        # The API server has already said on a gated pod why it waits.
+        self._told = self._pending + [task for task in self._blocked if not task.pod.spec.scheduling_gates]
+        self._misfits = self._without_a_node(self._told)
+        self._obstacles = list(gang_obstacles(gang))
+        self._limits: dict[Hashable, Blocker | None] = {}
 
-def _try_together(gang: Gang, pending: list[Task], placement: Placement) -> _Shortfall | None:
-    """Place as much of the next batch as fits, whatever the quotas, to show what is left over."""
-    batch = placement.tiers.grouping.batch(gang, pending)
-    if len(batch) < 2:
-        return None
-    with placement.plan.attempt():
-        full = set()
-        for task in placement.largest_first(batch):
-            if task.shape not in full and (node := placement.placer.best_node(task)) is not None:
-                placement.plan.move(task, Status.PLACED, node)
-            else:
-                full.add(task.shape)
-        if not full:
+    def explain(self, blocker: Blocker | None) -> Explanation:
+        gang, grouping, misfits = self._gang, self._grouping, self._misfits
+        usable = [task for task in self._pending if not grouping.too_few_beside(task)]
+        hopeful = [t for t in usable if t not in misfits or misfits[t].reason is Reason.UNSCHEDULABLE]
+        ready = grouping.ready(gang)
+        batch = grouping.batch(gang, hopeful)
+        doomed = not ready and not batch and len(hopeful) < len(usable)
+        batch = grouping.batch(gang, usable) if doomed else batch
+
+        shared = self._shared_causes(blocker, batch, ready)
+        shortfall, crowded_out = self._try_together(batch, usable)
+        misfits = crowded_out | misfits
+        suspects = [task for task in (*batch, *usable) if task in misfits]
+        culprit = next(
+            (t for t in suspects if not doomed or misfits[t].reason is not Reason.UNSCHEDULABLE), None
+        )
+
+        short = any(cause.reason is Reason.TOO_FEW for cause in shared)
+        member = self._unusable_member() if short else None
+        verdicts = cache(_verdict)
+        pods = {}
+        for task in self._told:
+            own = self._own_cause(task, ready)
+            aside = task.status is Status.BLOCKED or grouping.too_few_beside(task)
+            misfit, together = misfits.get(task), None if aside else shortfall
+            if culprit and not misfit and not aside and (shortfall or not ready):
+                lead = f'This pod fits, but pod "{culprit.pod.name}" does not:'
+                misfit = Blocker(misfits[culprit].reason, f"{lead} {misfits[culprit].message}")
+            elif culprit and doomed and misfit and misfit.reason is Reason.UNSCHEDULABLE:
+                sibling = f'Pod "{culprit.pod.name}" fits nowhere: {misfits[culprit].message}'
+                together = Blocker(
+                    misfits[culprit].reason, _join((shortfall.message if shortfall else "", sibling))
+                )
+            if verdict := verdicts(misfit, together, own, *shared, None if aside else member) or verdicts(
+                blocker
+            ):
+                pods[task] = verdict
+        first = culprit or next(iter(pods), None)
+        return Explanation(pods[first] if first else _verdict(None, *shared, member), pods)
+
+    def _shared_causes(self, blocker: Blocker | None, batch: list[Task], ready: bool) -> list[Blocker]:
+        gang, causes = self._gang, list(self._obstacles)
+        # A Job has no pods before it is admitted, and that is not what it waits for.
+        expects_pods = self._pending or self._blocked or (blocker and blocker.reason is Reason.TOO_FEW)
+        if expects_pods and (too_few := self._grouping.too_few(gang)):
+            causes.append(too_few)
+        # Past its minimum, a gang's pods meet the queue's limits one by one, and each is told its own.
+        if blocker and blocker.message and blocker.reason is not Reason.TOO_FEW:
+            per_pod = ready and gang.admitted and any(self._limit(task) for task in self._pending)
+            if not (per_pod and blocker.reason in (Reason.QUOTA, Reason.UNSCHEDULABLE)):
+                causes.append(blocker)
+        if blocker and not (ready and gang.admitted):
+            limit = self._placement.tiers.limit_ahead(gang, total_request(batch))
+            if limit and limit.reason is Reason.QUOTA:
+                causes = [cause for cause in causes if cause.reason is not Reason.QUOTA] + [limit]
+        return list({cause.message: cause for cause in causes}.values())
+
+    def _unusable_member(self) -> Blocker | None:
+        if not self._blocked:
             return None
-        left = sum(task.status is Status.PENDING for task in batch)
-        sentences = _sentences([task for task in pending if task.status is Status.PENDING], placement)
-    fit = len(batch) - left
-    return _Shortfall(
-        f"{left}/{len(batch)} tasks in gang unschedulable: "
-        f"{len(batch)} must start together, and there is room for {fit or 'none'}.",
-        sentences,
-    )
+        first = self._blocked[0]
+        if obstacle := pod_obstacle(first):
+            return Blocker(Reason.TOO_FEW, f'Pod "{first.pod.name}" waits: {obstacle.message}')
+        gates = ", ".join(gate.name for gate in first.pod.spec.scheduling_gates)
+        return Blocker(Reason.TOO_FEW, f'Pod "{first.pod.name}" waits: it is gated by {gates}.')
+
+    def _own_cause(self, task: Task, ready: bool) -> Blocker | None:
+        if task.status is Status.BLOCKED:
+            return pod_obstacle(task)
+        if too_few := self._grouping.too_few_beside(task):
+            return too_few
+        return self._limit(task) if ready and self._gang.admitted else None
+
+    def _limit(self, task: Task) -> Blocker | None:
+        """What the queue says to a task beyond the gang's minimum."""
+        if (key := self._grouping.short_sub_group(task) or task.shape) not in self._limits:
+            request = total_request(self._grouping.batch(self._gang, [task, *self._pending]))
+            limit = self._placement.tiers.limit_ahead(self._gang, request)
+            # A gang that is ruled out has no share to speak of, but a capability would still hold.
+            self._limits[key] = (
+                limit if limit and (limit.reason is Reason.QUOTA or not self._obstacles) else None
+            )
+        return self._limits[key]
+
+    def _try_together(
+        self, batch: list[Task], usable: list[Task]
+    ) -> tuple[Blocker | None, dict[Task, Blocker]]:
+        """Place as much of the batch as fits, whatever the quotas, to show what is left over."""
+        placement = self._placement
+        if len(batch) < 2:
+            return None, {}
+        with placement.plan.attempt():
+            full = set()
+            for task in placement.in_order(batch):
+                kind = placement.kind(task)
+                if kind not in full and (node := placement.placer.best_node(task)) is not None:
+                    placement.plan.move(task, Status.PLACED, node)
+                else:
+                    full.add(kind)
+            if not full:
+                return None, {}
+            left = sum(task.status is Status.PENDING for task in batch)
+            crowded_out = self._without_a_node([task for task in usable if task.status is Status.PENDING])
+        message = (
+            f"{left}/{len(batch)} tasks in gang unschedulable: "
+            f"{len(batch)} must start together, and there is room for {len(batch) - left or 'none'}."
+        )
+        return Blocker(Reason.UNSCHEDULABLE, message), crowded_out
+
+    def _without_a_node(self, tasks: list[Task]) -> dict[Task, Blocker]:
+        kinds = {task: self._placement.kind(task) for task in tasks}
+        samples = {kind: task for task, kind in kinds.items()}
+        known = {kind: self._no_node(task) for kind, task in samples.items()}
+        return {task: found for task, kind in kinds.items() if (found := known[kind])}
+
+    def _no_node(self, task: Task) -> Blocker | None:
+        placer = self._placement.placer
+        if not (sentence := placer.why_no_node(task)):
+            return None
+        refusals = placer.filter(task)
+        if failures := [refusal.failure for refusal in refusals if refusal.failure]:
+            return Blocker(Reason.ERROR, _join((sentence, *failures)))
+        if not (final := [refusal for refusal in refusals if refusal.stage in _ON_ANY_NODE]):
+            return Blocker(Reason.UNSCHEDULABLE, sentence)
+        cause = min(final, key=lambda refusal: refusal.stage).reason
+        unsaid = "" if cause in sentence else f"On any node: {cause}."
+        return Blocker(Reason.UNRESOLVABLE, _join((sentence, unsaid)))
 
 
-def _sentences(tasks: list[Task], placement: Placement) -> dict[Task, str]:
-    known: dict[Hashable, str | None] = {}
-    sentences = {}
-    for task in tasks:
-        if (key := task.shape) not in known:
-            known[key] = placement.placer.why_no_node(task)
-        if sentence := known[key]:
-            sentences[task] = sentence
-    return sentences
+def _verdict(misfit: Blocker | None, *others: Blocker | None) -> Verdict | None:
+    """The nodes' answer is said first. The reason is that of the first cause that more nodes would leave."""
+    causes = [cause for cause in (misfit, *others) if cause]
+    if not (message := _join(cause.message for cause in causes)):
+        return None
+    reasons = (cause.reason for cause in (*others, misfit) if cause)
+    return Verdict(next((r for r in reasons if r is not Reason.UNSCHEDULABLE), Reason.UNSCHEDULABLE), message)
 
 
-def _join(first: str, *rest: str) -> str:
-    parts = [part for part in (first, *rest) if part]
+def _join(sentences: Iterable[str]) -> str:
+    parts = list(filter(None, sentences))
     # kube-scheduler ends one of its sentences without a full stop.
-    return " ".join(f"{p}." if p is not parts[-1] and p[-1] not in ".:" else p for p in parts)
+    return " ".join([part if part[-1] in ".:" else f"{part}." for part in parts[:-1]] + parts[-1:])

@@ -11,7 +11,14 @@ from pumice.api.node import Node
 from pumice.api.pod import Pod
 from pumice.api.quantity import Resources, parse_resources
 from pumice.api.scheduling import PodGroup, PriorityClass, Queue, SubGroupPolicy
-from pumice.api.storage import CSINode, PersistentVolume, PersistentVolumeClaim, StorageClass
+from pumice.api.storage import (
+    CSIDriver,
+    CSINode,
+    CSIStorageCapacity,
+    PersistentVolume,
+    PersistentVolumeClaim,
+    StorageClass,
+)
 from pumice.runtime.store import Change
 from pumice.scheduler.reasons import Reason
 from pumice.scheduler.state.gangs import Gang
@@ -51,7 +58,9 @@ class Intake:
         PriorityClass,
         Queue,
         StorageClass,
+        CSIDriver,
         CSINode,
+        CSIStorageCapacity,
         PersistentVolume,
         PersistentVolumeClaim,
         PodGroup,
@@ -75,11 +84,19 @@ class Intake:
                 self._queue(queue.name, change.new)
             case Namespace() as namespace:
                 self._namespace(namespace.name)
+                if not (change.old and change.new and change.old.labels == change.new.labels):
+                    self.news.everything |= self._state.neighbours.relabel(namespace.name)
             case PersistentVolumeClaim() as claim:
                 self._claims([claim.key])
             case PersistentVolume() as volume:
                 self._claims(self._state.storage.claims_of_volume[volume.name])
+                self._claims(v.claim_key for v in (change.old, change.new) if v and v.claim_key)
+                if volume.free or (change.old and change.old.free):
+                    self._supply()
+            case CSIDriver() | CSIStorageCapacity():
+                self._supply()
             case StorageClass():
+                self._supply()
                 self._claims(self._state.storage.users)
             case CSINode() if not (change.old and change.new and change.old.spec == change.new.spec):
                 self._state.storage.limits_epoch += 1
@@ -128,9 +145,10 @@ class Intake:
             status = Status.RELEASING if pod.terminating else _PHASES.get(pod.status.phase, Status.BOUND)
             return status, self._state.nodes.row(pod.spec.node_name)
         planned = task and task.status in _UNBOUND and task.shape is shape and task.gang is gang
+        planned = planned and task and self._state.neighbours.reads_alike(task.pod, pod)
         if task and (planned or task.status in STARTED):
             return task.status, task.node  # The watch is behind the scheduler.
-        blocked = pod.spec.scheduling_gates or shape.problem or unsupported_in_pod(shape, self._state.storage)
+        blocked = pod.spec.scheduling_gates or shape.problem or unsupported_in_pod(shape)
         return Status.BLOCKED if blocked else Status.PENDING, NOWHERE
 
     def _move(self, task: Task, status: Status, node: int, ended: bool) -> None:
@@ -156,8 +174,14 @@ class Intake:
             storage.epoch += 1
             storage.count(task)
             if task.gang and task.status in (Status.BLOCKED, Status.PENDING, Status.PIPELINED):
-                self._pod(task.pod, gone=False)
                 self.news.gangs[task.gang] = self.news.retry[task.gang] = None
+
+    def _supply(self) -> None:
+        """What unbound claims can be given has changed."""
+        storage = self._state.storage
+        storage.supply_epoch += 1
+        storage.epoch += 1
+        self.news.freed |= bool(storage.users)
 
     def _gang_of(self, pod: Pod) -> Gang | None:
         if name := pod.annotations.get(keys.GROUP_NAME):

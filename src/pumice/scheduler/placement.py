@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from pumice.scheduler.placer import Fit, Placer, RoomFor
 from pumice.scheduler.reasons import Blocker, Reason
+from pumice.scheduler.series import affine_to, homes
 from pumice.scheduler.state.gangs import Gang, dominant_share, total_request
 from pumice.scheduler.state.plan import Plan
 from pumice.scheduler.state.state import State
@@ -39,9 +40,14 @@ class Placement:
     def likeness(self, task: Task) -> Hashable:
         """Equal for pending tasks of which one's miss speaks for the others."""
         if short := self.tiers.grouping.short_sub_group(task):
-            shapes = Counter(member.shape for member in short.pending)
+            shapes = Counter(map(self.kind, short.pending))
             return short.lacking, frozenset(shapes.items())
-        return task.shape
+        return self.kind(task)
+
+    def kind(self, task: Task) -> Hashable:
+        """Equal for tasks that the same nodes would take: a shape, and the selectors that match."""
+        selections = self.state.neighbours.matching(task.pod)
+        return (task.shape, frozenset(selections)) if selections else task.shape
 
     def place(self, gang: Gang, candidates: Sequence[Task]) -> list[Task] | Miss:
         """Place the gang's next batch, leaving its tasks PLACED."""
@@ -54,7 +60,8 @@ class Placement:
 
     def pipeline(self, gang: Gang, candidates: Sequence[Task]) -> bool:
         """Promise the gang's next batch the room that terminating pods will leave, if that is enough."""
-        return not isinstance(self._attempt(gang, candidates, Fit.SOON), Miss)
+        with self.state.neighbours.once_terminated():
+            return not isinstance(self._attempt(gang, candidates, Fit.SOON), Miss)
 
     def release(self, gang: Gang) -> None:
         """Give back whatever room is kept for the gang, so that it can be planned afresh."""
@@ -66,6 +73,14 @@ class Placement:
     def largest_first(self, batch: Sequence[Task]) -> list[Task]:
         """So that the order of tasks does not decide whether a gang fits."""
         return _by_shape(batch, lambda task: -self._size(task))
+
+    def in_order(self, batch: Sequence[Task]) -> list[Task]:
+        return self._leaders_first(self.largest_first(batch))
+
+    def _leaders_first(self, tasks: list[Task]) -> list[Task]:
+        """A series chooses its domain before other members can, and a pod with affinity follows its like."""
+        founds = self.state.neighbours.founds_series
+        return _by_shape(tasks, lambda task: 0 if not affine_to(task) else -1 if founds(task) else 1)
 
     def _attempt(self, gang: Gang, candidates: Sequence[Task], fit: Fit) -> list[Task] | Miss:
         grouping = self.tiers.grouping
@@ -121,11 +136,51 @@ class Placement:
 
     def _place_each(self, batch: list[Task], fit: Fit, placed: list[Task]) -> Task | None:
         """Returns the first task that found no node."""
-        status = Status.PIPELINED if fit is Fit.SOON else Status.PLACED
         ordered = self.largest_first(batch) if len(batch) > 1 else batch
         if fit is Fit.TIGHT:
             ordered = _by_shape(ordered, lambda task: int(self.placer.feasible(task).sum()))
-        for task in ordered:
+        if not any(map(affine_to, ordered)):
+            return self._place_in_turn(ordered, fit, placed)
+        by_selector: dict[Hashable, list[Task]] = {}
+        for task in self._leaders_first(ordered):
+            by_selector.setdefault(affine_to(task), []).append(task)
+        waiting = list(by_selector.values())
+        while waiting:
+            # Members may be affine to members that come later, so go round until nothing more is placed.
+            misses = [
+                (tasks, stuck) for tasks in waiting if (stuck := self._place_series(tasks, fit, placed))
+            ]
+            if len(misses) == len(waiting):
+                # What fits of them stays, for a gang that has pods to spare.
+                return self._place_in_turn([task for tasks in waiting for task in tasks], fit, placed)
+            waiting = [tasks for tasks, _ in misses]
+        return None
+
+    def _place_series(self, tasks: list[Task], fit: Fit, placed: list[Task]) -> Task | None:
+        """Place all or none of some tasks that have the same affinity, in another domain if need be."""
+        neighbours, selector = self.state.neighbours, affine_to(tasks[0])
+        stuck = self._place_all(tasks, fit, placed)
+        if not (stuck and selector and neighbours.founds_series(tasks[0])):
+            return stuck
+        for home in homes(tasks, self.placer, fit):
+            neighbours.homes[selector] = home
+            try:
+                if not self._place_all(tasks, fit, placed):
+                    return None
+            finally:
+                del neighbours.homes[selector]
+        return stuck
+
+    def _place_all(self, tasks: list[Task], fit: Fit, placed: list[Task]) -> Task | None:
+        with self.plan.attempt() as attempt:
+            if not (stuck := self._place_in_turn(tasks, fit, [])):
+                attempt.keep()
+                placed += tasks
+        return stuck
+
+    def _place_in_turn(self, tasks: list[Task], fit: Fit, placed: list[Task]) -> Task | None:
+        status = Status.PIPELINED if fit is Fit.SOON else Status.PLACED
+        for task in tasks:
             if (node := self.placer.best_node(task, fit)) is None:
                 return task
             self.plan.move(task, status, node)

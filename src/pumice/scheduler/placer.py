@@ -79,8 +79,15 @@ class Placer:
 
     def copies(self, shape: Shape) -> int:
         """At most this many pods of the shape fit, even once terminating pods are gone."""
-        per_resource = [self._room(name, _ALL, soon=True) // amount for name, amount in shape.request.items()]
-        return int(np.clip(np.minimum.reduce(per_resource), 0, 2**31).sum())
+        return int(self.copies_by_node(shape, soon=True).sum())
+
+    def copies_by_node(self, shape: Shape, soon: bool) -> Amounts:
+        per_resource = [self.room(name, soon) // amount for name, amount in shape.request.items()]
+        copies: Amounts = np.clip(np.minimum.reduce(per_resource), 0, 2**31)
+        return copies
+
+    def room(self, name: str, soon: bool) -> Amounts:
+        return self._room(name, _ALL, soon)
 
     def _ranking(self, shape: Shape) -> Scores:
         ranking = self._rankings[shape]

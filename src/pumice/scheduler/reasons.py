@@ -1,5 +1,6 @@
 """Why something waits: blockers for gangs, refusals for nodes, and kube-scheduler's sentence."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -12,12 +13,16 @@ import numpy as np
 from pumice.api.quantity import format_quantity
 from pumice.scheduler.state.nodes import Mask, Nodes
 
+_USAGE = re.compile(r"\S+(?= \S+ is (?:in use|admitted))")
+
 
 class Reason(StrEnum):
     """The reason of a `PodScheduled=False` condition."""
 
     UNSCHEDULABLE = "Unschedulable"
     """More nodes would help. Autoscalers act on this one alone."""
+    UNRESOLVABLE = "Unresolvable"
+    """No node would take the pod, and neither would a new one: a claim is missing, say."""
     QUOTA = "QuotaExceeded"
     QUEUE_MISSING = "QueueNotFound"
     QUEUE_CLOSED = "QueueClosed"
@@ -65,6 +70,8 @@ class Stage(IntEnum):
 
     PRE_FILTER = auto()
     """A verdict on the pod, before any node is looked at. The first one is all that is said."""
+    NODE_NAMES = auto()
+    """Nodes that a pod's affinity rules out by name are not looked at."""
     CORDON = auto()
     TAINTS = auto()
     NODE_AFFINITY = auto()
@@ -74,7 +81,10 @@ class Stage(IntEnum):
     VOLUME_LIMITS = auto()
     VOLUME_BINDING = auto()
     VOLUME_ZONE = auto()
+    SPREAD = auto()
     POD_AFFINITY = auto()
+    POD_ANTI_AFFINITY = auto()
+    EXISTING_ANTI_AFFINITY = auto()
     HELD = auto()
     OTHER = auto()
 
@@ -114,6 +124,11 @@ def no_node_sentence(nodes: Nodes, refusals: Iterable[Refusal]) -> str | None:
         return None
     causes = sorted(f"{count} {reason}" for reason, count in counts.items() if count)
     return f"0/{nodes.count} nodes are available: {', '.join(causes)}."
+
+
+def same_but_for_usage(old: str, new: str) -> bool:
+    """How much others use changes with every pod, which is not worth a write on all that wait."""
+    return old == new or _USAGE.sub("", old) == _USAGE.sub("", new)
 
 
 def amount_of(name: str, amounts: Mapping[str, int]) -> str:

@@ -4,20 +4,10 @@ from collections.abc import Callable
 
 from pumice.api.scheduling import NetworkTopology, PodGroupSpec
 from pumice.scheduler.state.shapes import Shape
-from pumice.scheduler.state.storage import Storage
 
 _SHARED_GPU = ("volcano.sh/vgpu-", "volcano.sh/gpu-memory", "volcano.sh/gpu-number")
 
 POD_FEATURES: dict[str, Callable[[Shape], object]] = {
-    "host ports": lambda shape: any(
-        port.host_port for c in shape.spec.containers + shape.spec.init_containers for port in c.ports
-    ),
-    "pod affinity": lambda shape: shape.spec.affinity.pod_affinity.required,
-    "pod anti-affinity": lambda shape: shape.spec.affinity.pod_anti_affinity.required,
-    "topology spread constraints": lambda shape: any(
-        constraint.when_unsatisfiable == "DoNotSchedule"
-        for constraint in shape.spec.topology_spread_constraints
-    ),
     "resource claims": lambda shape: shape.spec.resource_claims,
     "shared GPUs": lambda shape: any(name.startswith(_SHARED_GPU) for name in shape.request),
 }
@@ -30,11 +20,8 @@ GROUP_FEATURES: dict[str, Callable[[PodGroupSpec], object]] = {
 }
 
 
-def unsupported_in_pod(shape: Shape, storage: Storage) -> str | None:
+def unsupported_in_pod(shape: Shape) -> str | None:
     features = [name for name, used in POD_FEATURES.items() if used(shape)]
-    for use in shape.claims:
-        if (claim := storage.claims.get(use.key)) and storage.awaits_consumer(claim):
-            features.append(f'the unbound WaitForFirstConsumer claim "{use.name}"')
     return _sentence("pod", features)
 
 

@@ -45,7 +45,9 @@ class Waitlist:
                 if everything or condition is None or condition.met():
                     helped += gangs
         if arrived:
-            helped += self._helped_by_arrivals
+            untils = {gang: self.blockers[gang].until for gang in self._helped_by_arrivals}
+            met = {until: until is None or until.met() for until in set(untils.values())}
+            helped += [gang for gang, until in untils.items() if met[until]]
         for gang in helped:
             self.wake(gang)
 

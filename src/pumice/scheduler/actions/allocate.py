@@ -84,7 +84,7 @@ class Allocate(Action):
         if short and (not short.usable or short in missed):
             return False
         if missed and cycle.placement.likeness(task) in missed:
-            missed.add(short or task.shape)  # So that its other members need not be compared.
+            missed.add(short or cycle.placement.kind(task))  # So that its other members need not be compared.
             return False
         return True
 

@@ -7,21 +7,21 @@ import numpy as np
 from pumice.api.node import Taint
 from pumice.api.pod import PodSpec
 from pumice.api.selectors import NodeSelector, NodeSelectorTerm, Requirement, equal_to
-from pumice.scheduler.reasons import Refusal, Stage
+from pumice.scheduler.reasons import Refusal, Stage, pre_filter
 from pumice.scheduler.state.nodes import Groups, Mask, Nodes
 
 _CORDON = Taint("node.kubernetes.io/unschedulable", effect="NoSchedule")
 
 
 def cordon(spec: PodSpec, nodes: Nodes) -> Iterator[Refusal]:
-    if not _tolerates(spec, _CORDON):
+    if not tolerates(spec, _CORDON):
         cordoned = nodes.grouped("cordon", lambda node: node.spec.unschedulable).where(bool)
         yield Refusal("node(s) were unschedulable", cordoned, Stage.CORDON)
 
 
 def taints(spec: PodSpec, nodes: Nodes) -> Iterator[Refusal]:
     def repels(found: tuple[Taint, ...] | None) -> bool:
-        return any(t.effect in ("NoSchedule", "NoExecute") and not _tolerates(spec, t) for t in found or ())
+        return any(t.effect in ("NoSchedule", "NoExecute") and not tolerates(spec, t) for t in found or ())
 
     repelling = nodes.grouped("taints", lambda node: node.spec.taints).where(repels)
     yield Refusal("node(s) had untolerated taint(s)", repelling, Stage.TAINTS)
@@ -34,6 +34,23 @@ def node_affinity(spec: PodSpec, nodes: Nodes) -> Iterator[Refusal]:
     if required := spec.affinity.node_affinity.required:
         matching &= selected(required, nodes)
     yield Refusal("node(s) didn't match Pod's node affinity/selector", ~matching, Stage.NODE_AFFINITY)
+
+
+def node_names(spec: PodSpec, nodes: Nodes) -> Iterator[Refusal]:
+    """If every term names its nodes, kube-scheduler looks at no other, and words that differently."""
+    if not (required := spec.affinity.node_affinity.required) or not required.node_selector_terms:
+        return
+    names: set[str] = set()
+    for term in required.node_selector_terms:
+        lists = [set(r.values) for r in term.match_fields if (r.key, r.operator) == ("metadata.name", "In")]
+        if not lists:
+            return
+        names |= set.intersection(*lists)
+    if not names:
+        yield pre_filter("pod affinity terms conflict", nodes)
+        return
+    named = nodes.grouped("name", lambda node: node.name).among(tuple(names))
+    yield Refusal("node(s) didn't satisfy plugin(s) [NodeAffinity]", ~named, Stage.NODE_NAMES)
 
 
 def selected(selector: NodeSelector, nodes: Nodes) -> Mask:
@@ -62,5 +79,5 @@ def _meeting(requirement: Requirement, groups: Groups[str]) -> Mask:
     return groups.where(requirement.accepts)
 
 
-def _tolerates(spec: PodSpec, taint: Taint) -> bool:
+def tolerates(spec: PodSpec, taint: Taint) -> bool:
     return any(toleration.tolerates(taint) for toleration in spec.tolerations)

@@ -11,6 +11,7 @@ from pumice.api.meta import Key, key_of
 from pumice.api.pod import Container, Pod, PodSpec, ResourceRequirements
 from pumice.api.quantity import Resources, format_resources, parse_resources
 from pumice.api.requests import pod_requests
+from pumice.scheduler.state.terms import HostPort, Terms, host_ports, terms_of, with_label_keys
 
 LARGEST_REQUEST = 2**55
 """A full node of such pods still fits in an int64."""
@@ -48,6 +49,9 @@ class Shape:
     """What the pod adds to its node's columns: the request and any assumed amounts."""
     problem: str | None
     claims: tuple[ClaimUse, ...]
+    ports: tuple[HostPort, ...]
+    terms: Terms | None
+    """Labels are no part of a shape. `Neighbours.matching` says what they mean for a pod."""
 
     @property
     def best_effort(self) -> bool:
@@ -63,6 +67,7 @@ class Shapes:
     def of(self, pod: Pod) -> Shape:
         claims = _claims(pod)
         spec = replace(pod.spec, node_name="", volumes=(), containers=_resized(pod))
+        spec = with_label_keys(spec, pod.labels)
         signature = msgspec.msgpack.encode((pod.namespace, spec, claims))
         for key in self.site_keys:
             signature += msgspec.msgpack.encode((key, pod.labels.get(key), pod.annotations.get(key)))
@@ -109,4 +114,6 @@ def _measure(namespace: str, spec: PodSpec, claims: tuple[ClaimUse, ...]) -> Sha
     request["pods"] = 1
     assumed = {ASSUMED[name]: scored.get(name, 0) - request.get(name, 0) for name in ASSUMED}
     load = request | {name: amount for name, amount in assumed.items() if amount > 0 and not problem}
-    return Shape(namespace, spec, request, load, problem, claims)
+    return Shape(
+        namespace, spec, request, load, problem, claims, tuple(host_ports(spec)), terms_of(namespace, spec)
+    )

@@ -8,6 +8,7 @@ from pumice.runtime.errands import Errands
 from pumice.runtime.store import Store
 from pumice.scheduler.state.claims import Claims
 from pumice.scheduler.state.gangs import Gang, QueueState
+from pumice.scheduler.state.neighbours import Neighbours
 from pumice.scheduler.state.nodes import Nodes
 from pumice.scheduler.state.shapes import Shapes
 from pumice.scheduler.state.storage import Storage
@@ -39,6 +40,7 @@ class State:
         self.woken: dict[Gang, None] = {}
         """A plugin puts a gang here to have it tried again."""
         self.nodes = Nodes()
+        self.neighbours = Neighbours(store, self.nodes)
         self.shapes = Shapes()
         self.claims = Claims()
         self.storage = Storage(store, self.nodes)
@@ -78,6 +80,7 @@ class State:
         task.status, task.node = status, node
         if node != NOWHERE:
             self._count_on_node(task, 1)
+        self.neighbours.moved(task)
         if task.shape.claims:
             self.storage.count(task)
         if task.gang and status is not before:
