@@ -1,8 +1,9 @@
 """The real kube-scheduler is the judge of why a pod cannot have its volumes."""
 
+from pumice.api.storage import SELECTED_NODE
 from tests.support import manifests
 from tests.support.plane import eventually
-from tests.support.storage import ZONE, claim, csi_node, ephemeral, mounts, volume
+from tests.support.storage import ZONE, claim, csi_node, ephemeral, mounts, storage_class, volume
 
 CASES = {
     "missing": mounts("missing"),
@@ -16,6 +17,11 @@ CASES = {
     "local-and-zonal": mounts("zonal", "local"),
     "exclusive": mounts("exclusive"),
     "too-many": mounts("one", "two", "three"),
+    "no-match": mounts("no-match"),
+    "no-match-and-local": mounts("no-match", "local"),
+    "wrong-zone": mounts("wrong-zone"),
+    "no-capacity": mounts("no-capacity"),
+    "selected": mounts("selected"),
     "scratch": ephemeral(),
     "stranger": ephemeral(),
 }
@@ -47,6 +53,22 @@ def test_pods_wait_for_their_volumes_with_kube_schedulers_words(plane):
         create(claim(name))
     create(claim("exclusive", mode="ReadWriteOncePod"))
     create(claim("unbound", bound=False))
+    elsewhere = [{"matchLabelExpressions": [{"key": ZONE, "values": ["b"]}]}]
+    for name, fields in {
+        "no-match": {"provisioner": "kubernetes.io/no-provisioner"},
+        "wrong-zone": {"allowedTopologies": elsewhere},
+        "no-capacity": {"provisioner": "full.example.com"},
+        "selected": {"provisioner": "full.example.com"},
+    }.items():
+        create(storage_class(name, **fields))
+        create(claim(name, bound=False, storageClassName=name))
+    driver = {
+        "kind": "CSIDriver",
+        "metadata": {"name": "full.example.com"},
+        "spec": {"storageCapacity": True},
+    }
+    create({"apiVersion": "storage.k8s.io/v1"} | driver)
+    plane.patch("persistentvolumeclaims", "selected", {"metadata": {"annotations": {SELECTED_NODE: "n1"}}})
     plane.patch("persistentvolumeclaims", "lost", {"status": {"phase": "Lost"}}, subresource="status")
     plane.patch("persistentvolumeclaims", "leaving", {"metadata": {"finalizers": ["example.com/keep"]}})
     plane.delete("persistentvolumeclaims", "leaving")

@@ -3,7 +3,7 @@
 import pytest
 
 from pumice.scheduler.config import DEFAULT
-from tests.support.storage import ZONE, claim, csi_node, ephemeral, mounts, storage_class, volume
+from tests.support.storage import ZONE, claim, csi_node, ephemeral, mounts, volume
 
 
 def provide(cluster, name, mode="ReadWriteOnce", **options):
@@ -97,20 +97,6 @@ def test_each_pod_follows_its_own_ephemeral_volume(cluster):
         cluster.patch(made, {"metadata": {"ownerReferences": [pod.object.as_owner()]}})
     cluster.advance()
     assert [pod.node for pod in gang.pods] == ["node-2", "node-1"]
-
-
-def test_a_claim_that_waits_for_its_first_consumer_is_unsupported_until_it_is_bound(cluster):
-    cluster.add_nodes(1)
-    cluster.apply(claim("data", bound=False, storageClassName="late"))
-    gang = cluster.add_gang("g", volumes=mounts("data"))
-    cluster.advance(5)
-    cluster.apply(storage_class("late", "WaitForFirstConsumer"))
-    cluster.advance(12)
-    assert gang.waiting_reason == "Unsupported"
-    assert 'unbound WaitForFirstConsumer claim "data"' in gang.waiting_on
-    provide(cluster, "data")
-    cluster.advance()
-    assert gang.bound == 1
 
 
 @pytest.mark.parametrize(

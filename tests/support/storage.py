@@ -5,11 +5,12 @@ ZONE = "topology.kubernetes.io/zone"
 _SIZE = {"storage": "1Gi"}
 
 
-def volume(name, *, node=None, labels=None):
+def volume(name, *, node=None, labels=None, **fields):
     spec = {
         "capacity": _SIZE,
         "accessModes": ["ReadWriteOnce"],
         "csi": {"driver": DRIVER, "volumeHandle": name},
+        **fields,
     }
     if node:
         term = {"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "In", "values": [node]}]}
@@ -24,13 +25,13 @@ def claim(name, *, bound=True, mode="ReadWriteOnce", **spec):
     if bound:
         metadata["annotations"] = {"pv.kubernetes.io/bind-completed": "yes"}
         spec["volumeName"] = name
-    spec |= {"accessModes": [mode], "resources": {"requests": _SIZE}}
+    spec = {"accessModes": [mode], "resources": {"requests": _SIZE}} | spec
     return {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": metadata, "spec": spec}
 
 
-def storage_class(name, mode):
+def storage_class(name, mode="WaitForFirstConsumer", **fields):
     head = {"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": name}}
-    return head | {"provisioner": DRIVER, "volumeBindingMode": mode}
+    return head | {"provisioner": DRIVER, "volumeBindingMode": mode} | fields
 
 
 def csi_node(name, limit):

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from pumice.api.meta import Key
-from pumice.api.storage import PersistentVolume, PersistentVolumeClaim, StorageClass
+from pumice.api.storage import CSIStorageCapacity, PersistentVolume, PersistentVolumeClaim, StorageClass
 from pumice.runtime.store import Store
 from pumice.scheduler.state.nodes import Nodes
 from pumice.scheduler.state.shapes import Shape
@@ -29,6 +29,9 @@ class Storage:
         self.claims_of_volume = store.index(
             PersistentVolumeClaim, lambda claim: claim.spec.volume_name or None
         )
+        self.volumes_of_claim = store.index(PersistentVolume, lambda volume: volume.claim_key)
+        self.free_volumes = store.index(PersistentVolume, lambda v: v.class_name if v.free else None)
+        self.capacities = store.index(CSIStorageCapacity, lambda capacity: capacity.storage_class_name)
         self.users: dict[Key, dict[Task, None]] = {}
         """The tasks that name a claim, whether or not it exists."""
         self.mounts = Counter[Key]()
@@ -37,6 +40,8 @@ class Storage:
         """The rows of the nodes that have it, with the number of its users on each."""
         self.epoch = 0
         """Rises when a claim or volume that is in use changes, or any class."""
+        self.supply_epoch = 0
+        """Rises when a free volume, a class, a CSIDriver or a CSIStorageCapacity changes."""
         self.limits_epoch = 0
         """Rises when a CSINode changes."""
         self._nodes = nodes
