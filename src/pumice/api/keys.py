@@ -31,6 +31,7 @@ TOPOLOGY_HIGHEST_TIER = "volcano.sh/network-topology-highest-tier"
 PROBLEM = "pumice.dev/problem"
 LEDGER = "pumice.dev/ledger"
 EVICTED = "pumice.dev/evicted"
+CONFIGURATION = "pumice.dev/scheduler-configuration"
 
 # Read by the simulated kubelet.
 RUN_FOR = "pumice.dev/run-for"

@@ -15,6 +15,7 @@ from pumice.cli.group import QuickGroup
 from pumice.cli.install import install
 from pumice.cli.run import run
 from pumice.cli.up import up
+from pumice.cli.why import why
 
 app = typer.Typer(
     # Typer's own completion flags would make every --help import pydantic.
@@ -25,7 +26,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (run, install, up, demo, completion):
+for command in (run, install, why, up, demo, completion):
     app.command()(command)
 for noun in (job, queue, pod):
     app.add_typer(noun.app)

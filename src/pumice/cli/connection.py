@@ -2,18 +2,17 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
-from urllib.parse import urlencode
 
 import msgspec
 
 from pumice.api.bus import Command
 from pumice.api.errors import PumiceError
-from pumice.api.meta import Api, Json, Kind, Object
-from pumice.kube.client import Client, connect, path_of
+from pumice.api.meta import Json, Kind, Object
+from pumice.kube.client import Client, connect
 from pumice.kube.kubeconfig import Cluster, Context, NoKubeconfig, User, find_context
+from pumice.kube.listing import fetch as fetch
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Object)
@@ -37,28 +36,6 @@ def _context(kubeconfig: Path | None, master: str) -> Context:
     # Like kubectl, send no credentials in the clear. `kubectl proxy` needs none.
     user = User() if master.lower().startswith("http://") else context.user
     return Context(msgspec.structs.replace(context.cluster, server=master), user)
-
-
-@dataclass(frozen=True, slots=True)
-class Fetched:
-    items: list[Json]
-    version: int
-
-
-async def fetch(client: Client, api: Api, namespace: str = "", labels: str = "", fields: str = "") -> Fetched:
-    """Whole objects, with the fields that Pumice does not read. `labels` and `fields` are selectors."""
-    query = {"limit": "500", "labelSelector": labels, "fieldSelector": fields}
-    items: list[Json] = []
-    while True:
-        reply = await client.send("GET", f"{path_of(api, namespace)}?{urlencode(query)}")
-        try:
-            page = msgspec.json.decode(reply)
-            items += ({"apiVersion": api.api_version, "kind": api.kind, **each} for each in page["items"])
-            query["continue"] = page["metadata"].get("continue")
-            if not query["continue"]:
-                return Fetched(items, int(page["metadata"]["resourceVersion"]))
-        except (ValueError, LookupError, TypeError):
-            raise PumiceError(f"{client.server} does not answer like a Kubernetes API server.") from None
 
 
 def read(kind: type[K], document: Json) -> K:

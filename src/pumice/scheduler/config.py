@@ -1,7 +1,7 @@
 """Volcano's scheduler configuration file. Whatever is unknown or ill-typed is an error that names it."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar
@@ -42,6 +42,8 @@ class Config:
     actions: tuple[str, ...]
     action_arguments: Mapping[str, Arguments]
     tiers: tuple[tuple[PluginConfig, ...], ...]
+    document: Mapping[str, Any] = field(compare=False, repr=False)
+    """The file as it was parsed, credentials and all."""
 
 
 def default_config() -> Config:
@@ -78,7 +80,7 @@ def _config(document: Any) -> Config:
     listed = [plugin.name for tier in tiers for plugin in tier]
     if twice := [name for name in listed if listed.count(name) > 1]:
         raise ValueError(f'plugin "{twice[0]}" is listed twice')
-    return Config(names, arguments, tiers)
+    return Config(names, arguments, tiers, top)
 
 
 def _action(name: str, arguments: Any) -> Arguments:
@@ -116,7 +118,7 @@ def _plugin(entry: Any, installed: Installed) -> PluginConfig:
 
 
 def _arguments(given: Any, type: type[Arguments], where: str) -> Arguments:
-    fields = {field.encode_name: field for field in msgspec.structs.fields(type)}
+    fields = {each.encode_name: each for each in msgspec.structs.fields(type)}
     values: dict[str, Any] = {}
     for key, value in _convert(given or {}, dict[str, Any], f"the arguments of {where}").items():
         what = f"argument {key} of {where}"

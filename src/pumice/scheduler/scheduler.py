@@ -3,9 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
+from pumice.api import keys
 from pumice.api.batch import Job
 from pumice.api.effects import Chain, Result
 from pumice.runtime.component import Component
+from pumice.runtime.runner import Runner
 from pumice.runtime.store import Change, Store
 from pumice.runtime.timers import earliest
 from pumice.scheduler.actions import ACTIONS
@@ -18,6 +20,7 @@ from pumice.scheduler.eligibility import gang_obstacle
 from pumice.scheduler.intake import Intake, News
 from pumice.scheduler.placement import Placement
 from pumice.scheduler.reasons import Blocker, Never, Reason
+from pumice.scheduler.reports.configuration import ConfigurationNote
 from pumice.scheduler.reports.reporter import Reporter
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.state import State
@@ -42,12 +45,16 @@ class Scheduler:
         self._wholeness = Wholeness(self.name, scheduler_names)
         self._reporter = Reporter(self.name, self.state, self.waitlist)
         self._pipelined: dict[Gang, None] = {}
-        self.components: Sequence[Component] = (self, *self._reporter.components)
+        self._note = ConfigurationNote(f"{self.name}/configuration", store, scheduler_names)
+        self._publisher = Runner(self._note, store)
+        self.components: Sequence[Component] = (self, *self._reporter.components, self._publisher)
         self.reconfigure(config)
 
     def reconfigure(self, config: Config) -> None:
         self._clearance.cancel()
         self.config = config
+        self._note.follow(config)
+        self._publisher.touch(keys.ROOT_QUEUE)
         self.placement = Placement(self.state, Tiers(config.tiers, self.state))
         self._intake.tell_apart_by(self.placement.tiers.pod_keys)
         # An action before enqueue would miss what that admits, and no idle cycle follows to make up for it.

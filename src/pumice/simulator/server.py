@@ -48,6 +48,17 @@ class ApiServer:
     def __getitem__(self, kind: Kind) -> Mapping[Key, Stored]:
         return self._objects[kind]
 
+    def copy(self) -> "ApiServer":
+        """The same objects, with no watchers. It is cheap, since a stored document never changes."""
+        twin = ApiServer(self.now)
+        twin.version = self.version
+        twin._objects.update({kind: dict(objects) for kind, objects in self._objects.items()})
+        twin._dependents = {uid: dict(dependents) for uid, dependents in self._dependents.items()}
+        twin._removed_uids = set(self._removed_uids)
+        # Far from any UID of objects that were themselves saved from a simulation.
+        twin._serials = itertools.count(2**32 + self.version)
+        return twin
+
     def apply(self, manifest: Json) -> Stored:
         """Create an object or merge into it. Unlike a client, this may also set its status, UID and age."""
         kind = kind_of(manifest)

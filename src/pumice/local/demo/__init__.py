@@ -4,11 +4,11 @@ from rich.console import Console
 
 from pumice.kube.client import connect
 from pumice.local.cluster import LocalCluster
-from pumice.local.demo.scenes import competing_gangs, failure_policies
+from pumice.local.demo.scenes import competing_gangs, failure_policies, pending_job
 from pumice.local.demo.stage import Scene, Stage
 
 NODES, GPUS = 4, 8
-SCENES: tuple[Scene, ...] = (competing_gangs, failure_policies)
+SCENES: tuple[Scene, ...] = (competing_gangs, failure_policies, pending_job)
 
 
 async def play(cluster: LocalCluster, console: Console) -> None:

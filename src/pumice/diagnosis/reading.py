@@ -1,0 +1,70 @@
+"""Reads a cluster into a snapshot, with the configuration that its scheduler has published."""
+
+import asyncio
+import time
+
+import msgspec
+
+from pumice.api import keys
+from pumice.api.errors import PumiceError
+from pumice.api.meta import Json, Kind
+from pumice.api.scheduling import Queue
+from pumice.core import Options, build_core
+from pumice.diagnosis.whatif import CannotKnow, Snapshot
+from pumice.kube.client import Client
+from pumice.kube.errors import ApiError
+from pumice.kube.listing import fetch
+from pumice.scheduler.config import parse_config
+from pumice.scheduler.reports.configuration import VERSION, Published
+
+
+async def read_snapshot(client: Client) -> Snapshot:
+    """Raises `CannotKnow`."""
+    queues = await _documents(client, Queue)
+    root = next((queue for queue in queues if queue["metadata"]["name"] == keys.ROOT_QUEUE), None)
+    options = published_options((root["metadata"].get("annotations") or {}) if root else {})
+    kinds = [kind for kind in build_core(options)[0].kinds if kind is not Queue]
+    documents = queues
+    for listed in await asyncio.gather(*(_documents(client, k) for k in kinds), return_exceptions=True):
+        if isinstance(listed, BaseException):
+            raise listed
+        documents += listed
+    return Snapshot(documents, options, time.time())
+
+
+def published_options(annotations: dict[str, str]) -> Options:
+    """From the root Queue's annotations. An extender's address is withheld, so none is ever called."""
+    if not (text := annotations.get(keys.CONFIGURATION)):
+        raise CannotKnow("no scheduler has published its configuration on the root Queue")
+    try:
+        if (version := msgspec.json.decode(text, type=Json).get("version")) != VERSION:
+            raise CannotKnow(f"the published configuration has version {version}, and this reads {VERSION}")
+        published = msgspec.json.decode(text, type=Published)
+    except msgspec.DecodeError as error:
+        raise CannotKnow(f"the published configuration cannot be read: {error}") from None
+    if not published.scheduler_names:
+        raise CannotKnow("the published configuration names no scheduler")
+    if "extender" in published.withheld:
+        raise CannotKnow("the scheduler asks an extender, which is never called from here")
+    if published.withheld:
+        name, arguments = min(published.withheld.items())
+        raise CannotKnow(f'plugin "{name}" has arguments that are not published: {", ".join(arguments)}')
+    try:
+        config = parse_config(msgspec.json.encode(published.configuration), "its configuration")
+    except PumiceError as error:
+        raise CannotKnow(f"the scheduler uses something that is not installed here ({error})") from None
+    return Options(config, published.scheduler_names)
+
+
+async def _documents(client: Client, kind: Kind) -> list[Json]:
+    try:
+        if kind.api.optional and not await client.serves(kind.api):
+            return []
+        documents = (await fetch(client, kind.api)).items
+    except ApiError as error:
+        if error.status == 403:
+            raise CannotKnow(f"you may not list {kind.api.resource} across the cluster") from None
+        raise CannotKnow(f"{kind.api.resource} could not be listed: {error}") from None
+    for document in documents:
+        document["metadata"].pop("managedFields", None)
+    return documents
