@@ -1,40 +1,46 @@
 """What rules a gang or a pod out before any node or quota is looked at."""
 
+from collections.abc import Iterator
+
 from pumice.api import keys
 from pumice.scheduler.reasons import Blocker, Never, Reason
 from pumice.scheduler.state.gangs import Gang
-from pumice.scheduler.state.storage import Storage
 from pumice.scheduler.state.tasks import Task
 from pumice.scheduler.unsupported import unsupported_in_group, unsupported_in_pod
 
 
 def gang_obstacle(gang: Gang) -> Blocker | None:
+    return next(gang_obstacles(gang), None)
+
+
+def gang_obstacles(gang: Gang) -> Iterator[Blocker]:
     group, queue = gang.group, gang.queue
     if not gang.name:
         message = f"The pod has no {keys.GROUP_NAME} annotation; Pumice's controllers add one if they run."
-        return Blocker(Reason.GROUP_MISSING, message, Never())
+        yield Blocker(Reason.GROUP_MISSING, message, Never())
+        return
     if not group or group.terminating:
-        return Blocker(Reason.GROUP_MISSING, f'PodGroup "{gang.name}" does not exist.', Never())
+        yield Blocker(Reason.GROUP_MISSING, f'PodGroup "{gang.name}" does not exist.', Never())
+        return
     if not queue.name:
         message = f'Namespace "{group.namespace}", which may name the queue, has not been seen yet.'
-        return Blocker(Reason.QUEUE_MISSING, message, Never())
-    if not queue.object:
-        return Blocker(Reason.QUEUE_MISSING, f'Queue "{queue.name}" does not exist.', Never())
-    if problem := gang.problem or queue.problem:
-        return Blocker(Reason.INVALID, problem, Never())
+        yield Blocker(Reason.QUEUE_MISSING, message, Never())
+    elif not queue.object:
+        yield Blocker(Reason.QUEUE_MISSING, f'Queue "{queue.name}" does not exist.', Never())
+    for problem in filter(None, (gang.problem, queue.problem)):
+        yield Blocker(Reason.INVALID, problem, Never())
     # Closing a queue leaves running work alone, and that includes replacing its members.
-    if not queue.object.open and not gang.whole:
-        return Blocker(Reason.QUEUE_CLOSED, f'Queue "{queue.name}" is {queue.object.status.state}.', Never())
+    if queue.object and not queue.object.open and not gang.whole:
+        yield Blocker(Reason.QUEUE_CLOSED, f'Queue "{queue.name}" is {queue.object.status.state}.', Never())
     if lacking := unsupported_in_group(group.spec):
-        return Blocker(Reason.UNSUPPORTED, lacking, Never())
-    return None
+        yield Blocker(Reason.UNSUPPORTED, lacking, Never())
 
 
-def pod_obstacle(task: Task, storage: Storage) -> Blocker | None:
+def pod_obstacle(task: Task) -> Blocker | None:
     """None for a gated pod too: the API server has already said so on it."""
     if task.pod.spec.scheduling_gates:
         return None
     if task.shape.problem:
         return Blocker(Reason.INVALID, task.shape.problem)
-    lacking = unsupported_in_pod(task.shape, storage)
+    lacking = unsupported_in_pod(task.shape)
     return Blocker(Reason.UNSUPPORTED, lacking) if lacking else None
