@@ -31,8 +31,14 @@ class NodeSpec(Struct, frozen=True):
     taints: tuple[Taint, ...] = ()
 
 
+class Image(Struct, frozen=True):
+    names: tuple[str, ...] | None = None
+    size_bytes: int = 0
+
+
 class NodeStatus(Struct, frozen=True):
     allocatable: ResourceList = {}
+    images: tuple[Image, ...] = ()
 
 
 class Node(Object, frozen=True):

@@ -2,16 +2,24 @@ import numpy as np
 from msgspec import field
 
 from pumice.api import keys
-from pumice.scheduler.protocols import Arguments, Plugin, Weight
-from pumice.scheduler.state.nodes import Rows, Scores
+from pumice.scheduler.protocols import Arguments, Plugin, ScoresNodes, Weight
+from pumice.scheduler.scores.node_preferences import ImageLocality, NodeAffinity, Taints
+from pumice.scheduler.scores.pod_preferences import PodAffinity, SoftSpread
+from pumice.scheduler.state.nodes import Mask, Rows, Scores
 from pumice.scheduler.state.shapes import ASSUMED, Shape
 from pumice.scheduler.state.state import State
+from pumice.scheduler.state.tasks import Task
 
 
 class NodeOrderArguments(Arguments, frozen=True):
     least_requested: Weight = field(default=1, name="leastrequested.weight")
     most_requested: Weight = field(default=0, name="mostrequested.weight")
     balanced: Weight = field(default=1, name="balancedresource.weight")
+    node_affinity: Weight = field(default=2, name="nodeaffinity.weight")
+    pod_affinity: Weight = field(default=2, name="podaffinity.weight")
+    taints: Weight = field(default=3, name="tainttoleration.weight")
+    images: Weight = field(default=1, name="imagelocality.weight")
+    spread: Weight = field(default=2, name="podtopologyspread.weight")
 
 
 class NodeOrder(Plugin):
@@ -22,6 +30,21 @@ class NodeOrder(Plugin):
     def __init__(self, arguments: NodeOrderArguments, state: State) -> None:
         super().__init__(arguments, state)
         self._weights = arguments
+        preferences: list[tuple[float, ScoresNodes]] = [
+            (arguments.node_affinity, NodeAffinity(state.nodes)),
+            (arguments.pod_affinity, PodAffinity(state)),
+            (arguments.taints, Taints(state.nodes)),
+            (arguments.images, ImageLocality(state.nodes)),
+            (arguments.spread, SoftSpread(state)),
+        ]
+        self._preferences = [(weight, preference) for weight, preference in preferences if weight]
+
+    def score(self, task: Task, feasible: Mask) -> Scores | None:
+        total = None
+        for weight, preference in self._preferences:
+            if (scores := preference.score(task, feasible)) is not None:
+                total = weight * scores if total is None else total + weight * scores
+        return total
 
     def score_fill(self, shape: Shape, rows: Rows) -> Scores:
         weights = self._weights

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 import numpy as np
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from pumice.api.node import Node
 from pumice.api.quantity import Resources, add, parse_resources
+from pumice.scheduler.state.images import Images
 from pumice.scheduler.state.tasks import OCCUPYING, Task
 
 Mask = NDArray[np.bool_]
@@ -63,6 +65,10 @@ class Groups(Generic[V]):
         return chosen[self.codes]
 
 
+def _essence(node: Node) -> tuple[object, ...]:
+    return node.labels, node.spec, replace(node.status, images=())
+
+
 class Nodes:
     def __init__(self) -> None:
         self.row_of: dict[str, int] = {}
@@ -77,6 +83,7 @@ class Nodes:
         """What terminating pods will free, less what is promised to waiting ones."""
         self.attached = Columns()
         """Volumes, by CSI driver."""
+        self.images = Images()
         self.total: Resources = {}
         self.total_used: Resources = {}
         self.count = 0
@@ -108,7 +115,8 @@ class Nodes:
         """Add, update or remove a node, and tell whether that matters to scheduling."""
         row = self.row(name)
         old, self.objects[row] = self.objects[row], node
-        if old and node and (old.labels, old.spec, old.status) == (node.labels, node.spec, node.status):
+        self.images.replace(row, old.status.images if old else (), node.status.images if node else ())
+        if old and node and _essence(old) == _essence(node):
             return False
         offer = parse_resources(node.status.allocatable) if node else {}
         offer = {resource: min(amount, _LARGEST_NODE) for resource, amount in offer.items()}

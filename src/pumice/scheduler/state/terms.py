@@ -115,16 +115,7 @@ def with_label_keys(spec: PodSpec, labels: Mapping[str, str]) -> PodSpec:
         return spec
 
     def merged(term: T, keys: tuple[str, ...], operator: str) -> T:
-        selector: LabelSelector | None = term.label_selector
-        if not keys or not selector:
-            return term
-        known = {(found.key, found.operator) for found in selector.match_expressions}
-        added: list[Requirement] = [
-            Requirement(k, operator, (labels[k],)) for k in keys if k in labels and (k, operator) not in known
-        ]
-        return replace(
-            term, label_selector=replace(selector, match_expressions=(*selector.match_expressions, *added))
-        )
+        return replace(term, label_selector=_narrowed(term.label_selector, labels, keys, operator))
 
     def both(term: PodAffinityTerm) -> PodAffinityTerm:
         return merged(merged(term, term.match_label_keys, "In"), term.mismatch_label_keys, "NotIn")
@@ -145,6 +136,16 @@ def with_label_keys(spec: PodSpec, labels: Mapping[str, str]) -> PodSpec:
             merged(c, c.match_label_keys, "In") for c in spec.topology_spread_constraints
         ),
     )
+
+
+def _narrowed(
+    selector: LabelSelector | None, labels: Mapping[str, str], keys: tuple[str, ...], operator: str
+) -> LabelSelector | None:
+    if not keys or not selector:
+        return selector
+    known = {found.key for found in selector.match_expressions if found.operator == operator}
+    added = (Requirement(key, operator, (labels[key],)) for key in keys if key in labels and key not in known)
+    return replace(selector, match_expressions=(*selector.match_expressions, *added))
 
 
 def _has_terms(spec: PodSpec) -> bool:
