@@ -189,4 +189,4 @@ def test_a_refused_task_is_said_on_the_job_and_holds_up_no_other_task(cluster):
     cluster.add_priority_class("high", 100)
     cluster.advance("1m")
     assert len(training.pods) == 201
-    assert "reason" not in training.status["state"]
+    assert training.status["state"]["message"] == "0/1 nodes are available: 1 Too many pods."

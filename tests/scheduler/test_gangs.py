@@ -50,7 +50,7 @@ def test_a_gated_pod_holds_its_gang_back_until_the_gate_is_lifted(cluster):
     gang = cluster.add_gang("g", [{}, {"schedulingGates": [{"name": "example.com/wait"}]}])
     cluster.advance(5)
     assert gang.bound == 0
-    assert 'Pod "g-1" waits: it is gated.' in gang.waiting_on
+    assert 'Pod "g-1" waits: it is gated by example.com/wait.' in gang.waiting_on
     cluster.patch(gang.pods[1], {"spec": {"schedulingGates": None}})
     cluster.advance()
     assert gang.bound == 2

@@ -58,10 +58,9 @@ class _Inquiry:
         shared = self._shared_causes(blocker, batch, ready)
         shortfall, crowded_out = self._try_together(batch, usable)
         misfits = crowded_out | misfits
-        suspects = [task for task in (*batch, *usable) if task in misfits]
-        culprit = next(
-            (t for t in suspects if not doomed or misfits[t].reason is not Reason.UNSCHEDULABLE), None
-        )
+        hopeless = set(usable).difference(hopeful)
+        suspects = (task for task in batch if task in (hopeless if doomed else misfits))
+        culprit = next(suspects, None)
 
         short = any(cause.reason is Reason.TOO_FEW for cause in shared)
         member = self._unusable_member() if short else None

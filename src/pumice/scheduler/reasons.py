@@ -32,6 +32,7 @@ class Reason(StrEnum):
     """Only on a PodGroup's `Scheduled` condition: the gang ran, and must be whole anew."""
     UNSUPPORTED = "Unsupported"
     INVALID = "Invalid"
+    EXTENDER = "BlockedByExtender"
     ERROR = "SchedulerError"
 
 

@@ -33,6 +33,9 @@ class PluginConfig:
 class Tiers:
     def __init__(self, tiers: Sequence[Sequence[PluginConfig]], state: State) -> None:
         built = [[(config, config.type(config.arguments, state)) for config in tier] for tier in tiers]
+        for tier in built:
+            for config, plugin in tier:
+                plugin.switches = config.switches
 
         def by_tier(protocol: type, switch: str = "") -> list[list[Any]]:
             return [
@@ -49,6 +52,9 @@ class Tiers:
         self._admitters: list[list[protocols.AdmitsGangs]] = by_tier(
             protocols.AdmitsGangs, "enableJobEnqueued"
         )
+        for voters in self._admitters:
+            voters.sort(key=lambda voter: getattr(voter, "votes_last", False))
+        self.hearers: list[protocols.HearsAdmissions] = every(protocols.HearsAdmissions)
         self._limits: list[protocols.LimitsQueues] = every(protocols.LimitsQueues, "enabledAllocatable")
         self._overuses: list[protocols.FindsOveruse] = every(protocols.FindsOveruse, "enabledOverused")
         self._protectors: list[protocols.ProtectsTasks] = every(protocols.ProtectsTasks, "enablePreemptable")
@@ -108,6 +114,16 @@ class Tiers:
             if blocker := overuses.overuse(queue):
                 return blocker
         return None
+
+    def limit_ahead(self, gang: Gang, request: Resources) -> Blocker | None:
+        """What the queue would say to the gang, even if something else has refused it first."""
+        if not gang.admitted and gang.min_resources:
+            for plugin in (plugin for tier in self._admitters for plugin in tier):
+                vote = plugin.vote_admission(gang) if isinstance(plugin, protocols.LimitsQueues) else None
+                if isinstance(vote, Blocker) and vote.reason is Reason.QUOTA:
+                    return vote
+        limits = self._limits if len(request) > 1 else ()
+        return next(filter(None, (plugin.limit(gang.queue, request) for plugin in limits)), None)
 
     def protection(self, victim: Task) -> str | None:
         return next(filter(None, (plugin.protection(victim) for plugin in self._protectors)), None)

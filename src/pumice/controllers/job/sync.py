@@ -161,7 +161,8 @@ class Sync:
         if building and state.reason == _FAILED_CREATE:
             return Why(_FAILED_CREATE, refused_create(self.failure) or state.message, warning=True)
         waiting = self.group.condition("Unschedulable") if self.group else None
-        if self.job.phase == "Pending" and waiting and waiting.status == "True":
+        waits = self.job.phase == "Pending" or (self.job.phase == "Running" and self.job.status.pending)
+        if waits and waiting and waiting.status == "True":
             return Why(waiting.reason, waiting.message, waiting=True)
         return Why()
 

@@ -12,7 +12,7 @@ from pumice.api.meta import Key
 from pumice.api.scheduling import PodGroup, PodGroupCondition, PodGroupStatus
 from pumice.runtime.store import Change
 from pumice.scheduler.explain import Explanation, Verdict
-from pumice.scheduler.reasons import Reason
+from pumice.scheduler.reasons import Reason, same_but_for_usage
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.tasks import Status
 
@@ -40,8 +40,7 @@ class GroupStatus:
         # While binds are on their way, whatever was written would be out of date at once.
         if not gang or not (group := gang.group) or group.terminating or gang.count(Status.BINDING):
             return []
-        verdict = self._explanations[key].gang if key in self._explanations else None
-        old, new = group.status, _status(gang, group, verdict, now)
+        old, new = group.status, _status(gang, group, self._explanations.get(key), now)
         if new == old:
             return []
         counts_only = (new.phase, new.conditions) == (old.phase, old.conditions)
@@ -62,12 +61,14 @@ class GroupStatus:
         return effects
 
 
-def _status(gang: Gang, group: PodGroup, verdict: Verdict | None, now: float) -> PodGroupStatus:
-    phase = _phase(gang, group, verdict)
+def _status(gang: Gang, group: PodGroup, explanation: Explanation | None, now: float) -> PodGroupStatus:
+    phase = _phase(gang, group, explanation.gang if explanation else None)
     ours = ("Scheduled", "Unschedulable")
     conditions = [condition for condition in group.status.conditions if condition.type not in ours]
-    for type, truth, reason, message in _conditions(gang, group, phase, verdict):
+    for type, truth, reason, message in _conditions(gang, group, phase, explanation):
         old = group.condition(type)
+        if old and old.reason == reason and same_but_for_usage(old.message, message):
+            message = old.message
         since = old.last_transition_time if old and old.status == str(truth) else None
         since = since or datetime.fromtimestamp(int(now), UTC)
         conditions.append(PodGroupCondition(type, str(truth), reason, message, since))
@@ -87,7 +88,7 @@ def _phase(gang: Gang, group: PodGroup, verdict: Verdict | None) -> str:
 
 
 def _conditions(
-    gang: Gang, group: PodGroup, phase: str, verdict: Verdict | None
+    gang: Gang, group: PodGroup, phase: str, explanation: Explanation | None
 ) -> Iterator[tuple[str, bool, str, str]]:
     started = phase in ("Running", "Completed")
     # This condition tells a restarted scheduler that the gang ran, and whether any of it is left.
@@ -97,11 +98,11 @@ def _conditions(
         yield "Scheduled", False, Reason.TOO_FEW.value, "pod group has lost members"
     elif gang.ran:
         yield "Scheduled", False, Reason.NONE_LEFT.value, "pod group has lost all its members"
-    if verdict and not started:
+    waits = phase in ("Pending", "Unknown") or gang.count(Status.PENDING, Status.PIPELINED, Status.BLOCKED)
+    if explanation and (verdict := explanation.gang) and (not started or (waits and explanation.pods)):
         reason = "NotEnoughResources" if verdict.reason is Reason.UNSCHEDULABLE else verdict.reason.value
         yield "Unschedulable", True, reason, verdict.message
     elif old := group.condition("Unschedulable"):
         # A restarted scheduler has not explained anything yet, and must not take back what still holds.
-        waits = phase != "Inqueue" or gang.count(Status.PENDING, Status.PIPELINED, Status.BLOCKED)
-        holds = old.status == "True" and phase == group.status.phase and not started and waits
+        holds = old.status == "True" and phase == group.status.phase and waits and not explanation
         yield ("Unschedulable", True, old.reason, old.message) if holds else ("Unschedulable", False, "", "")

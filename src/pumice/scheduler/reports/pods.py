@@ -9,6 +9,7 @@ from pumice.api.pod import Pod
 from pumice.api.times import format_time
 from pumice.runtime.store import Change
 from pumice.scheduler.explain import Explanation, Verdict
+from pumice.scheduler.reasons import same_but_for_usage
 from pumice.scheduler.state.tasks import Status
 
 _WAITING = (Status.PENDING, Status.PLACED, Status.PIPELINED, Status.BLOCKED)
@@ -37,7 +38,8 @@ class PodReasons:
 
 def _report(pod: Pod, verdict: Verdict, now: float) -> Iterator[Patch | Record]:
     old = pod.condition("PodScheduled")
-    if old and (old.status, old.reason, old.message) == ("False", verdict.reason, verdict.message):
+    unchanged = old and (old.status, old.reason) == ("False", verdict.reason)
+    if old and unchanged and same_but_for_usage(old.message, verdict.message):
         return
     condition = {
         "type": "PodScheduled",

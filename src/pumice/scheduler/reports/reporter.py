@@ -26,6 +26,7 @@ class Reporter:
         self._waitlist = waitlist
         self._explanations: dict[Key, Explanation] = {}
         self._timers = Timers[Gang]()
+        self._assembled: dict[Gang, int] = {}
         self._queue_status = QueueStatus(f"{name}/queues", state)
         self._queues = Runner(self._queue_status, state.store)
         self._groups = Runner(GroupStatus(f"{name}/groups", state.gangs, self._explanations), state.store)
@@ -42,7 +43,10 @@ class Reporter:
     def gang_waits(self, gang: Gang, blocker: Blocker | None, now: float) -> None:
         if blocker and blocker.reason in (Reason.TOO_FEW, Reason.GROUP_MISSING) and not gang.whole:
             # Its pods and PodGroup are probably still being created: wait until that has stopped.
-            self._timers.set(gang, now + _PATIENCE_WHILE_ASSEMBLING)
+            if self._assembled.get(gang) != (size := gang.count(*gang.tasks)):
+                self._assembled[gang] = size
+                self._timers.cancel(gang)
+            self._timers.no_later(gang, now + _PATIENCE_WHILE_ASSEMBLING)
             return
         # On a busy cluster the numbers in a message keep changing, and a big gang has many pods to rewrite.
         rewrite = (
@@ -52,6 +56,7 @@ class Reporter:
 
     def gang_waits_no_more(self, gang: Gang) -> None:
         self._timers.cancel(gang)
+        self._assembled.pop(gang, None)
         self._explanations.pop(gang.key, None)
 
     def step(self, placement: Placement, now: float) -> None:
