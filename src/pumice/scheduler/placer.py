@@ -64,6 +64,14 @@ class Placer:
             feasible &= ~refusal.nodes
         return feasible
 
+    def scores(self, task: Task) -> Scores:
+        """Every node's total, or minus infinity where the task cannot go."""
+        feasible, total = self.feasible(task), self._ranking(task.shape)
+        for scorer in self._tiers.scorers if feasible.any() else ():
+            if (extra := scorer.score(task, feasible)) is not None:
+                total = total + np.where(feasible, extra, 0)
+        return np.where(feasible, total, -np.inf)
+
     def why_no_node(self, task: Task) -> str | None:
         """kube-scheduler's sentence, counted from the same masks that placement uses."""
         nodes, refusals = self.nodes, list(self.filter(task))
@@ -90,7 +98,7 @@ class Placer:
         return self._room(name, _ALL, soon)
 
     def _ranking(self, shape: Shape) -> Scores:
-        ranking = self._rankings[shape]
+        ranking = self._rankings[shape.plain]
         if ranking.touches != self.nodes.touches:
             rows = self.nodes.touched_since(ranking.touches)
             ranking.scores[rows] = self._rank(shape, rows)

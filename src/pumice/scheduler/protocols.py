@@ -1,6 +1,6 @@
 """What a plugin can do. A plugin's methods are its registration: it implements any of these."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Protocol, runtime_checkable
 
@@ -33,6 +33,10 @@ class Plugin:
     """Built anew, from validated arguments, whenever the configuration is loaded."""
 
     arguments_type: ClassVar[type[Arguments]] = Arguments
+    switches: Mapping[str, bool] = {}
+    """Its `enable*` switches, set once it is built."""
+    votes_last = False
+    """Its vote is costly, so it is asked only if no other in its tier refuses."""
 
     def __init__(self, arguments: Any, state: State) -> None:
         self.state = state
@@ -63,6 +67,11 @@ class OrdersTasks(Protocol):
 class AdmitsGangs(Protocol):
     def vote_admission(self, gang: Gang) -> Vote | Blocker:
         """Asked about gangs that have `minResources`. A blocker is a vote against."""
+
+
+@runtime_checkable
+class HearsAdmissions(Protocol):
+    def admitted(self, gang: Gang) -> None: ...
 
 
 @runtime_checkable
@@ -113,7 +122,10 @@ class ScoresNodes(Protocol):
 @runtime_checkable
 class ScoresFill(Protocol):
     def score_fill(self, shape: Shape, rows: Rows) -> Scores:
-        """Score these rows, each by its own node and pods alone. Only rows that changed are asked again."""
+        """Score these rows, each by its own node and pods alone. Only rows that changed are asked again.
+
+        Shapes that differ only in pod affinity or spread share the answer.
+        """
 
 
 @runtime_checkable

@@ -67,7 +67,7 @@ class Predicates(Plugin):
         )
 
     def filter(self, task: Task) -> Sequence[Refusal]:
-        refusals = self._static[task.shape] + self._volumes.filter(task.shape)
+        refusals = self._static[task.shape.plain] + self._volumes.filter(task.shape)
         if task.shape.ports and self._switches.ports:
             refusals += self._ports.filter(task)
         if task.shape.terms or self.state.neighbours.selections:

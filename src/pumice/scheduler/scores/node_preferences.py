@@ -22,7 +22,7 @@ class NodeAffinity:
     def score(self, task: Task, feasible: Mask) -> Scores | None:
         if not task.shape.spec.affinity.node_affinity.preferred:
             return None
-        return of_highest(self._weights[task.shape], feasible)
+        return of_highest(self._weights[task.shape.plain], feasible)
 
     def _weigh(self, shape: Shape) -> Scores:
         weights = np.zeros(len(self._nodes))
@@ -39,7 +39,9 @@ class Taints:
         self._counts = PerShape(nodes, self._count)
 
     def score(self, task: Task, feasible: Mask) -> Scores | None:
-        if (counts := self._counts[task.shape]) is None or (scaled := of_highest(counts, feasible)) is None:
+        if (counts := self._counts[task.shape.plain]) is None or (
+            scaled := of_highest(counts, feasible)
+        ) is None:
             return None
         return 100 - scaled
 
@@ -66,7 +68,7 @@ class ImageLocality:
         if self._epoch != self._nodes.images.epoch:
             self._epoch = self._nodes.images.epoch
             self._scores = PerShape(self._nodes, self._measure)
-        return self._scores[task.shape]
+        return self._scores[task.shape.plain]
 
     def _measure(self, shape: Shape) -> Scores | None:
         nodes, containers = self._nodes, shape.spec.init_containers + shape.spec.containers

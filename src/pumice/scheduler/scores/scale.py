@@ -11,6 +11,6 @@ def of_highest(raw: Scores, feasible: Mask) -> Scores | None:
 
 
 def of_range(raw: Scores, feasible: Mask) -> Scores | None:
-    among = raw[feasible]
+    among = raw.take(np.flatnonzero(feasible))
     lowest, highest = among.min(), among.max()
     return np.floor(100 * (raw - lowest) / (highest - lowest)) if highest > lowest else None

@@ -1,5 +1,6 @@
 """Pods that are alike for scheduling share a shape, and so share every answer that depends on it alone."""
 
+import dataclasses
 from dataclasses import dataclass
 from typing import NamedTuple
 from weakref import WeakValueDictionary
@@ -7,6 +8,7 @@ from weakref import WeakValueDictionary
 import msgspec
 from msgspec.structs import replace
 
+from pumice.api.affinity import Affinity
 from pumice.api.meta import Key, key_of
 from pumice.api.pod import Container, Pod, PodSpec, ResourceRequirements
 from pumice.api.quantity import Resources, format_resources, parse_resources
@@ -52,6 +54,12 @@ class Shape:
     ports: tuple[HostPort, ...]
     terms: Terms | None
     """Labels are no part of a shape. `Neighbours.matching` says what they mean for a pod."""
+    without_terms: "Shape | None" = None
+
+    @property
+    def plain(self) -> "Shape":
+        """The shape less what it says of other pods, shared by gangs that differ only in selectors."""
+        return self.without_terms or self
 
     @property
     def best_effort(self) -> bool:
@@ -68,11 +76,22 @@ class Shapes:
         claims = _claims(pod)
         spec = replace(pod.spec, node_name="", volumes=(), containers=_resized(pod))
         spec = with_label_keys(spec, pod.labels)
+        return self._intern(pod, spec, claims)
+
+    def _intern(self, pod: Pod, spec: PodSpec, claims: tuple[ClaimUse, ...]) -> Shape:
         signature = msgspec.msgpack.encode((pod.namespace, spec, claims))
         for key in self.site_keys:
             signature += msgspec.msgpack.encode((key, pod.labels.get(key), pod.annotations.get(key)))
         if (shape := self._known.get(signature)) is None:
-            shape = self._known[signature] = _measure(pod.namespace, spec, claims)
+            if terms := terms_of(pod.namespace, spec):
+                affinity = Affinity(spec.affinity.node_affinity)
+                plain = self._intern(
+                    pod, replace(spec, affinity=affinity, topology_spread_constraints=()), claims
+                )
+                shape = dataclasses.replace(plain, spec=spec, terms=terms, without_terms=plain)
+            else:
+                shape = _measure(pod.namespace, spec, claims)
+            self._known[signature] = shape
         return shape
 
 
@@ -114,6 +133,4 @@ def _measure(namespace: str, spec: PodSpec, claims: tuple[ClaimUse, ...]) -> Sha
     request["pods"] = 1
     assumed = {ASSUMED[name]: scored.get(name, 0) - request.get(name, 0) for name in ASSUMED}
     load = request | {name: amount for name, amount in assumed.items() if amount > 0 and not problem}
-    return Shape(
-        namespace, spec, request, load, problem, claims, tuple(host_ports(spec)), terms_of(namespace, spec)
-    )
+    return Shape(namespace, spec, request, load, problem, claims, tuple(host_ports(spec)), None)
