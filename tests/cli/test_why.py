@@ -24,11 +24,12 @@ def test_why_checks_remedies_for_an_admin_and_gives_the_recorded_reason_to_a_ten
     assert 'Place: 1 of 1 waiting in queue "default"' in text
     assert "  - starts now with 2 workers\n  - needs 1 more node like node-0\n" in text
 
+    plane.kubectl("create", "serviceaccount", "tenant")
     plane.kubectl("create", "role", "reader", "--verb=get,list", "--resource=pods,jobs.batch.volcano.sh")
     plane.kubectl(
-        "create", "rolebinding", "reader", "--role=reader", "--serviceaccount", f"{plane.namespace}:default"
+        "create", "rolebinding", "reader", "--role=reader", "--serviceaccount", f"{plane.namespace}:tenant"
     )
-    token = plane.kubectl("create", "token", "default").strip()
+    token = plane.kubectl("create", "token", "tenant").strip()
     text = why("train", "-k", plane.control.write_kubeconfig("tenant", {"token": token}))
     assert recorded in text
     assert "no remedy was checked: you may not list queues" in text

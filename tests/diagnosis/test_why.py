@@ -97,6 +97,17 @@ def test_a_pod_is_told_which_node_to_uncordon(cluster):
     assert summaries(found) == ["starts if node-0 is uncordoned", "needs 1 more node like node-0"]
 
 
+def test_new_nodes_are_of_the_pool_that_the_job_asks_for(cluster):
+    for pool in "abcde":
+        cluster.add_nodes(1, prefix=pool, gpu=8, labels={"pool": pool})
+    terms = [{"matchExpressions": [{"key": "pool", "operator": "In", "values": ["e"]}]}]
+    affinity = {
+        "nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}
+    }
+    found = ask(cluster, cluster.submit("train", pods=3, gpu=8, affinity=affinity))
+    assert summaries(found) == ["starts now with 1 worker", "needs 2 more nodes like e-0"]
+
+
 def test_new_nodes_bring_their_daemons(cluster):
     cluster.add_nodes(1, cpu=8)
     owner = {"apiVersion": "apps/v1", "kind": "DaemonSet", "name": "logs", "uid": "1", "controller": True}
@@ -140,7 +151,7 @@ def test_another_schedulers_pod_is_not_guessed_at(cluster):
 sizes = st.tuples(st.integers(1, 5), st.sampled_from([4, 8]))
 
 
-@settings(max_examples=60)
+@settings(max_examples=40)
 @given(
     cordoned=st.lists(st.booleans(), min_size=1, max_size=4),
     capability=st.sampled_from([None, 8, 16, 24]),

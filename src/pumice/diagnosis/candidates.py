@@ -28,6 +28,7 @@ from pumice.diagnosis.changes import (
 )
 from pumice.diagnosis.standing import line, need, waiting_tasks
 from pumice.diagnosis.whatif import Trial
+from pumice.scheduler.filters.node_rules import node_affinity
 from pumice.scheduler.state.gangs import Gang
 from pumice.simulator.documents import received
 
@@ -116,8 +117,8 @@ def more_quota(gang: Gang, subject: Object, trial: Trial) -> Ladder | None:
 
 
 def uncordoning(gang: Gang, trial: Trial) -> Ladder | None:
-    pods = _pod_specs(gang, trial)
-    cordoned = [node for node in _nodes(trial) if node.spec.unschedulable and _suits(node, pods)]
+    suits = _suitability(_pod_specs(gang, trial), trial)
+    cordoned = [node for node in _nodes(trial) if node.spec.unschedulable and suits(node)]
     nodes = trial.scheduler.state.nodes
     busy = {node.name: len(tasks) for node, tasks in zip(nodes.objects, nodes.tasks, strict=False) if node}
     names = sorted((node.name for node in cordoned), key=lambda name: (busy.get(name, 0), name))
@@ -127,6 +128,7 @@ def uncordoning(gang: Gang, trial: Trial) -> Ladder | None:
 def more_nodes(gang: Gang, trial: Trial) -> Iterator[Ladder]:
     """One ladder for each of the most promising kinds of node."""
     pods, waiting = _pod_specs(gang, trial), line(trial)
+    suits = _suitability(pods, trial)
     mentioned = msgspec.json.encode(pods).decode()
     models: dict[object, Node] = {}
     for node in sorted(_nodes(trial), key=lambda node: (node.spec.unschedulable, node.name)):
@@ -148,7 +150,7 @@ def more_nodes(gang: Gang, trial: Trial) -> Iterator[Ladder]:
 
     def rank(node: Node) -> tuple[int, int, int]:
         # Of nodes that serve equally, the plainer one: nobody buys GPUs for a job that wants none.
-        return -_suits(node, pods), nodes_for(own, node), len(node.status.allocatable)
+        return -suits(node), nodes_for(own, node), len(node.status.allocatable)
 
     def ladder(node: Node) -> Ladder:
         one_each = sum(max(other.min_member, len(waiting_tasks(other))) for other in waiting)
@@ -159,7 +161,7 @@ def more_nodes(gang: Gang, trial: Trial) -> Iterator[Ladder]:
         top = min(max(one_each, guess, 1) + nodes_for(guaranteed, node), MOST_NEW_NODES)
         return Ladder(lambda n: AddNodes(node.name, n), top, guess)
 
-    suitable = [node for node in models.values() if _suits(node, pods)]
+    suitable = [node for node in models.values() if suits(node)]
     return map(ladder, sorted(suitable, key=rank)[:_MOST_NODE_MODELS])
 
 
@@ -178,15 +180,22 @@ def _pod_specs(gang: Gang, trial: Trial) -> list[PodSpec]:
     return specs
 
 
-def _suits(node: Node, pods: Sequence[PodSpec]) -> int:
-    """How many of these the node could take if it were empty, judged roughly."""
-    taints = [t for t in node.spec.taints if t.effect != "PreferNoSchedule" and t.key != CORDON_TAINT]
-    with suppress(ValueError):
-        room = parse_resources(node.status.allocatable)
-        return sum(
-            (pod.node_selector or {}).items() <= node.labels.items()
-            and all(any(toleration.tolerates(taint) for toleration in pod.tolerations) for taint in taints)
-            and all(amount <= room.get(name, 0) for name, amount in pod_requests(pod).items())
-            for pod in pods
-        )
-    return 0
+def _suitability(pods: Sequence[PodSpec], trial: Trial) -> Callable[[Node], int]:
+    """How many of these pods a node could take if it were empty and uncordoned, judged roughly."""
+    nodes = trial.scheduler.state.nodes
+    rows = {node.name: row for row, node in enumerate(nodes.objects) if node}
+    refusals = [list(node_affinity(pod, nodes)) for pod in pods]
+
+    def suits(node: Node) -> int:
+        taints = [t for t in node.spec.taints if t.effect != "PreferNoSchedule" and t.key != CORDON_TAINT]
+        with suppress(ValueError, KeyError):  # A node or template with a bad quantity suits nothing.
+            room, row = parse_resources(node.status.allocatable), rows[node.name]
+            return sum(
+                not any(refusal.nodes[row] for refusal in refused)
+                and all(any(each.tolerates(taint) for each in pod.tolerations) for taint in taints)
+                and all(amount <= room.get(name, 0) for name, amount in pod_requests(pod).items())
+                for pod, refused in zip(pods, refusals, strict=True)
+            )
+        return 0
+
+    return suits

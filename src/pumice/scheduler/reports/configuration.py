@@ -12,6 +12,7 @@ from pumice.api.meta import Json, Key, Struct
 from pumice.api.scheduling import Queue
 from pumice.runtime.store import Change, Store
 from pumice.scheduler.config import Config
+from pumice.scheduler.plugins import PLUGINS
 
 VERSION = 1
 _REWRITE_AFTER = 60.0
@@ -19,7 +20,7 @@ _PRIVATE_NAME = re.compile(
     "url|uri(?!ty)|addr|host|endpoint|server|port$|token|secret|passw|credential|auth|cert|key$|pin$", re.I
 )
 _PLAIN_VALUE = re.compile(r"true|false|-?\d{1,9}(\.\d+)?", re.I)
-_RESOURCE_NAMES = re.compile(r"[\w./, -]*")
+_PLAIN_NAMES = re.compile(r"[\w./, -]*")
 
 
 class Published(Struct, frozen=True):
@@ -32,12 +33,11 @@ class Published(Struct, frozen=True):
 
 def publishable(config: Config, scheduler_names: Sequence[str]) -> Published:
     """Made from the parsed file, so that nothing in a comment is published."""
-    own = {p.name for tier in config.tiers for p in tier if p.type.__module__.startswith("pumice.")}
     withheld: dict[str, list[str]] = {}
 
     def redacted(plugin: Json) -> Json:
         name, given = plugin["name"], plugin.get("arguments") or {}
-        if private := sorted(key for key, value in given.items() if not _public(key, value, name in own)):
+        if private := sorted(key for key, value in given.items() if not _public(key, value, name in PLUGINS)):
             withheld[name] = private
             return plugin | {"arguments": {key: value for key, value in given.items() if key not in private}}
         return plugin
@@ -50,10 +50,11 @@ def publishable(config: Config, scheduler_names: Sequence[str]) -> Published:
 
 
 def _public(name: str, value: Any, own: bool) -> bool:
-    """Any text may be a secret, so only the lists of resources that Pumice's own plugins take are kept."""
-    if own and name.startswith("binpack.resources"):
-        return bool(_RESOURCE_NAMES.fullmatch(str(value)))
-    return not _PRIVATE_NAME.search(name) and bool(_PLAIN_VALUE.fullmatch(str(value)))
+    """Any text of a site's plugin may be a secret. Pumice's own plugins take lists of plain names too."""
+    if name.startswith("binpack.resources.") and own:
+        return True  # The weight of a resource, whatever that is called.
+    harmless = _PLAIN_NAMES if own else _PLAIN_VALUE
+    return not _PRIVATE_NAME.search(name) and bool(harmless.fullmatch(str(value)))
 
 
 class ConfigurationNote:
