@@ -20,6 +20,7 @@ class Options:
     scheduler_names: tuple[str, ...] = (keys.DEFAULT_SCHEDULER,)
     components: tuple[str, ...] = COMPONENTS
     inherit_owner_annotations: bool = True
+    schedule_period: float = 1.0
 
 
 def build_core(options: Options) -> tuple[Core, Scheduler | None]:
@@ -33,5 +34,6 @@ def build_core(options: Options) -> tuple[Core, Scheduler | None]:
         components += [Runner(controller, store) for controller in chosen]
     if "scheduler" in options.components:
         scheduler = Scheduler(store, options.config, options.scheduler_names)
+        scheduler.state.period = options.schedule_period
         components += scheduler.components
     return Core(store, components), scheduler

@@ -7,8 +7,11 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 
-from pumice.api.meta import Json, Kind, Object
+from pumice.api.meta import Document, Json, Kind, Object
 from pumice.api.pod import Pod
+from pumice.api.times import format_duration
+
+LARGEST_REPLY = 10 * 2**20
 
 
 class Lane(IntEnum):
@@ -83,6 +86,13 @@ class Read:
 
 
 @dataclass(frozen=True, slots=True)
+class ReadAll:
+    """Read every object of a kind past the cache, whole, into `Result.documents`."""
+
+    kind: Kind
+
+
+@dataclass(frozen=True, slots=True)
 class ConfirmGone:
     """Read past the cache, and fail with a conflict if the object of the target's UID still exists."""
 
@@ -99,6 +109,38 @@ class Record:
     warning: bool = False
 
 
+@dataclass(frozen=True, slots=True, eq=False)
+class Call:
+    """POST JSON to an extender. The outcome goes into `Result.replies`, and never fails the chain."""
+
+    url: str
+    body: bytes = field(repr=False)
+    timeout: float
+    """For the whole call."""
+    read_reply: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class NoReply:
+    """Why a `Call` gave nothing to read."""
+
+    why: str
+    status: int = 0
+    """The HTTP status, or 0 if none came."""
+
+    @staticmethod
+    def late(call: Call) -> "NoReply":
+        return NoReply(f"no answer within {format_duration(call.timeout)}")
+
+    @staticmethod
+    def refused(status: int) -> "NoReply":
+        return NoReply(f"it answered with HTTP status {status}", status)
+
+    @staticmethod
+    def too_large() -> "NoReply":
+        return NoReply(f"its reply is larger than {LARGEST_REPLY // 2**20} MiB", 200)
+
+
 @dataclass(frozen=True, slots=True)
 class WakeAt:
     """Reconcile this key again at that time. Never reaches a driver."""
@@ -106,14 +148,14 @@ class WakeAt:
     time: float
 
 
-Request = Bind | Create | Patch | Delete | Read | ConfirmGone
+Request = Bind | Create | Patch | Delete | Read | ReadAll | ConfirmGone
 
 
 @dataclass(frozen=True, slots=True)
 class Together:
     """Run all of these at once. The step succeeds if they all do."""
 
-    effects: Sequence[Request | Record]
+    effects: Sequence[Request | Record | Call]
 
 
 Step = Request | Record | Together
@@ -157,3 +199,5 @@ class Result:
     deleted: list[Object] = field(default_factory=list)
     """The targets of the Deletes that succeeded."""
     found: Object | None = None
+    documents: Sequence[tuple[Object, Document]] = ()
+    replies: dict[Call, bytes | NoReply] = field(default_factory=dict)

@@ -1,10 +1,10 @@
 """What a driver tells the core about the cluster."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from pumice.api.effects import Result
-from pumice.api.meta import Kind, Object
+from pumice.api.meta import Document, Kind, Object
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,6 +14,7 @@ class Seen:
     kind: Kind
     object: Object
     deleted: bool = False
+    document: Document | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True, slots=True)

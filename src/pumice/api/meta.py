@@ -7,6 +7,8 @@ from typing import Any, ClassVar, Self
 import msgspec
 
 Json = dict[str, Any]
+Document = Json | msgspec.Raw
+"""A whole object, with the fields that its Struct leaves out."""
 Key = str
 """`namespace/name`, or the bare name of a cluster-scoped object."""
 

@@ -10,6 +10,7 @@ import typer
 
 from pumice.api import keys
 from pumice.api.errors import PumiceError
+from pumice.api.times import parse_duration
 from pumice.cli.options import Kubeconfig
 
 
@@ -36,6 +37,9 @@ def run(
         str,
         typer.Option(metavar="true|false", help="Whether a workload's annotations reach its pods' PodGroup."),
     ] = "true",
+    schedule_period: Annotated[
+        str, typer.Option(metavar="DURATION", help="How soon an extender that refused is asked again.")
+    ] = "1s",
     leader_elect: Annotated[
         str,
         typer.Option(metavar="false", help="Only false is supported: run one replica.", show_default=False),
@@ -48,6 +52,7 @@ def run(
             "Run one replica, with --leader-elect=false."
         )
     inherit = _boolean(inherit_owner_annotations, "--inherit-owner-annotations")
+    period = _period(schedule_period)
     _tune_interpreter()
 
     import logging
@@ -65,7 +70,7 @@ def run(
         raise PumiceError(f"--components has no {unknown[0]!r}. Choose from {', '.join(COMPONENTS)}.")
     names = _split(scheduler_name or [keys.DEFAULT_SCHEDULER], "--scheduler-name")
     file = ConfigFile(scheduler_conf) if scheduler_conf else None
-    options = Options(file.config if file else default_config(), names, chosen, inherit)
+    options = Options(file.config if file else default_config(), names, chosen, inherit, period)
 
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     with listen(listen_address) as listener:
@@ -78,6 +83,16 @@ def _boolean(value: str, flag: str) -> bool:
     if value.lower() not in ("true", "t", "1", "false", "f", "0"):
         raise PumiceError(f"{flag} must be true or false, not {value!r}.")
     return value.lower() in ("true", "t", "1")
+
+
+def _period(value: str) -> float:
+    try:
+        seconds = parse_duration(value.strip())
+    except ValueError as error:
+        raise PumiceError(f"--schedule-period: {error}.") from None
+    if seconds < 0.01:
+        raise PumiceError(f"--schedule-period must be at least 10ms, not {value}.")
+    return seconds
 
 
 def _split(values: list[str], flag: str) -> tuple[str, ...]:

@@ -139,6 +139,16 @@ class Client:
     async def list(self, kind: Kind, namespace: str = "") -> Listed:
         """One consistent list, fetched a page at a time."""
         objects: list[Object] = []
+        async for page in self._pages(kind, namespace):
+            objects += (decode(kind, item) for item in page.items or ())
+        return Listed(kind, objects, int(page.metadata.resource_version))
+
+    async def documents(self, kind: Kind) -> Sequence[tuple[Object, msgspec.Raw]]:
+        """Every object of the kind, as its metadata and its whole JSON."""
+        pages = self._pages(kind, "")
+        return [(decode(Object, item), item) async for page in pages for item in page.items or ()]
+
+    async def _pages(self, kind: Kind, namespace: str) -> AsyncIterator[_Page]:
         next_page = ""
         while True:
             query = urlencode({"limit": _PAGE_SIZE, "continue": next_page})
@@ -147,9 +157,9 @@ class Client:
                 page = msgspec.json.decode(reply, type=_Page)
             except msgspec.DecodeError:
                 raise self._garbled() from None
-            objects += (decode(kind, item) for item in page.items or ())
+            yield page
             if not (next_page := page.metadata.next_page):
-                return Listed(kind, objects, int(page.metadata.resource_version))
+                return
 
     async def watch(
         self, kind: Kind, version: int, namespace: str = "", name: str = ""
@@ -274,7 +284,7 @@ def _batch(kind: Kind, lines: list[bytes]) -> Iterator[tuple[list[Seen], int]]:
         found = decode(kind, event.object)
         version = found.metadata.resource_version
         if event.type != "BOOKMARK":
-            seen.append(Seen(kind, found, event.type == "DELETED"))
+            seen.append(Seen(kind, found, event.type == "DELETED", event.object))
     if version:
         yield seen, int(version)
     if failure:

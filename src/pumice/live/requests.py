@@ -6,7 +6,7 @@ from typing import assert_never
 import msgspec
 
 from pumice.api.configuration import with_ssh_keys
-from pumice.api.effects import Bind, ConfirmGone, Create, Delete, Patch, Read, Request, Result
+from pumice.api.effects import Bind, ConfirmGone, Create, Delete, Patch, Read, ReadAll, Request, Result
 from pumice.api.meta import Json, Kind, Object, decode
 from pumice.kube.client import MERGE_PATCH, STRATEGIC_PATCH, Client, path_of, typed
 from pumice.kube.errors import ApiError
@@ -30,6 +30,8 @@ async def perform(client: Client, request: Request, result: Result) -> None:
             result.deleted.append(request.target)
         case Read():
             result.found = await _read(client, request.target)
+        case ReadAll(kind):
+            result.documents = await client.documents(kind)
         case ConfirmGone(target):
             if (found := await _read(client, target)) and target.uid in ("", found.uid):
                 raise ApiError(409, "Conflict", f"{target.api.kind} {target.key} still exists")

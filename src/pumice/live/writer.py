@@ -5,9 +5,23 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from functools import partial
 
-from pumice.api.effects import Bind, Chain, Create, Failure, Lane, Patch, Record, Request, Result, Together
+from pumice.api.effects import (
+    Bind,
+    Call,
+    Chain,
+    Create,
+    Failure,
+    Lane,
+    Patch,
+    ReadAll,
+    Record,
+    Request,
+    Result,
+    Together,
+)
 from pumice.kube.client import Client
 from pumice.kube.errors import ApiError
+from pumice.live.calls import Calls
 from pumice.live.complaints import Complaints
 from pumice.live.events import Events
 from pumice.live.lanes import Lanes
@@ -20,6 +34,8 @@ class Writer:
         self.events = Events(client, self.lanes)
         self.binds = Counter(bound=0, failed=0)
         self._client = client
+        self._calls = Calls()
+        self._calling: set[asyncio.Task[None]] = set()
         self._report = report
         self._complaints = Complaints()
         self._chains: set[asyncio.Task[None]] = set()
@@ -32,6 +48,8 @@ class Writer:
 
     async def close(self, patience: float) -> int:
         """Finish the chains and events under way if time allows. Returns how many were left unfinished."""
+        for task in self._calling:
+            task.cancel()  # No core is left to hear the answer.
         try:
             async with asyncio.timeout(patience):
                 if self._chains:
@@ -43,19 +61,26 @@ class Writer:
             for task in self._chains:
                 task.cancel()
             await self.lanes.close()
+            await self._calls.close()
         return 0
 
     async def _run(self, chain: Chain) -> None:
         result = Result(chain)
         source = chain.component.partition("/")[0]
         for step in chain.steps:
-            sent = []
+            sent, calls = [], []
             for effect in step.effects if isinstance(step, Together) else (step,):
                 if isinstance(effect, Record):
                     self.events.record(source, effect)
+                elif isinstance(effect, Call):
+                    calls.append(asyncio.create_task(self._call(effect, result)))
                 else:
                     done = self.lanes.submit(_lane(effect), partial(perform, self._client, effect, result))
                     sent.append((effect, done))
+            if calls:
+                self._calling.update(calls)
+                await asyncio.wait(calls)
+                self._calling.difference_update(calls)
             # Wait for all, also after a failure: the core must not decide while one is still under way.
             for request, done in sent:
                 error = await done
@@ -67,6 +92,9 @@ class Writer:
             if result.failure:
                 break
         self._report(result)
+
+    async def _call(self, call: Call, result: Result) -> None:
+        result.replies[call] = await self._calls.make(call)
 
     def _failure(self, request: Request, error: Exception) -> Failure:
         status = error.status if isinstance(error, ApiError) else 0
@@ -88,6 +116,8 @@ def _describe(request: Request) -> str:
             return "bind a Pod"
         case Create():
             return f"create a {request.kind.api.kind}"
+        case ReadAll():
+            return f"list {request.kind.api.resource}"
         case _:
             verb = {"Patch": "patch", "Delete": "delete"}.get(type(request).__name__, "read")
             return f"{verb} a {request.target.api.kind}"

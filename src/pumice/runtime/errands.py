@@ -6,7 +6,9 @@ def label(pod: Pod) -> Errand[None]:
         yield Until(lambda: "done" in pods[pod.key].labels, errands.now + 10)
 """
 
-from collections.abc import Callable, Generator, Sequence
+import math
+from collections.abc import Callable, Generator, Hashable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
@@ -26,6 +28,34 @@ class Until:
 
 Errand = Generator[Sequence[Step] | Until, Result, T]
 """It yields the steps of a chain and is given their result, or it yields what it waits for."""
+
+
+class Turns:
+    """Lets so many errands in at once, in the order of asking: `with (yield from turns.take()):`."""
+
+    def __init__(self, at_once: int) -> None:
+        self._at_once = at_once
+        self._inside: set[object] = set()
+        self._line: dict[object, None] = {}
+
+    def take(self) -> Errand[ExitStack]:
+        with ExitStack() as stack:
+            self._line[ticket := object()] = None
+            stack.callback(self._leave, ticket)
+            self._let_in()
+            if ticket not in self._inside:
+                yield Until(lambda: ticket in self._inside, math.inf)
+            return stack.pop_all()
+
+    def _leave(self, ticket: object) -> None:
+        self._inside.discard(ticket)
+        self._line.pop(ticket, None)
+        self._let_in()
+
+    def _let_in(self) -> None:
+        while self._line and len(self._inside) < self._at_once:
+            self._inside.add(first := next(iter(self._line)))
+            del self._line[first]
 
 
 class Errands:
@@ -62,7 +92,7 @@ class Errands:
             except StopIteration:
                 continue
             if not isinstance(wanted, Until):
-                chains.append(Chain(self._component, errand, wanted))
+                chains.append(Chain(self._component, cast(Hashable, errand), wanted))
             else:
                 self._waiting[errand] = wanted
         return chains

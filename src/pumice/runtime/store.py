@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar, cast
 
 from pumice.api.inputs import Listed, Seen
 from pumice.api.meta import Key, Kind, Object, Unreadable
+from pumice.runtime.documents import Documents
 
 T = TypeVar("T", bound=Object)
 
@@ -50,6 +51,7 @@ class Store:
         self.versions: dict[Kind, int] = {}
         """How far each watch has come. A kind that the cluster does not serve is absent."""
         self.unreadable: dict[tuple[Kind, Key], Unreadable] = {}
+        self.documents = Documents()
 
     def __getitem__(self, kind: type[T]) -> Mapping[Key, T]:
         return cast(Mapping[Key, T], self._objects[kind])
@@ -68,8 +70,11 @@ class Store:
             version = int(news.object.metadata.resource_version)
             self.versions[kind] = max(self.versions.get(kind, 0), version)
             yield from self._remove(kind, news.object) if news.deleted else self._put(kind, news.object)
+            if not news.deleted and not isinstance(news.object, Unreadable):
+                self.documents.put(kind, news.object, news.document)
             return
         self.versions[kind] = news.version
+        self.documents.mark_incomplete(kind)
         listed = {found.key for found in news.objects}
         known = [*self[kind].values(), *(bad for (of, _), bad in self.unreadable.items() if of is kind)]
         for gone in known:
@@ -101,6 +106,7 @@ class Store:
             self._objects[kind][key] = new
         else:
             del self._objects[kind][key]
+            self.documents.drop(kind, old.uid)
         for index in self._indexes[kind]:
             index.update(key, old, new)
         return Change(kind, old, new, latest)

@@ -12,6 +12,15 @@ from pumice.scheduler.state.state import State
 from pumice.scheduler.state.tasks import Status, Task
 
 
+def can_start(gang: Gang, placement: Placement) -> bool:
+    """Whether what is left of a batch may be bound. Broken sub-groups give up their room."""
+    grouping = placement.tiers.grouping
+    for task in gang.having(Status.PLACED):
+        if grouping.short_sub_group(task):
+            placement.state.move(task, Status.PENDING)
+    return bool(gang.count(Status.PLACED) and grouping.ready(gang) and not gang_obstacle(gang))
+
+
 class Clearance:
     """`done` hears when a gang is no longer held, and why if some of it was refused."""
 
@@ -37,19 +46,11 @@ class Clearance:
             self._end(gang, None, bind=False)
 
     def _clear(self, gang: Gang, placement: Placement) -> Errand[None]:
-        grouping, blocker = placement.tiers.grouping, None
-        count = gang.count(Status.PLACED)
-
-        def still_good() -> bool:
-            # What is left of a batch may start if the gang can do without the rest; a sub-group never can.
-            divisible = gang.group and not gang.group.spec.sub_group_policy
-            enough = grouping.ready(gang) and (divisible or gang.count(Status.PLACED) == count)
-            return bool(enough and gang.count(Status.PLACED) and not gang_obstacle(gang))
-
+        blocker = None
         for plugin in placement.tiers.clearers:
-            if still_good() and plugin.must_clear(gang, tasks := gang.having(Status.PLACED)):
+            if can_start(gang, placement) and plugin.must_clear(gang, tasks := gang.having(Status.PLACED)):
                 blocker = (yield from plugin.clear(gang, tasks, placement)) or blocker
-        self._end(gang, blocker, bind=still_good())
+        self._end(gang, blocker, bind=can_start(gang, placement))
 
     def _end(self, gang: Gang, blocker: Blocker | None, bind: bool) -> None:
         del self.held[gang]

@@ -144,7 +144,10 @@ class Intake:
         if pod.spec.node_name:
             status = Status.RELEASING if pod.terminating else _PHASES.get(pod.status.phase, Status.BOUND)
             return status, self._state.nodes.row(pod.spec.node_name)
-        planned = task and task.status in _UNBOUND and task.shape is shape and task.gang is gang
+        planned = task and task.status in _UNBOUND and task.gang is gang
+        # An extender may label a placed pod, and its yes is for that very node.
+        if task and planned and task.shape is not shape:
+            planned = task.status is Status.PLACED and task.pod.spec == pod.spec
         planned = planned and task and self._state.neighbours.reads_alike(task.pod, pod)
         if task and (planned or task.status in STARTED):
             return task.status, task.node  # The watch is behind the scheduler.

@@ -53,10 +53,14 @@ class Scheduler:
     def reconfigure(self, config: Config) -> None:
         self._clearance.cancel()
         self.config = config
+        self.state.woken |= self.state.asking
+        self.state.asking.clear()
+        self.state.embedded.clear()
         self._note.follow(config)
         self._publisher.touch(keys.ROOT_QUEUE)
         self.placement = Placement(self.state, Tiers(config.tiers, self.state))
         self._intake.tell_apart_by(self.placement.tiers.pod_keys)
+        self.state.store.documents.keep(self.state.embedded)
         # An action before enqueue would miss what that admits, and no idle cycle follows to make up for it.
         names = sorted(config.actions, key=lambda name: name != "enqueue")
         self._actions = [ACTIONS[name](config.action_arguments[name]) for name in names]
@@ -117,7 +121,7 @@ class Scheduler:
             if gang.count(Status.PIPELINED):
                 self.placement.release(gang)
                 self.waitlist.wake(gang)
-        for gang in self._clearance.held:
+        for gang in [gang for gang in self.waitlist.awake if self._is_held(gang)]:
             self.waitlist.set_aside(gang)
         gangs = list(self.waitlist.awake)
         cycle = Cycle(self.placement, now, [], budget=max(_PLACEMENTS_PER_CYCLE, len(gangs)))
@@ -141,13 +145,16 @@ class Scheduler:
             self._clearance.bind(gang, tasks, self.placement)
         for gang in gangs:
             self._reporter.gang_changed(gang)
-            if gang in self._clearance.held:
+            if self._is_held(gang):
                 self.waitlist.set_aside(gang)
             elif gang not in cycle.unfinished:
                 self._conclude(gang, cycle.blockers.get(gang), now)
         news = self._intake.news
         news.arrived |= bool(cycle.placed)
         news.freed |= any(gang not in self._pipelined for gang in promised)
+
+    def _is_held(self, gang: Gang) -> bool:
+        return gang in self._clearance.held or gang in self.state.asking
 
     def _cleared(self, gang: Gang, blocker: Blocker | None) -> None:
         news, now = self._intake.news, self.state.errands.now
@@ -163,6 +170,12 @@ class Scheduler:
 
     def _conclude(self, gang: Gang, blocker: Blocker | None, now: float) -> None:
         blocker = blocker or self._untouched(gang)
+        earlier = self.waitlist.blockers.get(gang)
+        lacks_room = blocker and blocker is not AWAITING_ROOM and blocker.reason is Reason.UNSCHEDULABLE
+        if lacks_room and earlier and earlier.reason is Reason.EXTENDER and self._clearance.held:
+            # Refused gangs take turns at the same room, and must not rewrite their reasons at each turn.
+            self.waitlist.park(gang, Blocker(earlier.reason, earlier.message), now)
+            return
         if blocker is AWAITING_ROOM:
             self._pipelined[gang] = None
         waiting = gang.count(Status.PENDING, Status.PIPELINED, Status.BLOCKED)

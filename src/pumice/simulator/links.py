@@ -5,13 +5,27 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from pumice.api.effects import Bind, ConfirmGone, Patch, Read, Record, Request, Result
+from pumice.api.effects import (
+    LARGEST_REPLY,
+    Bind,
+    Call,
+    ConfirmGone,
+    NoReply,
+    Patch,
+    Read,
+    ReadAll,
+    Record,
+    Request,
+    Result,
+)
 from pumice.api.meta import Kind
 from pumice.simulator.admission import Refused
 from pumice.simulator.faults import Faults
 from pumice.simulator.invariants import Invariants
 from pumice.simulator.requests import perform
 from pumice.simulator.server import ApiServer
+
+_UNREACHABLE = NoReply("cannot connect (Connection refused)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +46,15 @@ class Event:
     warning: bool
 
 
+@dataclass(frozen=True, slots=True)
+class Response:
+    """A simulated extender's."""
+
+    body: bytes
+    status: int = 200
+    delay: float = 0.0
+
+
 class Crash(Exception):
     """Pumice dies here, and all that it has under way with it."""
 
@@ -50,6 +73,9 @@ class PerfectLink:
         if not isinstance(effect, Record):
             perform(self._server, effect, result)
 
+    def call(self, call: Call) -> tuple[float, bytes | NoReply]:
+        return 0, _UNREACHABLE
+
 
 class FaultyLink:
     """Pumice's link. It outlives crashes, and so does its log."""
@@ -57,6 +83,7 @@ class FaultyLink:
     def __init__(self, server: ApiServer, invariants: Invariants, faults: Faults, keep_log: bool) -> None:
         self.refuse: Callable[[Request], int | None] | None = None
         """Answers the requests that it chooses with an HTTP status. With 0, the reply is lost instead."""
+        self.extender: Callable[[Call], Response] | None = None
         self.writes: list[Write] = []
         self.events: dict[str, list[Event]] = defaultdict(list)
         """By the UID of what they are about."""
@@ -86,7 +113,7 @@ class FaultyLink:
         return self._random.uniform(0, self.faults.write_delay) if self.faults.write_delay else 0
 
     def send(self, effect: Request | Record, result: Result) -> None:
-        if isinstance(effect, Read | ConfirmGone):
+        if isinstance(effect, Read | ReadAll | ConfirmGone):
             self._request(effect, result)
             return
         if self._sent + 1 == self._crash_before or self._happens(self.faults.crashes / 2):
@@ -109,6 +136,17 @@ class FaultyLink:
             raise Crash
         if refusal:
             raise refusal
+
+    def call(self, call: Call) -> tuple[float, bytes | NoReply]:
+        if not self.extender:
+            return 0, _UNREACHABLE
+        response = self.extender(call)
+        if response.delay > call.timeout:
+            return call.timeout, NoReply.late(call)
+        if response.status != 200:
+            return response.delay, NoReply.refused(response.status)
+        too_large = call.read_reply and len(response.body) > LARGEST_REPLY
+        return response.delay, NoReply.too_large() if too_large else response.body
 
     def _record(self, record: Record, component: str) -> None:
         if self._keep_log:

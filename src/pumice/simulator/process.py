@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterator
 from typing import Generic, Protocol, TypeVar
 
-from pumice.api.effects import Chain, Failure, Record, Request, Result, Together
+from pumice.api.effects import Call, Chain, Failure, NoReply, Record, Request, Result, Together
 from pumice.api.inputs import Input, Listed, Seen
 from pumice.api.meta import Kind
 from pumice.runtime.core import Core
@@ -46,6 +46,9 @@ class Link(Protocol):
     def send(self, effect: Request | Record, result: Result) -> None:
         """Note the answer in `result`, or raise `Refused`."""
 
+    def call(self, call: Call) -> tuple[float, bytes | NoReply]:
+        """How long the extender takes, and what comes of it."""
+
 
 class Process:
     def __init__(self, core: Core, server: ApiServer, link: Link) -> None:
@@ -64,7 +67,7 @@ class Process:
     def watch(self, stored: Stored, deleted: bool) -> None:
         if (last := self._last_arrival.get(stored.kind)) is None:
             return
-        news = Seen(stored.kind, stored.object, deleted)
+        news = Seen(stored.kind, stored.object, deleted, stored.document)
         if (lag := self._link.lag(stored.kind)) or last >= self._server.now:
             arrival = self._last_arrival[stored.kind] = max(last, self._server.now + lag)
             self._lagging.add(news, arrival)
@@ -99,16 +102,23 @@ class Process:
         result = Result(chain)
         for step in chain.steps:
             effects = step.effects if isinstance(step, Together) else (step,)
-            delays = [0 if isinstance(effect, Record) else self._link.delay() for effect in effects]
+            delays = [self._begin(effect, result) for effect in effects]
             waited = 0.0
             for index in sorted(range(len(effects)), key=delays.__getitem__):
                 if delays[index] > waited:
                     yield delays[index] - waited
                     waited = delays[index]
-                self._send(effects[index], result)
+                if not isinstance(effect := effects[index], Call):
+                    self._send(effect, result)
             if result.failure:
                 break
         self._inbox.append(result)
+
+    def _begin(self, effect: Request | Record | Call, result: Result) -> float:
+        if isinstance(effect, Call):
+            delay, result.replies[effect] = self._link.call(effect)
+            return delay
+        return 0 if isinstance(effect, Record) else self._link.delay()
 
     def _send(self, effect: Request | Record, result: Result) -> None:
         try:

@@ -1,7 +1,7 @@
 """Carrying out one request on the in-memory API server."""
 
 from pumice.api.configuration import with_ssh_keys
-from pumice.api.effects import Bind, ConfirmGone, Create, Delete, Patch, Read, Request, Result
+from pumice.api.effects import Bind, ConfirmGone, Create, Delete, Patch, Read, ReadAll, Request, Result
 from pumice.api.meta import key_of
 from pumice.simulator.admission import Refused
 from pumice.simulator.server import ApiServer, Stored
@@ -28,6 +28,8 @@ def perform(server: ApiServer, request: Request, result: Result) -> None:
         case Read(target):
             found = server[type(target)].get(target.key)
             result.found = found.object if found else None
+        case ReadAll(kind):
+            result.documents = [(stored.object, stored.document) for stored in server[kind].values()]
         case ConfirmGone(target):
             found = server[type(target)].get(target.key)
             if found and target.uid in ("", found.object.uid):

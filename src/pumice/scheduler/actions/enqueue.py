@@ -13,6 +13,8 @@ class Enqueue(Action):
                 cycle.blockers[gang] = blocker
             else:
                 placement.state.admit(gang)
+                for plugin in placement.tiers.hearers:
+                    plugin.admitted(gang)
             return False
 
         waiting = (gang for gang in cycle.gangs if not gang.admitted and gang not in cycle.blockers)

@@ -3,6 +3,7 @@
 from pumice.scheduler.plugins.binpack import Binpack
 from pumice.scheduler.plugins.conformance import Conformance
 from pumice.scheduler.plugins.drf import Drf
+from pumice.scheduler.plugins.extender.plugin import Extender
 from pumice.scheduler.plugins.gang import GangPlugin
 from pumice.scheduler.plugins.nodeorder import NodeOrder
 from pumice.scheduler.plugins.overcommit import Overcommit
@@ -15,6 +16,7 @@ PLUGINS: dict[str, type[Plugin]] = {
     "binpack": Binpack,
     "conformance": Conformance,
     "drf": Drf,
+    "extender": Extender,
     "gang": GangPlugin,
     "nodeorder": NodeOrder,
     "overcommit": Overcommit,
@@ -28,7 +30,6 @@ UNSUPPORTED_PLUGINS = frozenset(
         "capacity",
         "cdp",
         "deviceshare",
-        "extender",
         "network-topology-aware",
         "nodegroup",
         "numa-aware",

@@ -52,6 +52,8 @@ class Gang:
     """Its minimum was bound at one time, and some of it still is."""
     ran: bool = False
     """It has been whole, whether or not anything is left of it."""
+    refusals: int = 0
+    """How often in a row an extender has refused it."""
     tasks: dict[Status, dict[Task, None]] = field(default_factory=dict)
     counted: Counter[str] = field(default_factory=Counter)
     """Tasks that count towards the minimum, by role."""

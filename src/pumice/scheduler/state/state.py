@@ -2,7 +2,7 @@
 
 from typing import Protocol, runtime_checkable
 
-from pumice.api.meta import Key
+from pumice.api.meta import Key, Kind
 from pumice.api.quantity import add
 from pumice.runtime.errands import Errands
 from pumice.runtime.store import Store
@@ -39,6 +39,12 @@ class State:
         self.errands = Errands(name)
         self.woken: dict[Gang, None] = {}
         """A plugin puts a gang here to have it tried again."""
+        self.asking: dict[Gang, None] = {}
+        """These await a vote from outside. They are neither tried nor reported until they are woken."""
+        self.period = 1.0
+        """How soon to ask again about what no watch shows."""
+        self.embedded: list[Kind] = []
+        """The kinds that a plugin needs whole, in `store.documents`."""
         self.nodes = Nodes()
         self.neighbours = Neighbours(store, self.nodes)
         self.shapes = Shapes()
