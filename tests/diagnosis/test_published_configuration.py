@@ -1,11 +1,13 @@
 import json
 
+import msgspec
 import pytest
 
 from pumice.api import keys
 from pumice.diagnosis.reading import published_options
 from pumice.diagnosis.whatif import CannotKnow
 from pumice.scheduler.config import Config, parse_config
+from pumice.scheduler.plugins import PLUGINS
 from pumice.scheduler.reports.configuration import publishable
 from tests.support.cluster import Cluster
 
@@ -51,6 +53,23 @@ def test_text_and_whatever_is_named_like_a_secret_are_withheld():
     published = publishable(Config((), {}, (), document), ["volcano"])
     assert published.configuration["tiers"][0]["plugins"][0]["arguments"] == {"weight": 2, "on": True}
     assert published.withheld == {"site": sorted(private)}
+
+
+def test_an_extenders_address_is_not_published_so_no_what_if_can_call_it():
+    plugin = {"name": "extender", "arguments": {"extender.urlPrefix": "http://127.0.0.1:1/hunter2"}}
+    cluster = Cluster(json.dumps({"actions": "allocate", "tiers": [{"plugins": [plugin]}]}))
+    cluster.advance()
+    annotations = cluster.get("Queue", "root").annotations
+    assert "hunter2" not in annotations[keys.CONFIGURATION]
+    with pytest.raises(CannotKnow, match="an extender"):
+        published_options(annotations)
+
+
+@pytest.mark.parametrize("name", sorted(PLUGINS.keys() - {"extender"}))
+def test_no_argument_of_another_built_in_plugin_is_taken_for_a_secret(name):
+    arguments = {field.encode_name: 1 for field in msgspec.structs.fields(PLUGINS[name].arguments_type)}
+    document = {"tiers": [{"plugins": [{"name": name, "arguments": arguments}]}]}
+    assert publishable(Config((), {}, (), document), ["volcano"]).withheld == {}
 
 
 def note(**fields):

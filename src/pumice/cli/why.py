@@ -1,6 +1,5 @@
 """`pumice why`."""
 
-import gc
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -25,7 +24,6 @@ def why(
     from pumice.cli.output import print_data
     from pumice.diagnosis import why as diagnosis
 
-    gc.set_threshold(50_000, 20, 20)  # Each trial builds a whole cache, which is no garbage until it ends.
     found = call(kubeconfig, master, lambda client: diagnosis.why(client, name, namespace or "default"))
     if output:
         print_data(msgspec.json.decode(msgspec.json.encode(found)), output)
