@@ -1,5 +1,6 @@
 """The extender's verbs, on the simulator."""
 
+import random
 from collections import Counter
 from itertools import pairwise
 
@@ -7,6 +8,7 @@ import pytest
 
 from pumice.api.errors import PumiceError
 from pumice.scheduler.config import DEFAULT, parse_config
+from pumice.simulator.faults import Faults
 from pumice.simulator.links import Response
 from tests.support.extender import Extender, after, chosen, config, only_on
 
@@ -180,6 +182,49 @@ def test_whatever_is_allocated_and_not_bound_is_deallocated(cluster):
             held[key] += 1 if verb == "allocateFunc" else -1
             assert held[key] in (0, 1)
     assert dict(list(+held)) == placement(gang)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_amid_faults_every_pod_lands_where_the_extender_said_yes(cluster, seed):
+    rng, approved = random.Random(seed), set()
+
+    def fickle(yes, no):
+        return lambda request: after(rng.uniform(0, 1.03), yes if rng.random() < 0.85 else no)
+
+    def ready(request):
+        if rng.random() < 0.3:
+            return after(0.3, NO)
+        approved.update(chosen(request).items())
+        return after(0.3, YES)
+
+    cluster.add_nodes(6, gpu=8)
+    verbs = {
+        "jobEnqueueable": fickle({}, {"status": -1}),
+        "predicate": fickle({}, {"status": "no"}),
+        "prioritize": lambda r: {"nodeScore": {node["Name"]: rng.uniform(0, 500) for node in r["nodes"]}},
+        "allocateFunc": fickle({}, {"errorMessage": "no"}),
+        "jobReady": ready,
+    }
+    Extender(cluster, FINE | verbs)
+    cluster.inject(Faults(seed=seed, watch_lag=0.3, write_delay=0.3, server_errors=0.03, crashes=0.005))
+    jobs = []
+    for n in range(8):
+        jobs.append(cluster.submit(f"j{n}", rng.randint(1, 3), gpu=rng.choice([2, 4, 8]), runs_for="20s"))
+        cluster.advance(rng.uniform(0, 3))
+    cluster.advance("15m")
+    assert {job.phase for job in jobs} == {"Completed"}
+    assert {(pod.name, pod.node) for job in jobs for pod in job.pods} <= approved
+
+
+def test_a_move_keeps_members_with_affinity_together(cluster):
+    for zone in "ab":
+        cluster.add_nodes(2, prefix=zone, gpu=8, labels={"zone": zone})
+    Extender(cluster, {"predicate": only_on("b-0", "b-1")})
+    term = {"labelSelector": {"matchLabels": {"app": "x"}}, "topologyKey": "zone"}
+    affinity = {"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
+    gang = cluster.add_gang("g", 2, gpu=8, labels={"app": "x"}, affinity=affinity)
+    cluster.advance(0.5)
+    assert sorted(gang.nodes) == ["b-0", "b-1"]
 
 
 def test_a_job_that_is_voted_down_is_not_charged(cluster):

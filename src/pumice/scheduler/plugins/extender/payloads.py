@@ -12,6 +12,7 @@ from pumice.api.pod import Pod
 from pumice.api.quantity import Resources, parse_resources
 from pumice.api.scheduling import PodGroup, Queue
 from pumice.api.times import format_time
+from pumice.scheduler.plugins.priority import task_priority
 from pumice.scheduler.state.gangs import Gang, QueueState, total_request
 from pumice.scheduler.state.state import State
 from pumice.scheduler.state.tasks import NOWHERE, OCCUPYING, STARTED, Status, Task
@@ -69,7 +70,7 @@ class Payloads:
             "JobAllocatedHyperNode": "",
             "Status": code,
             "LastTransaction": None,
-            "Priority": 1 if pod.spec.priority is None else pod.spec.priority,
+            "Priority": min(max(task_priority(task), -(2**31)), 2**31 - 1),
             "VolumeReady": False,
             "Preemptable": _preemptable(pod, default=True),
             "BestEffort": task.shape.best_effort,
