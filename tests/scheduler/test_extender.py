@@ -99,6 +99,26 @@ def test_refused_gangs_that_want_the_same_room_cause_no_writes(cluster):
     assert {gang.waiting_reason for gang in gangs} == {"BlockedByExtender"}
 
 
+def test_an_extender_can_hold_out_for_more_pods_than_one_cycle_places(cluster):
+    cluster.add_nodes(4)
+    Extender(cluster, {"jobReady": lambda request: {"status": len(chosen(request)) == 250}})
+    gang = cluster.add_gang("a", 250, min_member=1)
+    cluster.advance(2)
+    assert gang.bound == 250
+
+
+def test_a_refused_gangs_tries_do_not_rewrite_the_reason_of_a_gang_that_waits_anyway(cluster):
+    cluster.add_nodes(2, gpu=8)
+    Extender(cluster, {"jobReady": after(9, NO)}, httpTimeout="10s")
+    cluster.add_gang("refused", 1, gpu=8)
+    too_big = cluster.add_gang("too-big", 3, gpu=8)
+    cluster.advance("2m")
+    writes = len(cluster.writes)
+    cluster.advance("20m")
+    assert len(cluster.writes) == writes
+    assert too_big.waiting_reason == "Unschedulable"
+
+
 def test_predicate_is_asked_only_until_a_node_passes(cluster):
     cluster.add_nodes(60, gpu=8)
     extender = Extender(cluster, {"predicate": only_on("node-20")})

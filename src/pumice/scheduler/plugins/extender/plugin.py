@@ -1,5 +1,6 @@
 """The plugin: which verbs are asked about a placed gang, and in what order."""
 
+from collections import deque
 from collections.abc import Sequence
 from typing import ClassVar
 
@@ -52,6 +53,8 @@ class Extender(Plugin):
 
     def clear(self, gang: Gang, tasks: Sequence[Task], placement: Placement) -> Errand[Blocker | None]:
         since, line, refused = self.state.errands.now, list(tasks), None
+        if gang.refusals and self._caller.has(Verb.READY):
+            line += self._place_rest(gang, tasks, placement)
         try:
             with (yield from self._sessions.join()) as failed:
                 why = failed.message if failed else (yield from self._overuse(gang, tasks, since))
@@ -89,6 +92,17 @@ class Extender(Plugin):
             return []
         allowed = reply.uids
         return [task for task in evictees if task.pod.uid in allowed] if reply.status else None
+
+    def _place_rest(self, gang: Gang, tasks: Sequence[Task], placement: Placement) -> list[Task]:
+        """A cycle places only so many pods, and the extender may have said no for want of the others."""
+        kinds = {task.shape.best_effort for task in tasks}
+        rest = deque(task for task in placement.pending(gang) if task.shape.best_effort in kinds)
+        placed: list[Task] = []
+        while rest and not isinstance(more := placement.place(gang, rest), Miss):
+            placed += more
+            while rest and rest[0].status is not Status.PENDING:
+                rest.popleft()
+        return placed
 
     def _overuse(self, gang: Gang, tasks: Sequence[Task], since: float) -> Errand[str | None]:
         caller, queue = self._caller, gang.queue
