@@ -1,5 +1,6 @@
 """Jobs: tasks of pods that start together and share a lifecycle."""
 
+from collections.abc import Mapping
 from datetime import datetime
 from enum import IntEnum, StrEnum, auto
 from typing import ClassVar
@@ -7,7 +8,7 @@ from typing import ClassVar
 import msgspec
 
 from pumice.api.indexes import MOST_PODS
-from pumice.api.meta import Api, Json, Object, OwnerReference, Struct
+from pumice.api.meta import Api, Json, Key, Object, OwnerReference, Struct, key_of
 from pumice.api.scheduling import NetworkTopology
 from pumice.api.times import parse_duration
 
@@ -177,6 +178,22 @@ class Job(Object, frozen=True):
 def owning_job(child: Object | None) -> OwnerReference | None:
     owner = child.controller if child else None
     return owner if owner and owner.kind == "Job" and owner.api_version == Job.api.api_version else None
+
+
+def job_of(child: Object, jobs: Mapping[Key, Job]) -> Job | None:
+    owner = owning_job(child)
+    job = jobs.get(key_of(child.namespace, owner.name)) if owner else None
+    return job if owner and job and job.uid == owner.uid else None
+
+
+def eviction_scope(job: Job, task: str) -> Scope:
+    """How much the Job's policies may take down, now or after a timeout, if a pod of the task is evicted."""
+    own = next((raw.get("policies") or () for raw in job.spec.raw_tasks if raw.get("name") == task), ())
+    for policy in (*msgspec.convert(own, tuple[Policy, ...]), *job.spec.policies):
+        if Event.POD_EVICTED in policy.all_events or "*" in policy.all_events:
+            acts = policy.action in tuple(Action) and policy.action != Action.RESUME_JOB
+            return Action(policy.action).scope if acts else Scope.POD
+    return Scope.POD
 
 
 def pod_name(job_name: str, task: str, index: int) -> str:

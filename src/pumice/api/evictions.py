@@ -5,10 +5,10 @@ from contextlib import suppress
 from typing import Literal
 
 from pumice.api import keys
-from pumice.api.batch import Job, owning_job, place_of
+from pumice.api.batch import Job, job_of, place_of
 from pumice.api.effects import Patch
 from pumice.api.indexes import NONE, Indexes, decode_record, encode_record
-from pumice.api.meta import Key, Struct, key_of
+from pumice.api.meta import Key, Struct
 from pumice.api.pod import Pod
 
 
@@ -29,9 +29,7 @@ def unnoted(victims: Iterable[Pod], jobs: Mapping[Key, Job]) -> list[Patch]:
     """The notes that must be written before these pods are evicted."""
     notes: dict[Key, dict[str, Indexes]] = {}
     for pod in victims:
-        owner = owning_job(pod)
-        job = jobs.get(key_of(pod.namespace, owner.name)) if owner else None
-        if owner and job and job.uid == owner.uid and (place := place_of(job.name, pod)):
+        if (job := job_of(pod, jobs)) and (place := place_of(job.name, pod)):
             tasks = notes.get(job.key) or notes.setdefault(job.key, evicted_by_pumice(job))
             tasks[place[0]] = tasks.get(place[0], NONE) | Indexes.of(place[1])
     changed = ((jobs[key], tasks) for key, tasks in notes.items())

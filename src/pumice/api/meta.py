@@ -37,6 +37,7 @@ class ObjectMeta(Struct, frozen=True):
     labels: dict[str, str] = {}
     annotations: dict[str, str] = {}
     owner_references: tuple[OwnerReference, ...] = ()
+    generate_name: str = ""
 
 
 @dataclass(frozen=True, slots=True)

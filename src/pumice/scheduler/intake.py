@@ -142,7 +142,9 @@ class Intake:
         if pod.finished:
             return _PHASES[pod.status.phase], NOWHERE
         if pod.spec.node_name:
-            status = Status.RELEASING if pod.terminating else _PHASES.get(pod.status.phase, Status.BOUND)
+            # A victim counts as leaving from the moment that it is chosen.
+            leaving = pod.terminating or (task and task.status is Status.RELEASING)
+            status = Status.RELEASING if leaving else _PHASES.get(pod.status.phase, Status.BOUND)
             return status, self._state.nodes.row(pod.spec.node_name)
         planned = task and task.status in _UNBOUND and task.gang is gang
         # An extender may label a placed pod, and its yes is for that very node.

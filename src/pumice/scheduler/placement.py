@@ -13,6 +13,9 @@ from pumice.scheduler.state.state import State
 from pumice.scheduler.state.tasks import Status, Task
 from pumice.scheduler.tiers import Tiers
 
+Spots = list[tuple[Task, int]]
+"""Tasks, each with the row of its node."""
+
 
 @dataclass(frozen=True, slots=True)
 class Miss:
@@ -58,10 +61,20 @@ class Placement:
             return outcome if isinstance(packed, Miss) else packed
         return outcome
 
-    def pipeline(self, gang: Gang, candidates: Sequence[Task]) -> bool:
+    def pipeline(self, gang: Gang, candidates: Sequence[Task]) -> list[Task]:
         """Promise the gang's next batch the room that terminating pods will leave, if that is enough."""
         with self.state.neighbours.once_terminated():
-            return not isinstance(self._attempt(gang, candidates, Fit.SOON), Miss)
+            outcome = self._attempt(gang, candidates, Fit.SOON)
+        return [] if isinstance(outcome, Miss) else outcome
+
+    def occupy(self, spots: Spots, status: Status) -> bool:
+        """Put tasks on given nodes as PLACED or PIPELINED. It may stop half way: call it in an attempt."""
+        for task, row in spots:
+            soon = status is Status.PIPELINED
+            if self.placer.lacking(task.shape, row, soon) or not self.placer.passes(task, row):
+                return False
+            self.plan.move(task, status, row)
+        return True
 
     def release(self, gang: Gang) -> None:
         """Give back whatever room is kept for the gang, so that it can be planned afresh."""

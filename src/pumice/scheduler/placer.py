@@ -6,6 +6,7 @@ from enum import Enum, auto
 
 import numpy as np
 
+from pumice.api.quantity import Resources
 from pumice.scheduler.reasons import Refusal, Stage, no_node_sentence
 from pumice.scheduler.state.nodes import Amounts, Mask, Nodes, Rows, Scores
 from pumice.scheduler.state.per_shape import PerShape
@@ -14,6 +15,14 @@ from pumice.scheduler.state.tasks import Task
 from pumice.scheduler.tiers import Tiers
 
 _ALL = slice(None)
+_REGARDLESS_OF_PODS = (
+    Stage.PRE_FILTER,
+    Stage.CORDON,
+    Stage.TAINTS,
+    Stage.NODE_AFFINITY,
+    Stage.VOLUME_BINDING,
+    Stage.VOLUME_ZONE,
+)
 
 
 class Fit(Enum):
@@ -71,6 +80,27 @@ class Placer:
             if (extra := scorer.score(task, feasible)) is not None:
                 total = total + np.where(feasible, extra, 0)
         return np.where(feasible, total, -np.inf)
+
+    def passes(self, task: Task, row: int) -> bool:
+        return not any(refusal.nodes[row] for refusal in self.filter(task))
+
+    def lacking(self, shape: Shape, row: int, soon: bool = True) -> Resources:
+        """How much more the node would need to have free."""
+        rows = slice(row, row + 1)
+        lacks = {
+            name: amount - int(self._room(name, rows, soon)[0]) for name, amount in shape.request.items()
+        }
+        return {name: lack for name, lack in lacks.items() if lack > 0}
+
+    def could_host(self, task: Task) -> Mask:
+        """The nodes that would take the task if other pods made way."""
+        hosts = self.nodes.present.copy()
+        for name, amount in task.shape.request.items():
+            hosts &= self.nodes.allocatable[name] >= amount
+        for refusal in self.filter(task):
+            if refusal.stage in _REGARDLESS_OF_PODS:
+                hosts &= ~refusal.nodes
+        return hosts
 
     def why_no_node(self, task: Task) -> str | None:
         """kube-scheduler's sentence, counted from the same masks that placement uses."""

@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Protocol, runtime_ch
 
 import msgspec
 
+from pumice.api.effects import Patch
 from pumice.api.quantity import Resources
 from pumice.runtime.errands import Errand
+from pumice.scheduler.eviction.terms import Claim, Veto
 from pumice.scheduler.reasons import Blocker, Refusal
 from pumice.scheduler.state.gangs import Gang, QueueState
 from pumice.scheduler.state.nodes import Mask, Rows, Scores
@@ -103,6 +105,9 @@ class GroupsTasks(Protocol):
     def ready(self, gang: Gang) -> bool:
         """Whether the tasks that have nodes are enough to start with."""
 
+    def can_spare(self, task: Task) -> bool:
+        """Whether its gang would be ready without it."""
+
     def batch(self, gang: Gang, candidates: Sequence[Task]) -> list[Task]:
         """The earliest candidates that must be placed together next, or none if no set of them will do."""
 
@@ -142,6 +147,40 @@ class ClearsBinds(Protocol):
 
 
 @runtime_checkable
-class ProtectsTasks(Protocol):
-    def protection(self, victim: Task) -> str | None:
-        """Why Pumice must not evict this task."""
+class FindsStarving(Protocol):
+    def starving(self, gang: Gang) -> bool:
+        """Whether the gang may evict others for its next batch."""
+
+
+@runtime_checkable
+class VetoesEvictions(Protocol):
+    def veto(self, victim: Task, claim: Claim) -> Veto | None:
+        """No tier can overrule it. Victims that the plan has taken already are off their nodes."""
+
+
+@runtime_checkable
+class JudgesVictims(Protocol):
+    def judge_victim(self, victim: Task, claim: Claim) -> Vote | Veto:
+        """A vote in the plugin's tier. A refusal ends the search among the victim's siblings."""
+
+
+@runtime_checkable
+class SharesOut(Protocol):
+    """Knows what each queue deserves."""
+
+    def may_reclaim(self, claim: Claim) -> bool: ...
+
+    def borrower_key(self, queue: QueueState, claim: Claim) -> SortKey | None:
+        """None if the claim can take nothing from this queue. Lower keys give back first."""
+
+
+@runtime_checkable
+class ClearsEvictions(Protocol):
+    def clear_victims(self, claim: Claim, victims: Sequence[Task]) -> Errand[Blocker | None]:
+        """Hear from outside before anything is evicted. A blocker calls the plan off until its `retry_at`."""
+
+
+@runtime_checkable
+class NotesEvictions(Protocol):
+    def note(self, victims: Sequence[Task]) -> list[Patch] | Veto:
+        """Guarded patches of annotations, stored before anything is evicted. It may be asked again."""

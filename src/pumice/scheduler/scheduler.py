@@ -5,6 +5,7 @@ from typing import Any
 
 from pumice.api import keys
 from pumice.api.batch import Job
+from pumice.api.budgets import PodDisruptionBudget
 from pumice.api.effects import Chain, Result
 from pumice.runtime.component import Component
 from pumice.runtime.runner import Runner
@@ -17,6 +18,8 @@ from pumice.scheduler.clearance import Clearance
 from pumice.scheduler.config import Config
 from pumice.scheduler.cycle import Cycle
 from pumice.scheduler.eligibility import gang_obstacle
+from pumice.scheduler.eviction.rules import lifts_a_protection
+from pumice.scheduler.holds import restore_holds, review_holds
 from pumice.scheduler.intake import Intake, News
 from pumice.scheduler.placement import Placement
 from pumice.scheduler.reasons import Blocker, Never, Reason
@@ -33,17 +36,18 @@ _PLACEMENTS_PER_CYCLE = 200
 
 
 class Scheduler:
-    kinds = (*Intake.kinds, Job)
+    kinds = (*Intake.kinds, Job, PodDisruptionBudget)
 
     def __init__(self, store: Store, config: Config, scheduler_names: Sequence[str]) -> None:
         self.name = scheduler_names[0]
-        self.state = State(store, self.name)
+        self.state = State(store, scheduler_names)
         self.waitlist = Waitlist()
         self._intake = Intake(self.state, scheduler_names)
         self._binder = Binder(self.name, self.state, self._intake)
         self._clearance = Clearance(self.state, self._binder, self._cleared)
         self._wholeness = Wholeness(self.name, scheduler_names)
         self._reporter = Reporter(self.name, self.state, self.waitlist)
+        self._started = False
         self._pipelined: dict[Gang, None] = {}
         self._note = ConfigurationNote(f"{self.name}/configuration", store, scheduler_names)
         self._publisher = Runner(self._note, store)
@@ -58,6 +62,7 @@ class Scheduler:
         self.state.embedded.clear()
         self._note.follow(config)
         self._publisher.touch(keys.ROOT_QUEUE)
+        self.state.actions = config.actions
         self.placement = Placement(self.state, Tiers(config.tiers, self.state))
         self._intake.tell_apart_by(self.placement.tiers.pod_keys)
         self.state.store.documents.keep(self.state.embedded)
@@ -68,6 +73,7 @@ class Scheduler:
 
     def observe(self, change: Change[Any], now: float) -> None:
         self._intake.observe(change)
+        self._intake.news.everything |= lifts_a_protection(change)
 
     def settle(self, result: Result, now: float) -> None:
         if isinstance(task := result.chain.key, Task):
@@ -77,6 +83,9 @@ class Scheduler:
 
     def step(self, now: float) -> list[Chain]:
         chains = self.state.errands.step(now)
+        if not self._started:
+            self._started = True
+            restore_holds(self.state)
         self._take_news(now)
         if self.waitlist.awake:
             self._run_cycle(now)
@@ -91,6 +100,9 @@ class Scheduler:
 
     def _take_news(self, now: float) -> None:
         news, self._intake.news = self._intake.news, News()
+        woken, self.state.woken = self.state.woken, {}
+        news.gangs |= woken
+        news.retry |= woken
         for task, node in news.lost:
             self._wholeness.keep_room(task, node, self.placement, now)
         for gang in news.gangs:
@@ -98,8 +110,7 @@ class Scheduler:
         for gang in self._wholeness.give_up_room(self.placement, now):
             news.gangs[gang] = None
             news.freed = True
-        woken, self.state.woken = self.state.woken, {}
-        for gang in news.retry | woken:
+        for gang in news.retry:
             self.waitlist.wake(gang)
         for gang in news.gangs:
             self._reporter.gang_changed(gang)
@@ -133,6 +144,7 @@ class Scheduler:
             if not gang.admitted and (gang.whole or "enqueue" not in self.config.actions):
                 self.state.admit(gang)
 
+        self._intake.news.freed |= review_holds(cycle)
         for action in self._actions:
             self.state.shares_epoch += 1  # Shares also depend on which gangs may start.
             action.run(cycle)
@@ -207,5 +219,6 @@ class Scheduler:
         self.waitlist.remove(gang)
         self._reporter.gang_waits_no_more(gang)
         self._binder.forget(gang)
+        self.state.holders.pop(gang, None)
         if self.state.gangs.get(gang.key) is gang:
             del self.state.gangs[gang.key], gang.queue.gangs[gang.key]

@@ -6,6 +6,7 @@ from typing import Any
 
 from pumice.api.quantity import Resources
 from pumice.scheduler import protocols
+from pumice.scheduler.eviction.terms import Claim, Rule
 from pumice.scheduler.protocols import Arguments, Plugin, SortKey, Vote
 from pumice.scheduler.reasons import Blocker, Reason
 from pumice.scheduler.state.gangs import Gang, QueueState
@@ -20,6 +21,7 @@ _ON = """
     enabledSubJobOrder
 """
 SWITCHES = dict.fromkeys(_ON.split(), True) | {"enableHierarchy": False, "enabledClusterOrder": False}
+_VICTIM_SWITCHES = {Rule.PREEMPT: "enablePreemptable", Rule.RECLAIM: "enableReclaimable"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +59,20 @@ class Tiers:
         self.hearers: list[protocols.HearsAdmissions] = every(protocols.HearsAdmissions)
         self._limits: list[protocols.LimitsQueues] = every(protocols.LimitsQueues, "enabledAllocatable")
         self._overuses: list[protocols.FindsOveruse] = every(protocols.FindsOveruse, "enabledOverused")
-        self._protectors: list[protocols.ProtectsTasks] = every(protocols.ProtectsTasks, "enablePreemptable")
+        self._starvers: list[list[protocols.FindsStarving]] = by_tier(
+            protocols.FindsStarving, "enableJobStarving"
+        )
+        self._entitlers: list[protocols.SharesOut] = every(protocols.SharesOut, "enablePreemptive")
+        self._sharers: list[protocols.SharesOut] = every(protocols.SharesOut, "enableReclaimable")
+        self.vetoes: dict[Rule, list[protocols.VetoesEvictions]] = {
+            rule: every(protocols.VetoesEvictions, switch) for rule, switch in _VICTIM_SWITCHES.items()
+        }
+        self.judges: dict[Rule, list[list[protocols.JudgesVictims]]] = {
+            rule: by_tier(protocols.JudgesVictims, switch) for rule, switch in _VICTIM_SWITCHES.items()
+        }
+        self.eviction_clearers: list[protocols.ClearsEvictions] = every(protocols.ClearsEvictions)
+        self.eviction_noters: list[protocols.NotesEvictions] = every(protocols.NotesEvictions)
+        self.spares_critical = any(config.name == "conformance" for tier in tiers for config in tier)
         self.filters: list[protocols.FiltersNodes] = every(protocols.FiltersNodes, "enablePredicate")
         self.pod_keys = sorted({key for plugin in self.filters for key in getattr(plugin, "pod_keys", ())})
         """The labels and annotations that a site's filters read."""
@@ -125,8 +140,18 @@ class Tiers:
         limits = self._limits if len(request) > 1 else ()
         return next(filter(None, (plugin.limit(gang.queue, request) for plugin in limits)), None)
 
-    def protection(self, victim: Task) -> str | None:
-        return next(filter(None, (plugin.protection(victim) for plugin in self._protectors)), None)
+    def starving(self, gang: Gang) -> bool:
+        """The first tier with an opinion decides, unanimously."""
+        tier = next(filter(None, self._starvers), [])
+        return bool(tier) and all(plugin.starving(gang) for plugin in tier)
+
+    def may_reclaim(self, claim: Claim) -> bool:
+        return all(plugin.may_reclaim(claim) for plugin in self._entitlers)
+
+    def borrowers(self, queues: list[QueueState], claim: Claim) -> list[QueueState]:
+        """Those that the claim may take from. Without a plugin that shares out, nobody has borrowed."""
+        ranks = {queue: [plugin.borrower_key(queue, claim) for plugin in self._sharers] for queue in queues}
+        return sorted((q for q, keys in ranks.items() if keys and None not in keys), key=ranks.__getitem__)
 
 
 class _Singly:
@@ -144,6 +169,9 @@ class _Singly:
         return None
 
     def ready(self, gang: Gang) -> bool:
+        return True
+
+    def can_spare(self, task: Task) -> bool:
         return True
 
     def batch(self, gang: Gang, candidates: Sequence[Task]) -> list[Task]:

@@ -10,6 +10,7 @@ from pumice.api.quantity import add
 from pumice.api.times import format_duration
 from pumice.runtime.timers import Timers, earliest
 from pumice.scheduler.placement import Placement
+from pumice.scheduler.plugins.conformance import critical
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.tasks import STARTED, Status, Task
 
@@ -75,7 +76,7 @@ class Wholeness:
                 task.pod
                 for task in gang.having(Status.BOUND, Status.RUNNING)
                 if task.pod.spec.scheduler_name in self._scheduler_names
-                and not placement.tiers.protection(task)
+                and not (placement.tiers.spares_critical and critical(task))
             ]
             bound = gang.count(*_SETTLED)
             part = f"only {bound} of its {gang.min_member} pods"

@@ -14,7 +14,12 @@ from pumice.api.scheduling import PodGroup, PodGroupSpec, PriorityClass, SubGrou
 from pumice.api.selectors import LabelSelector
 from pumice.controllers.children import as_json, merge_patch, quota_usage
 
-_NOT_COPIED = (keys.PROBLEM, keys.EVICTED, "kubectl.kubernetes.io/last-applied-configuration")
+_NOT_COPIED = (
+    keys.PROBLEM,
+    keys.EVICTED,
+    keys.EVICTION_COUNTS,
+    "kubectl.kubernetes.io/last-applied-configuration",
+)
 _FOLLOW_THE_JOB = ("minMember", "minTaskMember", "minResources", "priorityClassName", "subGroupPolicy")
 
 

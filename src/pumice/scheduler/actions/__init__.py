@@ -2,8 +2,14 @@
 
 from pumice.scheduler.actions.allocate import Allocate, Backfill
 from pumice.scheduler.actions.enqueue import Enqueue
+from pumice.scheduler.actions.evict import GangPreempt, GangReclaim, Preempt, Reclaim
 from pumice.scheduler.cycle import Action
 
-ACTIONS: dict[str, type[Action]] = {"enqueue": Enqueue, "allocate": Allocate, "backfill": Backfill}
+ACTIONS: dict[str, type[Action]] = {
+    "enqueue": Enqueue,
+    "allocate": Allocate,
+    "backfill": Backfill,
+    **{action.name: action for action in (Preempt, Reclaim, GangPreempt, GangReclaim)},
+}
 
-UNSUPPORTED_ACTIONS = frozenset({"preempt", "reclaim", "gangpreempt", "gangreclaim", "shuffle"})
+UNSUPPORTED_ACTIONS = frozenset({"shuffle"})

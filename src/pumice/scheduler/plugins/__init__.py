@@ -1,12 +1,14 @@
 """The built-in plugins, by the names that a configuration uses."""
 
 from pumice.scheduler.plugins.binpack import Binpack
+from pumice.scheduler.plugins.cdp import Cdp
 from pumice.scheduler.plugins.conformance import Conformance
 from pumice.scheduler.plugins.drf import Drf
 from pumice.scheduler.plugins.extender.plugin import Extender
 from pumice.scheduler.plugins.gang import GangPlugin
 from pumice.scheduler.plugins.nodeorder import NodeOrder
 from pumice.scheduler.plugins.overcommit import Overcommit
+from pumice.scheduler.plugins.pdb import Pdb
 from pumice.scheduler.plugins.predicates import Predicates
 from pumice.scheduler.plugins.priority import Priority
 from pumice.scheduler.plugins.proportion import Proportion
@@ -14,12 +16,14 @@ from pumice.scheduler.protocols import Plugin
 
 PLUGINS: dict[str, type[Plugin]] = {
     "binpack": Binpack,
+    "cdp": Cdp,
     "conformance": Conformance,
     "drf": Drf,
     "extender": Extender,
     "gang": GangPlugin,
     "nodeorder": NodeOrder,
     "overcommit": Overcommit,
+    "pdb": Pdb,
     "predicates": Predicates,
     "priority": Priority,
     "proportion": Proportion,
@@ -28,12 +32,10 @@ PLUGINS: dict[str, type[Plugin]] = {
 UNSUPPORTED_PLUGINS = frozenset(
     {
         "capacity",
-        "cdp",
         "deviceshare",
         "network-topology-aware",
         "nodegroup",
         "numa-aware",
-        "pdb",
         "rescheduling",
         "resource-strategy-fit",
         "resourcequota",

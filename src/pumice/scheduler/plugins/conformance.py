@@ -1,3 +1,4 @@
+from pumice.scheduler.eviction.terms import Claim, Veto
 from pumice.scheduler.protocols import Plugin
 from pumice.scheduler.state.tasks import Task
 
@@ -7,6 +8,9 @@ _CRITICAL = ("system-cluster-critical", "system-node-critical")
 class Conformance(Plugin):
     """Never evict what the cluster itself needs."""
 
-    def protection(self, victim: Task) -> str | None:
-        critical = victim.pod.namespace == "kube-system" or victim.pod.spec.priority_class_name in _CRITICAL
-        return "being critical to the cluster" if critical else None
+    def veto(self, victim: Task, claim: Claim) -> Veto | None:
+        return Veto("being critical to the cluster (conformance)") if critical(victim) else None
+
+
+def critical(task: Task) -> bool:
+    return task.pod.namespace == "kube-system" or task.pod.spec.priority_class_name in _CRITICAL

@@ -2,7 +2,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-from pumice.scheduler.protocols import Plugin
+from pumice.scheduler.eviction.terms import GANG_MINIMUM, Claim, Veto
+from pumice.scheduler.protocols import Plugin, Vote
 from pumice.scheduler.reasons import Blocker, Never, Reason, plural
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.sub_groups import SubGroup
@@ -20,6 +21,27 @@ class GangPlugin(Plugin):
     def ready(self, gang: Gang) -> bool:
         enough = gang.counted.total() >= gang.min_member
         return enough and not _lacking_roles(gang) and not self._lacking_sub_groups(gang)
+
+    def can_spare(self, task: Task) -> bool:
+        gang = task.gang
+        assert gang
+        sub_group = (
+            gang.sub_groups.by_key.get(task.sub_group) if task.sub_group and self.by_sub_group else None
+        )
+        return (
+            gang.counted.total() > gang.min_member
+            and gang.counted[task.role] > gang.role_minimums.get(task.role, 0)
+            and not (sub_group and sub_group.counted == sub_group.size)
+        )
+
+    def starving(self, gang: Gang) -> bool:
+        return not self.ready(gang)
+
+    def judge_victim(self, victim: Task, claim: Claim) -> Vote | Veto:
+        # A gang's own pods are for priorities to judge.
+        if victim.gang is claim.gang:
+            return Vote.ABSTAIN
+        return Vote.PERMIT if self.can_spare(victim) else GANG_MINIMUM
 
     def short_sub_group(self, task: Task) -> SubGroup | None:
         if not (task.sub_group and task.gang and self.by_sub_group):

@@ -4,6 +4,7 @@ from typing import Any
 
 from pumice.api.quantity import Resources
 from pumice.scheduler.eligibility import gang_obstacle
+from pumice.scheduler.eviction.terms import Claim, Rule, Veto
 from pumice.scheduler.plugins.ceilings import Ceilings, over_limit
 from pumice.scheduler.protocols import Plugin, Vote
 from pumice.scheduler.reasons import Blocker, Reason, amount_of
@@ -55,6 +56,21 @@ class Proportion(Plugin):
         if all(queue.allocated.get(name, 0) >= amount for name, amount in deserved.items()):
             return Blocker(Reason.UNSCHEDULABLE, f'Queue "{queue.name}" uses all of its fair share.')
         return None
+
+    def may_reclaim(self, claim: Claim) -> bool:
+        queue = claim.gang.queue
+        return not _first_excess(queue.allocated, claim.request, self._shares.deserved.get(queue, {}))
+
+    def borrower_key(self, queue: QueueState, claim: Claim) -> int | None:
+        return 0 if _first_excess({}, queue.allocated, self._shares.deserved.get(queue, {})) else None
+
+    def veto(self, victim: Task, claim: Claim) -> Veto | None:
+        if claim.rule is Rule.RECLAIM and victim.gang and self.borrower_key(victim.gang.queue, claim) is None:
+            return Veto("their queue's fair share", whole_gang=True)
+        return None
+
+    def judge_victim(self, victim: Task, claim: Claim) -> Vote:
+        return Vote.PERMIT if claim.rule is Rule.RECLAIM else Vote.ABSTAIN
 
     @property
     def _shares(self) -> _Shares:

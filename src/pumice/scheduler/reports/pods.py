@@ -33,6 +33,11 @@ class PodReasons:
         for task, verdict in self._explanations[key].pods.items() if key in self._explanations else ():
             if task.status in _WAITING and len(writes) < 2 * _AT_ONCE:
                 writes += _report(task.pod, verdict, now)
+                if task.pod.status.nominated_node_name and task.status is Status.PENDING:
+                    # Its hold has ended. Autoscalers overlook a pod for as long as it is nominated.
+                    writes.append(
+                        Patch(task.pod, {"status": {"nominatedNodeName": None}}, "status", lane=Lane.REPORT)
+                    )
         return [Together(writes)] if writes else []
 
 

@@ -3,12 +3,16 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from pumice.api.meta import Key
 from pumice.api.quantity import Resources
 from pumice.api.scheduling import PodGroup, Queue
 from pumice.scheduler.state.sub_groups import SubGroups
 from pumice.scheduler.state.tasks import Status, Task
+
+if TYPE_CHECKING:
+    from pumice.scheduler.reasons import Blocker
 
 
 @dataclass(slots=True, eq=False)
@@ -61,6 +65,12 @@ class Gang:
     allocated: Resources = field(default_factory=dict)
     owed: Resources = field(default_factory=dict)
     """What its lost members had, for as long as it may have that back."""
+    victims: list[Task] = field(default_factory=list)
+    """Of its last eviction. It takes no more while any of them is terminating."""
+    displaced: set[Key] = field(default_factory=set)
+    """The gangs that it has evicted from. They never evict it in turn."""
+    setback: "Blocker | None" = None
+    """Why its last eviction was called off. It plans no other until that blocker's retry."""
 
     @property
     def name(self) -> str:

@@ -1,7 +1,9 @@
 """The books, and the one operation that keeps them in step."""
 
+from collections.abc import Sequence
 from typing import Protocol, runtime_checkable
 
+from pumice.api.budgets import PodDisruptionBudget
 from pumice.api.meta import Key, Kind
 from pumice.api.quantity import add
 from pumice.runtime.errands import Errands
@@ -34,9 +36,15 @@ class TracksTasks(Protocol):
 
 
 class State:
-    def __init__(self, store: Store, name: str) -> None:
+    def __init__(self, store: Store, scheduler_names: Sequence[str]) -> None:
         self.store = store
-        self.errands = Errands(name)
+        self.errands = Errands(scheduler_names[0])
+        self.budgets = store.index(PodDisruptionBudget, lambda budget: budget.namespace)
+        self.scheduler_names = scheduler_names
+        self.actions: Sequence[str] = ()
+        """The names of the configured ones."""
+        self.holders: dict[Gang, None] = {}
+        """Gangs whose PIPELINED tasks keep their room from one cycle to the next."""
         self.woken: dict[Gang, None] = {}
         """A plugin puts a gang here to have it tried again."""
         self.asking: dict[Gang, None] = {}

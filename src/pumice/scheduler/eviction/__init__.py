@@ -1,0 +1,1 @@
+"""One planner for every action that evicts: who may go, who must, and carrying it out."""

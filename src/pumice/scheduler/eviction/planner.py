@@ -1,0 +1,182 @@
+"""Finds victims with which a whole batch fits, and then spares every one that it can."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+from pumice.api.quantity import Resources
+from pumice.scheduler.eviction.candidates import Candidate, Obstacles, Ranking
+from pumice.scheduler.eviction.rules import Rules
+from pumice.scheduler.eviction.terms import Claim
+from pumice.scheduler.placement import Placement, Spots
+from pumice.scheduler.placer import Fit
+from pumice.scheduler.state.nodes import Mask
+from pumice.scheduler.state.shapes import Shape
+from pumice.scheduler.state.tasks import Status, Task
+
+
+@dataclass(frozen=True, slots=True)
+class Victim:
+    task: Task
+    status: Status
+    node: int
+
+
+class Planner:
+    """One search. While it runs, a victim is PENDING: off its node for every filter, and still in demand."""
+
+    def __init__(self, placement: Placement, claim: Claim, ranking: Ranking) -> None:
+        self.obstacles = Obstacles()
+        self._placement, self._plan, self._placer = placement, placement.plan, placement.placer
+        self._claim, self._rules = claim, Rules(placement.tiers, claim)
+        self._pending = placement.pending(claim.gang)
+        self._shapes = Counter(task.shape for task in claim.batch)
+        self._no_choice = len(self._pending) == len(claim.batch) or len({t.shape for t in self._pending}) == 1
+        self._hosts = {
+            task.shape: self._placer.could_host(task) for task in {t.shape: t for t in claim.batch}.values()
+        }
+        self._stream = ranking.candidates(claim, self._rules, self._useful_nodes(), self.obstacles)
+        self._seen: list[Candidate] = []
+        self._pools: dict[int, dict[Task, Candidate]] = defaultdict(dict)
+        self._untried: dict[Shape, list[int]] = {}
+        self._lacks: dict[int, Resources] = {}
+        self._allowed: set[Task] = set()
+        self._victims: list[Victim] = []
+
+    @property
+    def found_candidates(self) -> bool:
+        return bool(self._seen)
+
+    def run(self) -> list[Victim] | None:
+        """On success the victims are RELEASING and the batch is PIPELINED. Otherwise nothing has changed."""
+        if not all(hosts.any() for hosts in self._hosts.values()):
+            return None
+        with self._placement.state.neighbours.once_terminated(), self._plan.attempt() as attempt:
+            spots = self._make_room()
+            if spots is None or not self._make_quota() or (spots := self._fit(spots)) is None:
+                return None
+            for victim in reversed(self._victims.copy()):
+                with self._plan.attempt() as sparing:
+                    self._plan.move(victim.task, victim.status, victim.node)
+                    if (without := self._fit(spots)) is not None:
+                        sparing.keep()
+                        spots = without
+                        self._victims.remove(victim)
+            for victim in self._victims:
+                self._plan.move(victim.task, Status.RELEASING, victim.node)
+            for task, node in spots:
+                self._plan.move(task, Status.PIPELINED, node)
+            attempt.keep()
+        return self._victims
+
+    def _useful_nodes(self) -> Mask:
+        """A victim helps on a node that could take a member, or anywhere if quota is what lacks."""
+        if self._over_quota():
+            return self._placement.state.nodes.present
+        return reduce(np.logical_or, self._hosts.values())
+
+    def _over_quota(self) -> bool:
+        claim = self._claim
+        return (
+            len(claim.request) > 1 and self._placement.tiers.limit_gang(claim.gang, claim.request) is not None
+        )
+
+    def _make_room(self) -> Spots | None:
+        spots = []
+        for task in self._placement.in_order(self._claim.batch):
+            node = self._placer.best_node(task, Fit.SOON)
+            if node is None:
+                node = next((row for row in self._rows_to_try(task.shape) if self._clear(row, task)), None)
+            if node is None:
+                return None
+            self._plan.move(task, Status.PIPELINED, node)
+            self._lacks.pop(node, None)
+            spots.append((task, node))
+        for task, _ in spots:
+            self._plan.move(task, Status.PENDING)
+        return spots
+
+    def _rows_to_try(self, shape: Shape) -> Iterator[int]:
+        """The first node whose candidates suffice wins, so the dearest victim is as cheap as can be."""
+        if shape not in self._untried:
+            self._untried, self._lacks = {shape: list(reversed(self._pools))}, {}
+        untried = self._untried[shape]
+        while untried or self._read_on(untried):
+            # A row that worked stays, for the next member.
+            if self._hosts[shape][untried[-1]]:
+                yield untried[-1]
+            untried.pop()
+
+    def _read_on(self, untried: list[int]) -> bool:
+        if candidate := next(self._stream, None):
+            self._seen.append(candidate)
+            self._pools[candidate.task.node][candidate.task] = candidate
+            untried.append(candidate.task.node)
+        return candidate is not None
+
+    def _clear(self, row: int, task: Task) -> bool:
+        """Take victims off the node until the task fits there, or else take none."""
+        pool = [candidate for candidate in self._pools[row].values() if candidate.task.node == row]
+        if (lacks := self._lacks.get(row)) is None:
+            lacks = self._lacks[row] = self._placer.lacking(task.shape, row)
+        for name, lack in lacks.items():
+            if sum(candidate.task.shape.request.get(name, 0) for candidate in pool) < lack:
+                return False
+        for candidate in pool.copy():
+            if candidate.task not in self._allowed and not self._may_take(candidate.task):
+                pool.remove(self._pools[row].pop(candidate.task))
+        before = len(self._victims)
+        with self._plan.attempt() as attempt:
+            while (lacking := self._placer.lacking(task.shape, row)) or not self._placer.passes(task, row):
+                helps = (c for c in pool if not lacking or lacking.keys() & c.task.shape.request.keys())
+                if not (chosen := next(helps, None)):
+                    del self._victims[before:]
+                    return False
+                pool.remove(chosen)
+                self._take(chosen)
+            attempt.keep()
+        return True
+
+    def _make_quota(self) -> bool:
+        wanted = self._claim.request.keys() - {"pods"}
+        position = 0
+        while self._over_quota():
+            if position == len(self._seen) and not self._read_on([]):
+                return False
+            candidate, position = self._seen[position], position + 1
+            if candidate.task.status is not Status.PENDING and wanted & candidate.task.shape.request.keys():
+                self._take(candidate)
+        return True
+
+    def _take(self, candidate: Candidate) -> None:
+        """The rules are asked again, because earlier victims may have used up a budget or a surplus."""
+        task = candidate.task
+        if candidate.surplus and not self._placement.tiers.grouping.can_spare(task):
+            return
+        if self._may_take(task):
+            self._victims.append(Victim(task, task.status, task.node))
+            self._plan.move(task, Status.PENDING)
+
+    def _may_take(self, task: Task) -> bool:
+        if veto := self._rules.refusal(task):
+            self.obstacles.add(veto)
+        else:
+            self._allowed.add(task)
+        return not veto
+
+    def _fit(self, known: Spots) -> Spots | None:
+        """Where the gang could go as things stand: the known spots, or any others."""
+        # Most victims are needed, and a count proves that sooner than a search would.
+        if self._no_choice and (
+            self._over_quota() or any(self._placer.copies(s) < n for s, n in self._shapes.items())
+        ):
+            return None
+        with self._plan.attempt():
+            if not self._over_quota() and self._placement.occupy(known, Status.PIPELINED):
+                return known
+        with self._plan.attempt():
+            placed = self._placement.pipeline(self._claim.gang, self._pending)
+            return [(task, task.node) for task in placed] or None

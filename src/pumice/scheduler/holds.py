@@ -1,0 +1,62 @@
+"""Room that was made for a gang stays its own, across cycles and restarts, until it starts or leaves."""
+
+from pumice.scheduler.cycle import Cycle
+from pumice.scheduler.placement import Miss
+from pumice.scheduler.reasons import Blocker, Reason
+from pumice.scheduler.state.gangs import Gang, total_request
+from pumice.scheduler.state.state import State
+from pumice.scheduler.state.tasks import Status, Task
+
+AWAITING_VICTIMS = Blocker(Reason.UNSCHEDULABLE, "Room is held for it while evicted pods leave.")
+
+
+def restore_holds(state: State) -> None:
+    """From the nominations that an earlier scheduler left on the pods."""
+    nodes = state.nodes
+    for gang in state.gangs.values():
+        for task in gang.having(Status.PENDING):
+            row = nodes.row_of.get(task.pod.status.nominated_node_name)
+            if row is not None and nodes.present[row]:
+                state.move(task, Status.PIPELINED, row)
+                state.holders[gang] = None
+
+
+def review_holds(cycle: Cycle) -> bool:
+    """Start the holders whose room is free, before anyone else has a turn. Tells whether a hold ended."""
+    placement, holders = cycle.placement, cycle.placement.state.holders
+    before = len(holders)
+    for gang in [gang for gang in (*cycle.gangs, *cycle.blockers) if gang in holders]:
+        if gang not in cycle.blockers and gang.admitted and placement.tiers.grouping.ready(gang):
+            if placed := _redeem(cycle, gang):
+                cycle.placed += placed
+            elif _room_is_coming(cycle, gang):
+                cycle.blockers[gang] = AWAITING_VICTIMS
+                continue
+        placement.release(gang)
+        del holders[gang]
+    return len(holders) < before
+
+
+def _redeem(cycle: Cycle, gang: Gang) -> list[Task]:
+    placement = cycle.placement
+    spots = [(task, task.node) for task in gang.having(Status.PIPELINED)]
+    tasks = [task for task, _ in spots]
+    with placement.plan.attempt() as attempt:
+        placement.release(gang)
+        # A fair share that has shrunk since the evictions must not make them vain.
+        limit = placement.tiers.limit(gang.queue, total_request(tasks))
+        if not (limit and limit.reason is Reason.QUOTA) and placement.occupy(spots, Status.PLACED):
+            attempt.keep()
+            return tasks
+    with placement.plan.attempt() as attempt:
+        placement.release(gang)
+        if tasks and not isinstance(placed := placement.place(gang, placement.pending(gang)), Miss):
+            attempt.keep()
+            return placed
+    return []
+
+
+def _room_is_coming(cycle: Cycle, gang: Gang) -> bool:
+    nodes = cycle.placement.state.nodes
+    rows = {task.node for task in gang.having(Status.PIPELINED)}
+    return any(task.status is Status.RELEASING for row in rows for task in nodes.tasks[row])

@@ -1,0 +1,48 @@
+from typing import Any
+
+from pumice.api.budgets import PodDisruptionBudget
+from pumice.api.meta import Key
+from pumice.scheduler.eviction.terms import Claim, Veto
+from pumice.scheduler.protocols import Plugin
+from pumice.scheduler.state.state import State
+from pumice.scheduler.state.tasks import STARTED, Task
+
+
+class Pdb(Plugin):
+    """Stay within PodDisruptionBudgets. Their status lags, so pods that left since it was written count."""
+
+    def __init__(self, arguments: Any, state: State) -> None:
+        super().__init__(arguments, state)
+        self._members: dict[Key, tuple[PodDisruptionBudget, list[Task]]] = {}
+
+    def veto(self, victim: Task, claim: Claim) -> Veto | None:
+        for budget in self.state.budgets[victim.pod.namespace].values():
+            if budget.covers(victim.pod) and self._allowed(budget, victim) <= 0:
+                return Veto(f'PodDisruptionBudget "{budget.key}"')
+        return None
+
+    def _allowed(self, budget: PodDisruptionBudget, victim: Task) -> int:
+        members, status = self._covered(budget, victim), budget.status
+        staying = [task for task in members if task.status in STARTED]
+        allowed = status.disruptions_allowed - (len(members) - len(staying))
+        if not status.current_healthy:
+            return allowed
+        # A status that was written just before the last eviction showed is new, and wrong.
+        healthy = sum(bool((ready := t.pod.condition("Ready")) and ready.status == "True") for t in staying)
+        return min(allowed, healthy - status.desired_healthy)
+
+    def _covered(self, budget: PodDisruptionBudget, victim: Task) -> list[Task]:
+        """The pods that ran when this status was first consulted."""
+        known, members = self._members.get(budget.key, (None, []))
+        if known is not budget or victim not in members:
+            current = self.state.store[PodDisruptionBudget]
+            self._members = {key: entry for key, entry in self._members.items() if key in current}
+            running = (
+                task
+                for task in self.state.tasks.values()
+                if budget.covers(pod := task.pod) and not (pod.terminating or pod.finished)
+                if pod.spec.node_name or task.status in STARTED
+            )
+            members = list(dict.fromkeys([*(members if known is budget else ()), *running]))
+            self._members[budget.key] = budget, members
+        return members
