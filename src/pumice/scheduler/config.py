@@ -105,7 +105,7 @@ def _plugin(entry: Any, installed: Installed) -> PluginConfig:
         else _convert(entry[switch], bool, f"{switch} of {where}")
         for switch, default in SWITCHES.items()
     }
-    if switches["enableHierarchy"]:
+    if switches["enableHierarchy"] and name not in ("capacity", "drf"):
         raise ValueError(f"enableHierarchy of {where} is not supported")
     if name in installed:
         site = SitePlugin(name, installed[name], built_in=name in PLUGINS or name in UNSUPPORTED_PLUGINS)
