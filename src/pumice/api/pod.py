@@ -56,6 +56,7 @@ class PodSpec(Struct, frozen=True):
     priority_class_name: str = ""
     preemption_policy: str = ""
     restart_policy: str = "Always"
+    active_deadline_seconds: int | None = None
     host_network: bool = False
     containers: tuple[Container, ...] = ()
     init_containers: tuple[Container, ...] = ()

@@ -19,6 +19,15 @@ def parse_duration(text: str) -> float:
     return -seconds if text.startswith("-") else seconds
 
 
+def positive_duration(text: str) -> float | None:
+    """None for text that is no duration, or none above zero."""
+    try:
+        seconds = parse_duration(text.strip())
+    except ValueError:
+        return None
+    return seconds if seconds > 0 else None
+
+
 def format_duration(seconds: float) -> str:
     """Spell a duration without its zero parts: `1h30m`, `45s`."""
     minutes, rest = divmod(round(abs(seconds), 3), 60)

@@ -75,6 +75,8 @@ class Shapes:
     def of(self, pod: Pod) -> Shape:
         claims = _claims(pod)
         spec = replace(pod.spec, node_name="", volumes=(), containers=_resized(pod))
+        if spec.active_deadline_seconds:
+            spec = replace(spec, active_deadline_seconds=None)
         spec = with_label_keys(spec, pod.labels)
         return self._intern(pod, spec, claims)
 
