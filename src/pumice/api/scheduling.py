@@ -85,6 +85,7 @@ class QueueSpec(Struct, frozen=True):
     priority: int = 0
     parent: str = ""
     reclaimable: bool = True
+    dequeue_strategy: str = ""
     capability: ResourceList = {}
     deserved: ResourceList = {}
     guarantee: Guarantee = Guarantee()

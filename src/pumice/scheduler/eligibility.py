@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pumice.api import keys
 from pumice.scheduler.reasons import Blocker, Never, Reason
 from pumice.scheduler.state.gangs import Gang
+from pumice.scheduler.state.state import State
 from pumice.scheduler.state.tasks import Task
 from pumice.scheduler.unsupported import unsupported_in_group, unsupported_in_pod
 
@@ -34,6 +35,18 @@ def gang_obstacles(gang: Gang) -> Iterator[Blocker]:
         yield Blocker(Reason.QUEUE_CLOSED, f'Queue "{queue.name}" is {queue.object.status.state}.', Never())
     if lacking := unsupported_in_group(group.spec):
         yield Blocker(Reason.UNSUPPORTED, lacking, Never())
+
+
+def too_big(gang: Gang, state: State) -> bool:
+    """Whether its `minResources` exceed the whole cluster, or the capability of its queue or one above."""
+    queue, above = state.queues.get(gang.queue.name), []
+    while queue and queue.object and queue not in above:
+        above.append(queue)
+        queue = state.queues.get(queue.object.spec.parent)
+    return any(
+        amount > min([state.nodes.total.get(name, 0), *(q.capability.get(name, amount) for q in above)])
+        for name, amount in gang.min_resources.items()
+    )
 
 
 def pod_obstacle(task: Task) -> Blocker | None:

@@ -72,6 +72,12 @@ class AdmitsGangs(Protocol):
 
 
 @runtime_checkable
+class SetsDeadlines(Protocol):
+    def deadline(self, gang: Gang) -> float:
+        """From when the gang is overdue, and may hold room as it frees. Infinity for never."""
+
+
+@runtime_checkable
 class HearsAdmissions(Protocol):
     def admitted(self, gang: Gang) -> None: ...
 

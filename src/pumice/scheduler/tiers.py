@@ -56,6 +56,7 @@ class Tiers:
         )
         for voters in self._admitters:
             voters.sort(key=lambda voter: getattr(voter, "votes_last", False))
+        self.deadlines: list[protocols.SetsDeadlines] = every(protocols.SetsDeadlines, "enableJobPipelined")
         self.hearers: list[protocols.HearsAdmissions] = every(protocols.HearsAdmissions)
         self._limits: list[protocols.LimitsQueues] = every(protocols.LimitsQueues, "enabledAllocatable")
         self._overuses: list[protocols.FindsOveruse] = every(protocols.FindsOveruse, "enabledOverused")

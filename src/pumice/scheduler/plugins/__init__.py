@@ -12,6 +12,7 @@ from pumice.scheduler.plugins.pdb import Pdb
 from pumice.scheduler.plugins.predicates import Predicates
 from pumice.scheduler.plugins.priority import Priority
 from pumice.scheduler.plugins.proportion import Proportion
+from pumice.scheduler.plugins.sla import Sla
 from pumice.scheduler.protocols import Plugin
 
 PLUGINS: dict[str, type[Plugin]] = {
@@ -27,6 +28,7 @@ PLUGINS: dict[str, type[Plugin]] = {
     "predicates": Predicates,
     "priority": Priority,
     "proportion": Proportion,
+    "sla": Sla,
 }
 
 UNSUPPORTED_PLUGINS = frozenset(
@@ -39,7 +41,6 @@ UNSUPPORTED_PLUGINS = frozenset(
         "rescheduling",
         "resource-strategy-fit",
         "resourcequota",
-        "sla",
         "task-topology",
         "tdm",
         "usage",

@@ -1,0 +1,40 @@
+import math
+
+from msgspec import field
+
+from pumice.api import keys
+from pumice.api.times import parse_duration, positive_duration
+from pumice.scheduler.eligibility import too_big
+from pumice.scheduler.protocols import Arguments, Plugin, Vote
+from pumice.scheduler.state.gangs import Gang
+from pumice.scheduler.state.state import State
+
+
+class SlaArguments(Arguments, frozen=True):
+    waiting_time: str = field(default="", name="sla-waiting-time")
+
+    def __post_init__(self) -> None:
+        if self.waiting_time and parse_duration(self.waiting_time.strip()) <= 0:
+            raise ValueError("sla-waiting-time must be above zero")
+
+
+class Sla(Plugin):
+    """Gangs go by their deadlines. One that is overdue is admitted, and holds room as it frees."""
+
+    arguments_type = SlaArguments
+
+    def __init__(self, arguments: SlaArguments, state: State) -> None:
+        super().__init__(arguments, state)
+        self._waiting_time = positive_duration(arguments.waiting_time)
+
+    def deadline(self, gang: Gang) -> float:
+        notes = gang.group.annotations if gang.group else {}
+        own = (positive_duration(notes[key]) for key in keys.SLA_WAITING_TIME if key in notes)
+        return gang.created + (next(filter(None, own), self._waiting_time) or math.inf)
+
+    def gang_key(self, gang: Gang) -> float:
+        return self.deadline(gang)
+
+    def vote_admission(self, gang: Gang) -> Vote:
+        overdue = self.deadline(gang) <= self.state.errands.now
+        return Vote.PERMIT if overdue and not too_big(gang, self.state) else Vote.ABSTAIN
