@@ -1,7 +1,7 @@
 """Finds the best node for one task, looking at every node."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
 from enum import Enum, auto
 
 import numpy as np
@@ -15,6 +15,8 @@ from pumice.scheduler.state.tasks import Task
 from pumice.scheduler.tiers import Tiers
 
 _ALL = slice(None)
+_FEW_ROWS = 3
+_FILLS_KEPT = 256
 _REGARDLESS_OF_PODS = (
     Stage.PRE_FILTER,
     Stage.CORDON,
@@ -39,6 +41,7 @@ class _Ranking:
     scores: Scores
     """The sum of the fill scores, or minus infinity where the shape has no room."""
     touches: int
+    by_fill: dict[Hashable, float] = field(default_factory=dict)
 
 
 class Placer:
@@ -131,9 +134,21 @@ class Placer:
         ranking = self._rankings[shape.plain]
         if ranking.touches != self.nodes.touches:
             rows = self.nodes.touched_since(ranking.touches)
-            ranking.scores[rows] = self._rank(shape, rows)
+            if isinstance(rows, slice) or len(rows) > _FEW_ROWS:
+                ranking.scores[rows] = self._rank(shape, rows)
+            else:
+                self._rescore(ranking, shape, set(rows.tolist()))
             ranking.touches = self.nodes.touches
         return ranking.scores
+
+    def _rescore(self, ranking: _Ranking, shape: Shape, rows: set[int]) -> None:
+        """NumPy is slow on one row, and like nodes fill up alike, so the answers are remembered."""
+        if len(ranking.by_fill) > _FILLS_KEPT:
+            ranking.by_fill.clear()
+        for row in rows:
+            if (fill := self.nodes.fill(row)) not in ranking.by_fill:
+                ranking.by_fill[fill] = self._rank(shape, slice(row, row + 1)).item()
+            ranking.scores[row] = ranking.by_fill[fill]
 
     def _rank(self, shape: Shape, rows: Rows, soon: bool = False) -> Scores:
         fits = self.nodes.present[rows]

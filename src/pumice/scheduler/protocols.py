@@ -133,7 +133,7 @@ class ScoresNodes(Protocol):
 @runtime_checkable
 class ScoresFill(Protocol):
     def score_fill(self, shape: Shape, rows: Rows) -> Scores:
-        """Score these rows, each by its own node and pods alone. Only rows that changed are asked again.
+        """Score these rows, each by its resource columns alone. Only rows that changed are asked again.
 
         Shapes that differ only in pod affinity or spread share the answer.
         """
@@ -188,5 +188,5 @@ class ClearsEvictions(Protocol):
 
 @runtime_checkable
 class NotesEvictions(Protocol):
-    def note(self, victims: Sequence[Task]) -> list[Patch] | Veto:
+    def note(self, victims: Sequence[Task], vetoing: bool) -> list[Patch] | Veto:
         """Guarded patches of annotations, stored before anything is evicted. It may be asked again."""

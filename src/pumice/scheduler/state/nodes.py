@@ -42,6 +42,9 @@ class Columns:
                 column = self._columns[name] = self._zeros.copy()
             column[row] += amount * times
 
+    def row(self, row: int) -> tuple[int, ...]:
+        return tuple([column.item(row) for column in self._columns.values()])
+
     def grow(self, extra: int) -> None:
         self._zeros = np.pad(self._zeros, (0, extra))
         self._columns = {name: np.pad(column, (0, extra)) for name, column in self._columns.items()}
@@ -150,6 +153,10 @@ class Nodes:
 
     def label(self, key: str) -> Groups[str]:
         return self.grouped(("label", key), lambda node: node.labels.get(key))
+
+    def fill(self, row: int) -> Hashable:
+        """Equal for nodes that are alike in size and equally full."""
+        return self.present.item(row), self.allocatable.row(row), self.used.row(row), self.coming.row(row)
 
     def touch(self, row: int) -> None:
         """Note that the pods of this node changed."""
