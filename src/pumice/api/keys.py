@@ -2,6 +2,7 @@
 
 GROUP_NAME = "scheduling.k8s.io/group-name"
 QUEUE_ANNOTATION = "scheduling.volcano.sh/queue-name"
+QUEUE_GATE = "scheduling.volcano.sh/queue-allocation-gate"
 GROUP_MIN_MEMBER = "scheduling.volcano.sh/group-min-member"
 
 JOB_NAME = "volcano.sh/job-name"
@@ -31,10 +32,13 @@ TOPOLOGY_MODE = "volcano.sh/network-topology-mode"
 TOPOLOGY_HIGHEST_TIER = "volcano.sh/network-topology-highest-tier"
 
 PROBLEM = "pumice.dev/problem"
+SCHEDULING_PROBLEM = "pumice.dev/scheduling-problem"
 LEDGER = "pumice.dev/ledger"
+GATE_LIFTED = "pumice.dev/queue-gate-lifted"
 EVICTED = "pumice.dev/evicted"
 BACKFILLED = "pumice.dev/backfilled"
 CONFIGURATION = "pumice.dev/scheduler-configuration"
+COOLDOWN_WARNINGS = "pumice.dev/cooldown-warnings"
 EVICTION_COUNTS = "pumice.dev/eviction-counts"
 
 # Read by the simulated kubelet.

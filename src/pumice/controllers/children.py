@@ -7,15 +7,11 @@ import msgspec
 from pumice.api import keys
 from pumice.api.effects import Create, Failure
 from pumice.api.meta import Json, Object
-from pumice.api.pod import PodSpec
-from pumice.api.quantity import Resources
-from pumice.api.requests import pod_limits, pod_requests
 
 BATCH = 128
 """The most pods that one chain writes, so that a huge gang neither fills memory nor holds up small ones."""
 
 _LABELS = (keys.PREEMPTABLE, keys.COOLDOWN_TIME)
-_LIMITED = ("cpu", "memory", "ephemeral-storage")
 
 
 def inherited_labels(source: Object) -> dict[str, str]:
@@ -26,18 +22,6 @@ def inherited_annotations(source: Object) -> dict[str, str]:
     have = source.annotations
     budget = keys.JDB_MIN_AVAILABLE if keys.JDB_MIN_AVAILABLE in have else keys.JDB_MAX_UNAVAILABLE
     return {key: have[key] for key in (*_LABELS, keys.REVOCABLE_ZONE, budget) if key in have}
-
-
-def quota_usage(spec: PodSpec) -> Resources:
-    """One pod under every name that a ResourceQuota may count it by, which is how `minResources` is spelt."""
-    requests = pod_requests(spec)
-    return {
-        "pods": 1,
-        "count/pods": 1,
-        **requests,
-        **{f"requests.{name}": amount for name, amount in requests.items()},
-        **{f"limits.{name}": amount for name, amount in pod_limits(spec).items() if name in _LIMITED},
-    }
 
 
 def refused_create(failure: Failure | None) -> str | None:

@@ -10,6 +10,7 @@ from pumice.api.effects import ConfirmGone, Create, Delete, Effect, Failure, Pat
 from pumice.api.meta import Json, Key, Kind, Object, key_of
 from pumice.api.pod import Pod
 from pumice.api.quantity import format_resources
+from pumice.api.quotas import quota_usage
 from pumice.api.scheduling import PodGroup
 from pumice.api.workloads import WORKLOADS, Workload
 from pumice.controllers.children import (
@@ -17,7 +18,6 @@ from pumice.controllers.children import (
     as_json,
     inherited_annotations,
     inherited_labels,
-    quota_usage,
     refused_create,
 )
 from pumice.runtime.problems import report_problem
@@ -144,11 +144,12 @@ def _create_group(pod: Pod, owner: Workload | None) -> list[Effect]:
         if (tier := number(pod, keys.TOPOLOGY_HIGHEST_TIER, 0)) is not None:
             spec["networkTopology"]["highestTierAllowed"] = tier
     from_owner = owner.annotations.items() if owner else ()
+    cap = owner.labels.get(keys.MAX_COOLDOWN_TIMES) if owner else None
     metadata = {
         "name": _group_name(pod),
         "namespace": pod.namespace,
         "ownerReferences": as_json(pod.metadata.owner_references) if pod.controller else [pod.as_owner()],
-        "labels": inherited_labels(pod),
+        "labels": inherited_labels(pod) | ({keys.MAX_COOLDOWN_TIMES: cap} if cap else {}),
         "annotations": {key: value for key, value in from_owner if key.startswith("volcano.sh/")}
         | inherited_annotations(pod),
     }

@@ -12,6 +12,7 @@ from pumice.api.documents import parse_documents, read_file
 from pumice.api.errors import PumiceError
 from pumice.scheduler.actions import ACTIONS, UNSUPPORTED_ACTIONS
 from pumice.scheduler.plugins import PLUGINS, UNSUPPORTED_PLUGINS
+from pumice.scheduler.plugins.hierarchical_drf import HierarchicalDrf
 from pumice.scheduler.protocols import Arguments
 from pumice.scheduler.site.discovery import Installed, SitePlugin, installed_plugins
 from pumice.scheduler.tiers import SWITCHES, PluginConfig
@@ -80,6 +81,8 @@ def _config(document: Any) -> Config:
     listed = [plugin.name for tier in tiers for plugin in tier]
     if twice := [name for name in listed if listed.count(name) > 1]:
         raise ValueError(f'plugin "{twice[0]}" is listed twice')
+    if "capacity" in listed and "proportion" in listed:
+        raise ValueError('plugins "capacity" and "proportion" both share out the cluster; keep one of them')
     return Config(names, arguments, tiers, top)
 
 
@@ -90,7 +93,10 @@ def _action(name: str, arguments: Any) -> Arguments:
 
 def _tier(tier: Any, installed: Installed) -> tuple[PluginConfig, ...]:
     plugins = _mapping(tier, "a tier", ("plugins",)).get("plugins") or []
-    return tuple(_plugin(plugin, installed) for plugin in _convert(plugins, list, "a tier's plugins"))
+    configs = tuple(_plugin(plugin, installed) for plugin in _convert(plugins, list, "a tier's plugins"))
+    if {HierarchicalDrf, PLUGINS["proportion"]} <= {config.type for config in configs}:
+        raise ValueError('"drf" with enableHierarchy and "proportion" cannot share a tier; remove one')
+    return configs
 
 
 def _plugin(entry: Any, installed: Installed) -> PluginConfig:
@@ -111,7 +117,7 @@ def _plugin(entry: Any, installed: Installed) -> PluginConfig:
         site = SitePlugin(name, installed[name], built_in=name in PLUGINS or name in UNSUPPORTED_PLUGINS)
         arguments = _arguments(entry.get("arguments"), site.arguments_type, where)
         return PluginConfig(name, site.construct(arguments), arguments, switches)
-    plugin = PLUGINS[name]
+    plugin = HierarchicalDrf if name == "drf" and switches["enableHierarchy"] else PLUGINS[name]
     return PluginConfig(
         name, plugin, _arguments(entry.get("arguments"), plugin.arguments_type, where), switches
     )

@@ -10,14 +10,17 @@ from pumice.api.batch import Job, JobSpec, Task
 from pumice.api.effects import Create, Patch
 from pumice.api.pod import PodSpec
 from pumice.api.quantity import Resources, add, format_resources
+from pumice.api.quotas import quota_usage
 from pumice.api.scheduling import PodGroup, PodGroupSpec, PriorityClass, SubGroupPolicy
 from pumice.api.selectors import LabelSelector
-from pumice.controllers.children import as_json, merge_patch, quota_usage
+from pumice.controllers.children import as_json, merge_patch
 
 _NOT_COPIED = (
     keys.PROBLEM,
     keys.EVICTED,
     keys.EVICTION_COUNTS,
+    keys.COOLDOWN_WARNINGS,
+    keys.MAX_COOLDOWN_TIMES,  # A copy would keep the cap after it is taken off the Job.
     "kubectl.kubernetes.io/last-applied-configuration",
 )
 _FOLLOW_THE_JOB = ("minMember", "minTaskMember", "minResources", "priorityClassName", "subGroupPolicy")
@@ -60,7 +63,7 @@ def create_group(job: Job, spec: PodGroupSpec) -> Create:
     metadata = {
         "name": group_name(job),
         "namespace": job.namespace,
-        "labels": job.labels,
+        "labels": {key: value for key, value in job.labels.items() if key not in _NOT_COPIED},
         "annotations": {key: value for key, value in job.annotations.items() if key not in _NOT_COPIED}
         | {keys.JOB_VERSION: str(job.status.version)},
         "ownerReferences": [job.as_owner()],

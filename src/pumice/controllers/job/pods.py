@@ -32,7 +32,7 @@ def build_pod(job: Job, blueprint: Blueprint, task: Task, index: int, group: str
     }
     if task.topology_policy:
         annotations[keys.NUMA_POLICY] = task.topology_policy
-    metadata = {
+    metadata: Json = {
         "name": pod_name(job.name, task.name, index),
         "namespace": job.namespace,
         "labels": (template.get("labels") or {}) | labels,
@@ -40,7 +40,15 @@ def build_pod(job: Job, blueprint: Blueprint, task: Task, index: int, group: str
         "ownerReferences": [job.as_owner()],
     }
     pod = {"metadata": metadata, "spec": with_volumes(_pod_spec(job, task), blueprint.volumes)}
+    if metadata["annotations"].get(keys.QUEUE_GATE) == "true":
+        pod["spec"] = _gated(pod["spec"])
     return blueprint.plugins.prepare(pod, task, index)
+
+
+def _gated(spec: Json) -> Json:
+    gates, ours = spec.get("schedulingGates") or [], {"name": keys.QUEUE_GATE}
+    # The API server refuses a gate on a pod that names its node.
+    return spec if ours in gates or spec.get("nodeName") else spec | {"schedulingGates": [*gates, ours]}
 
 
 def _pod_spec(job: Job, task: Task) -> Json:

@@ -1,6 +1,7 @@
 """The built-in plugins, by the names that a configuration uses."""
 
 from pumice.scheduler.plugins.binpack import Binpack
+from pumice.scheduler.plugins.capacity.plugin import Capacity
 from pumice.scheduler.plugins.cdp import Cdp
 from pumice.scheduler.plugins.conformance import Conformance
 from pumice.scheduler.plugins.drf import Drf
@@ -12,11 +13,13 @@ from pumice.scheduler.plugins.pdb import Pdb
 from pumice.scheduler.plugins.predicates import Predicates
 from pumice.scheduler.plugins.priority import Priority
 from pumice.scheduler.plugins.proportion import Proportion
+from pumice.scheduler.plugins.resourcequota import ResourceQuotas
 from pumice.scheduler.plugins.sla import Sla
 from pumice.scheduler.protocols import Plugin
 
 PLUGINS: dict[str, type[Plugin]] = {
     "binpack": Binpack,
+    "capacity": Capacity,
     "cdp": Cdp,
     "conformance": Conformance,
     "drf": Drf,
@@ -28,19 +31,18 @@ PLUGINS: dict[str, type[Plugin]] = {
     "predicates": Predicates,
     "priority": Priority,
     "proportion": Proportion,
+    "resourcequota": ResourceQuotas,
     "sla": Sla,
 }
 
 UNSUPPORTED_PLUGINS = frozenset(
     {
-        "capacity",
         "deviceshare",
         "network-topology-aware",
         "nodegroup",
         "numa-aware",
         "rescheduling",
         "resource-strategy-fit",
-        "resourcequota",
         "task-topology",
         "tdm",
         "usage",

@@ -4,7 +4,7 @@ from pumice.scheduler.protocols import Plugin, Vote
 from pumice.scheduler.state.gangs import Gang, dominant_share
 from pumice.scheduler.state.tasks import Task
 
-_TOLERANCE = 1e-6
+TOLERANCE = 1e-6
 
 
 class Drf(Plugin):
@@ -18,5 +18,5 @@ class Drf(Plugin):
             return Vote.ABSTAIN
         left, total = dict(victim.gang.allocated), self.state.nodes.total
         add(left, victim.shape.request, -1)
-        fair = dominant_share(claim.after, total) <= dominant_share(left, total) + _TOLERANCE
+        fair = dominant_share(claim.after, total) <= dominant_share(left, total) + TOLERANCE
         return Vote.PERMIT if fair else Veto("their gang's smaller share (drf)")

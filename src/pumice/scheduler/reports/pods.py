@@ -31,7 +31,7 @@ class PodReasons:
     def reconcile(self, key: Key, now: float, failure: Failure | None) -> list[Effect]:
         writes: list[Patch | Record] = []
         for task, verdict in self._explanations[key].pods.items() if key in self._explanations else ():
-            if task.status in _WAITING and len(writes) < 2 * _AT_ONCE:
+            if task.status in _WAITING and not task.pod.spec.scheduling_gates and len(writes) < 2 * _AT_ONCE:
                 writes += _report(task.pod, verdict, now)
                 if task.pod.status.nominated_node_name and task.status is Status.PENDING:
                     # Its hold has ended. Autoscalers overlook a pod for as long as it is nominated.

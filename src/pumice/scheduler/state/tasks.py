@@ -32,6 +32,8 @@ class Status(IntEnum):
     FAILED = auto()
     VACANT = auto()
     """Not a pod, but the room that a lost member left, kept for its replacement."""
+    RESERVED = auto()
+    """Has passed the queue gate and has no node. Only while that gate decides about others."""
 
 
 STARTED = frozenset({Status.BINDING, Status.BOUND, Status.RUNNING})
@@ -39,10 +41,10 @@ PROMISED = frozenset({Status.PIPELINED, Status.VACANT})
 UNBOUND = PROMISED | {Status.PLACED}
 OCCUPYING = STARTED | {Status.PLACED, Status.RELEASING}
 """Takes room on a node now."""
-CHARGED = STARTED | UNBOUND
+CHARGED = STARTED | UNBOUND | {Status.RESERVED}
 """Counts against a queue."""
 DEMANDING = CHARGED | {Status.PENDING}
-COUNTED = STARTED | {Status.PLACED, Status.PIPELINED, Status.SUCCEEDED}
+COUNTED = STARTED | {Status.PLACED, Status.PIPELINED, Status.RESERVED, Status.SUCCEEDED}
 """Counts towards a gang's minimum."""
 
 
