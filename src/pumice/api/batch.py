@@ -1,6 +1,6 @@
 """Jobs: tasks of pods that start together and share a lifecycle."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from enum import IntEnum, StrEnum, auto
 from typing import ClassVar
@@ -187,13 +187,36 @@ def job_of(child: Object, jobs: Mapping[Key, Job]) -> Job | None:
 
 
 def eviction_scope(job: Job, task: str) -> Scope:
-    """How much the Job's policies may take down, now or after a timeout, if a pod of the task is evicted."""
-    own = next((raw.get("policies") or () for raw in job.spec.raw_tasks if raw.get("name") == task), ())
-    for policy in (*msgspec.convert(own, tuple[Policy, ...]), *job.spec.policies):
-        if Event.POD_EVICTED in policy.all_events or "*" in policy.all_events:
-            acts = policy.action in tuple(Action) and policy.action != Action.RESUME_JOB
-            return Action(policy.action).scope if acts else Scope.POD
-    return Scope.POD
+    """How much the Job's policies may take down, now or after a timeout, if a pod of the task is evicted.
+
+    The pod may end as failed, its replacement may stay pending, and its peers may fail for want of it.
+    """
+    scopes = [Scope.POD, *_scopes(job.spec.policies, Event.UNKNOWN)]
+    for raw in job.spec.raw_tasks:
+        try:
+            policies = (*msgspec.convert(raw.get("policies") or (), tuple[Policy, ...]), *job.spec.policies)
+        except ValueError:
+            return Scope.JOB
+        failures = [*_scopes(policies, Event.POD_FAILED), *_scopes(policies, Event.TASK_FAILED)]
+        if raw.get("name") == task:
+            timed = [policy for policy in policies if policy.timeout]
+            scopes += [*failures, *_scopes(policies, Event.POD_EVICTED), *_scopes(timed, Event.POD_PENDING)]
+        elif Scope.JOB in failures:
+            return Scope.JOB
+    return max(scopes)
+
+
+def _scopes(policies: Iterable[Policy], event: Event) -> Iterator[Scope]:
+    """Of the policies that can be the first to match the event."""
+    for policy in policies:
+        always = event in policy.all_events or "*" in policy.all_events
+        matches = always or (event is Event.POD_FAILED and policy.exit_code is not None)
+        if matches and policy.action in tuple(Action) and policy.action != Action.RESUME_JOB:
+            scope = Action(policy.action).scope
+            if event is not Event.UNKNOWN or scope is Scope.JOB:
+                yield scope
+        if always:
+            return
 
 
 def pod_name(job_name: str, task: str, index: int) -> str:

@@ -8,16 +8,20 @@ def demo() -> None:
     interrupt_on_signals()
 
     import asyncio
+    from pathlib import Path
+    from tempfile import TemporaryDirectory
 
     from rich.console import Console
 
     from pumice.local.cluster import local_cluster
-    from pumice.local.demo import GPUS, NODES, play
+    from pumice.local.demo import CONFIGURATION, GPUS, NODES, play
 
     console = Console(markup=False, highlight=False, emoji=False)
-    with local_cluster(console, nodes=NODES, gpus=GPUS) as cluster:
-        console.print(
-            f"Kubernetes is real. Its {NODES} nodes of {GPUS} GPUs are simulated: no container runs."
-        )
-        asyncio.run(play(cluster, console))
+    with TemporaryDirectory(prefix="pumice-demo-") as folder:
+        (conf := Path(folder, "scheduler.yaml")).write_text(CONFIGURATION)
+        with local_cluster(console, nodes=NODES, gpus=GPUS, scheduler_conf=conf) as cluster:
+            console.print(
+                f"Kubernetes is real. Its {NODES} nodes of {GPUS} GPUs are simulated: no container runs."
+            )
+            asyncio.run(play(cluster, console))
     console.print("\nThe cluster is deleted. To have one of your own to play with, run: pumice up")

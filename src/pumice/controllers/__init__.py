@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from pumice.controllers.budgets import BudgetWarnings
 from pumice.controllers.commands import StrayCommands
+from pumice.controllers.cooldown import CooldownWarnings
 from pumice.controllers.job.controller import JobController
 from pumice.controllers.podgroup import PodGroupController
 from pumice.controllers.queue.controller import QueueController
@@ -21,4 +22,5 @@ def controllers(
         PodGroupController(store, scheduler_names, inherit_owner_annotations),
         StrayCommands(store),
         BudgetWarnings(store, scheduler_names),
+        CooldownWarnings(store, scheduler_names),
     ]

@@ -6,8 +6,11 @@ from collections.abc import Callable
 from datetime import datetime
 from operator import itemgetter
 
+import msgspec
+
 from pumice.api import keys
 from pumice.api.batch import Job, pod_name
+from pumice.api.eviction_counts import tallies
 from pumice.api.meta import Api, Json
 from pumice.api.times import format_time
 from pumice.cli.connection import fetch, read
@@ -33,6 +36,7 @@ async def gather(client: Client, name: str, namespace: str) -> Json:
         **document,
         "podRestarts": _restarts(job, ledger),
         "delayedActions": _delayed_actions(job, ledger),
+        "evictions": _evictions(job),
         "events": await _events(client, job),
     }
 
@@ -48,6 +52,14 @@ def _restarts(job: Job, ledger: Ledger) -> list[Json]:
         for count, indexes in sorted(record.restarts.items(), reverse=True, key=itemgetter(0))
         for index in indexes
     ]
+
+
+def _evictions(job: Job) -> list[Json]:
+    try:
+        return [msgspec.to_builtins(row) for row in tallies(job)]
+    except ValueError as error:
+        _warn(f"cannot read {keys.EVICTION_COUNTS}: {error}")
+        return []
 
 
 def _delayed_actions(job: Job, ledger: Ledger) -> list[Json]:
@@ -104,7 +116,7 @@ def _show_metadata(report: Json) -> None:
     print(f"Name:         {metadata['name']}\nNamespace:    {metadata['namespace']}")
     print(f"API Version:  {report['apiVersion']}\nKind:         {report['kind']}")
     _fields("Labels", metadata.get("labels", {}))
-    _fields("Annotations", _without(metadata.get("annotations", {}), _LAST_APPLIED))
+    _fields("Annotations", _without(metadata.get("annotations", {}), _LAST_APPLIED, keys.EVICTION_COUNTS))
     _fields("Metadata", _without(metadata, "name", "namespace", "labels", "annotations", "managedFields"))
 
 
@@ -130,6 +142,16 @@ def _show_restarts(report: Json) -> None:
     _table(
         "Pod Restarts", {"Pod": itemgetter("pod"), "Restarts": itemgetter("restarts")}, report["podRestarts"]
     )
+
+
+def _show_evictions(report: Json) -> None:
+    columns: Columns[Json] = {
+        "Pods": itemgetter("pods"),
+        "Evictions": itemgetter("evictions"),
+        "Limit": lambda row: row["limit"] or "none",
+        "Protected": lambda row: "yes" if row["protected"] else "no",
+    }
+    _table("Evictions", columns, report["evictions"])
 
 
 def _show_delayed_actions(report: Json) -> None:
@@ -159,6 +181,7 @@ _SECTIONS: tuple[Callable[[Json], None], ...] = (
     _show_spec,
     _show_status,
     _show_restarts,
+    _show_evictions,
     _show_delayed_actions,
     _show_events,
 )

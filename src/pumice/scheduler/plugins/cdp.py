@@ -1,28 +1,36 @@
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from pumice.api import keys
-from pumice.api.batch import Job, Scope, eviction_scope, job_of
-from pumice.api.cooldown import (
-    Count,
-    cooldown_time,
-    count_key,
-    digest,
-    eviction_limit,
-    read_counts,
-    write_counts,
-)
+from pumice.api.batch import Job, Scope, eviction_scope, job_of, owning_job
+from pumice.api.cooldown import cooldown_time, eviction_limit
 from pumice.api.effects import Patch
+from pumice.api.eviction_counts import Count, count_key, digest, planned_pods, read_counts, write_counts
 from pumice.api.meta import Object
 from pumice.scheduler.eviction.terms import Claim, Veto
 from pumice.scheduler.protocols import Plugin
 from pumice.scheduler.reasons import plural
+from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.state import State
-from pumice.scheduler.state.tasks import Status, Task
+from pumice.scheduler.state.tasks import STARTED, Status, Task
 
 _UNREADABLE = Veto(f"{keys.MAX_COOLDOWN_TIMES}, as {keys.EVICTION_COUNTS} cannot be read")
-_UNFINISHED = [status for status in Status if status not in (Status.VACANT, Status.SUCCEEDED, Status.FAILED)]
+_PODS = [status for status in Status if status is not Status.VACANT]
+_NEVER = Count()
+
+
+@dataclass(frozen=True, slots=True)
+class _Loss:
+    """What goes down with one victim."""
+
+    holder: Object | None
+    """Keeps the counts. A Job outlives its PodGroup, which goes at each restart."""
+    tasks: list[Task]
+    limits: dict[Task, int]
+    absent: dict[str, int]
+    """The limits of pods that the Job lacks just now. They count too, or pods could escape in turn."""
 
 
 class Cdp(Plugin):
@@ -31,100 +39,142 @@ class Cdp(Plugin):
     def __init__(self, arguments: Any, state: State) -> None:
         super().__init__(arguments, state)
         self._claim: Claim | None = None
-        self._caps: dict[Hashable, Veto | None] = {}
+        self._losses = _Losses(state)
+        self._vetoes: dict[Hashable, Veto | None] = {}
 
     def veto(self, victim: Task, claim: Claim) -> Veto | None:
         if claim is not self._claim:
-            self._claim, self._caps = claim, {}
-        holder = self._holder(victim)
-        if holder and keys.EVICTION_COUNTS in holder.annotations:
-            if (unit := self._unit(victim)) not in self._caps:
-                self._caps[unit] = self._cap(holder, self._taken_down(victim))
-            if cap := self._caps[unit]:
-                return cap
-        return _cooling(victim, claim.now)
+            self._claim, self._losses, self._vetoes = claim, _Losses(self.state), {}
+        if (unit := self._losses.unit(victim)) not in self._vetoes:
+            loss = self._losses.of(victim)
+            self._vetoes[unit] = _cap(loss) or _cooling(loss.tasks, victim, claim.now)
+        return self._vetoes[unit]
 
-    def note(self, victims: Sequence[Task]) -> list[Patch] | Veto:
+    def note(self, victims: Sequence[Task], vetoing: bool) -> list[Patch] | Veto:
         """The counts may be newer than those that the plan saw, so the caps are checked again."""
-        holders: dict[str, Object] = {}
-        taken: dict[str, dict[Task, None]] = defaultdict(dict)
-        for victim in {self._unit(victim): victim for victim in victims}.values():
-            if holder := self._holder(victim):
-                holders[holder.uid] = holder
-                taken[holder.uid] |= {task: None for task in self._taken_down(victim) if self._limit(task)}
+        losses = _Losses(self.state)
+        by_holder: dict[str, list[_Loss]] = defaultdict(list)
+        for victim in {losses.unit(victim): victim for victim in victims}.values():
+            loss = losses.of(victim)
+            veto = _cap(loss)
+            if veto and vetoing:
+                return veto
+            if loss.holder and (loss.limits or loss.absent) and veto is not _UNREADABLE:
+                by_holder[loss.holder.uid].append(loss)
         patches = []
-        for uid, tasks in taken.items():
-            if not tasks:
-                continue
-            if cap := self._cap(holders[uid], tasks):
-                return cap
-            counts = read_counts(holders[uid])
-            if (raised := _raised(counts, tasks)) != counts:
-                patches.append(write_counts(holders[uid], raised))
+        for lost in by_holder.values():
+            holder = lost[0].holder
+            assert holder
+            counts = read_counts(holder)
+            if (raised := _raised(counts, lost)) != counts:
+                patches.append(write_counts(holder, raised))
         return patches
 
-    def _cap(self, holder: Object, tasks: Iterable[Task]) -> Veto | None:
-        try:
-            counts = read_counts(holder)
-        except ValueError:
-            return _UNREADABLE if any(map(self._limit, tasks)) else None
-        for task in tasks:
-            count = counts.get(count_key(task.pod))
-            # A count that already includes this very pod was written for an eviction that has not happened.
-            settled = count.evictions if count and digest(task.pod) not in count.last else 0
-            if settled and (limit := self._limit(task)) and settled >= limit:
-                return Veto(f"{keys.MAX_COOLDOWN_TIMES} (evicted {plural(limit, 'time')} already)")
+
+class _Losses:
+    """Answers from the Jobs' policies as they are now."""
+
+    def __init__(self, state: State) -> None:
+        self._jobs = state.store[Job]
+        self._scopes: dict[tuple[Gang | None, str], Scope] = {}
+
+    def unit(self, task: Task) -> Hashable:
+        """Equal for pods that take down the same pods."""
+        return _unit(task, self._scope(task))
+
+    def of(self, victim: Task) -> _Loss:
+        job, gang, scope = job_of(victim.pod, self._jobs), victim.gang, self._scope(victim)
+        group = gang.group if gang else None
+        tasks, absent = [victim], {}
+        if job and gang and (unit := _unit(victim, scope)) is not victim:
+            tasks = [task for task in gang.having(*_PODS) if _unit(task, scope) == unit]
+            if scope > Scope.PARTITION:
+                present = {task.pod.name for task in tasks}
+                absent = {
+                    name: limit
+                    for role, _, name, limit in planned_pods(job, group)
+                    if limit and name not in present and (scope is Scope.JOB or role == victim.role)
+                }
+        limits = {task: limit for task in tasks if (limit := eviction_limit(task.pod, job, group))}
+        return _Loss(job if owning_job(victim.pod) else group, tasks, limits, absent)
+
+    def _scope(self, task: Task) -> Scope:
+        if not (job := job_of(task.pod, self._jobs)):
+            return Scope.POD
+        if (key := (task.gang, task.role)) not in self._scopes:
+            self._scopes[key] = eviction_scope(job, task.role)
+        return self._scopes[key]
+
+
+def _unit(task: Task, scope: Scope) -> Hashable:
+    partition = task.pod.labels.get(keys.PARTITION_ID)
+    if scope is Scope.POD or (scope is Scope.PARTITION and partition is None):
+        return task
+    return (task.gang, task.role, partition)[: 1 + Scope.JOB - scope]
+
+
+def _cap(loss: _Loss) -> Veto | None:
+    if not (loss.limits or loss.absent):
         return None
-
-    def _job(self, task: Task) -> Job | None:
-        return job_of(task.pod, self.state.store[Job])
-
-    def _holder(self, task: Task) -> Object | None:
-        """A Job outlives its PodGroup, which goes at each restart."""
-        return self._job(task) or (task.gang.group if task.gang else None)
-
-    def _limit(self, task: Task) -> int | None:
-        return eviction_limit(task.pod, self._job(task), task.gang.group if task.gang else None)
-
-    def _unit(self, task: Task) -> Hashable:
-        """Equal for pods that go down together, by their Job's policy, when one of them is evicted."""
-        job = self._job(task)
-        return self._unit_in(task, eviction_scope(job, task.role) if job else Scope.POD)
-
-    def _unit_in(self, task: Task, scope: Scope) -> Hashable:
-        partition = task.pod.labels.get(keys.PARTITION_ID)
-        if scope is Scope.POD or (scope is Scope.PARTITION and partition is None):
-            return task
-        return (task.gang, task.role, partition)[: 1 + Scope.JOB - scope]
-
-    def _taken_down(self, victim: Task) -> list[Task]:
-        job = self._job(victim)
-        if not job or not victim.gang or (scope := eviction_scope(job, victim.role)) is Scope.POD:
-            return [victim]
-        unit = self._unit_in(victim, scope)
-        return [task for task in victim.gang.having(*_UNFINISHED) if self._unit_in(task, scope) == unit]
+    if not loss.holder:
+        return _UNREADABLE
+    try:
+        counts = read_counts(loss.holder)
+    except ValueError:
+        return _UNREADABLE
+    for key, limit in _uncounted(counts, loss).items():
+        if counts.get(key, _NEVER).evictions >= limit:
+            return Veto(f"{keys.MAX_COOLDOWN_TIMES} (evicted {plural(limit, 'time')} already)")
+    return None
 
 
-def _cooling(task: Task, now: float) -> Veto | None:
+def _uncounted(counts: Mapping[str, Count], loss: _Loss) -> dict[str, int]:
+    """The counts to raise, with their limits. One that includes this very pod is raised already."""
+    fresh = {
+        key: limit
+        for task, limit in loss.limits.items()
+        if digest(task.pod) not in counts.get(key := count_key(task.pod), _NEVER).last
+    }
+    return fresh | loss.absent if fresh or not loss.limits else {}
+
+
+def _raised(counts: Mapping[str, Count], losses: Sequence[_Loss]) -> dict[str, Count]:
+    """One decision raises a count by one, however many of its victims share that count."""
+    taken: dict[str, set[str]] = defaultdict(set)
+    for task in (task for loss in losses for task in loss.limits):
+        taken[count_key(task.pod)].add(digest(task.pod))
+    # An earlier decision about pods that share a count may still be under way.
+    gangs = {task.gang for loss in losses for task in loss.limits}
+    for task in (task for gang in gangs if gang for task in gang.having(Status.RELEASING)):
+        if (mark := digest(task.pod)) in counts.get(key := count_key(task.pod), _NEVER).last:
+            taken[key].add(mark)
+    due = dict.fromkeys(key for loss in losses for key in _uncounted(counts, loss))
+    return {**counts} | {
+        key: Count(counts.get(key, _NEVER).evictions + 1, tuple(sorted(taken[key]))) for key in due
+    }
+
+
+def _cooling(tasks: Iterable[Task], victim: Task, now: float) -> Veto | None:
+    """A restart would take a cooling peer down as surely as its own eviction."""
+    placed = (
+        task
+        for task in tasks
+        if task is victim
+        or task.status in STARTED
+        or (task.pod.spec.node_name and not (task.pod.finished or task.pod.terminating))
+    )
+    until = max((_cooled_at(task, now) for task in placed), default=now)
+    return Veto(keys.COOLDOWN_TIME, until) if now < until else None
+
+
+def _cooled_at(task: Task, now: float) -> float:
     pod = task.pod
     if not (seconds := cooldown_time(pod)):
-        return None
+        return now
     scheduled = pod.condition("PodScheduled")
     if scheduled and scheduled.status == "True" and scheduled.last_transition_time:
         since = scheduled.last_transition_time.timestamp()
     else:
         since = pod.created if pod.spec.node_name else now
     # The timestamp is rounded down to a second, and the protection must not end early.
-    until = since + 1 + seconds
-    return Veto(keys.COOLDOWN_TIME, until) if now < until else None
-
-
-def _raised(counts: dict[str, Count], tasks: Iterable[Task]) -> dict[str, Count]:
-    digests = defaultdict(list)
-    for task in tasks:
-        digests[count_key(task.pod)].append(digest(task.pod))
-    raised = dict(counts)
-    for key, taken in digests.items():
-        if not set(taken) <= set((count := counts.get(key, Count())).last):
-            raised[key] = Count(count.evictions + 1, tuple(sorted(taken)))
-    return raised
+    return since + 1 + seconds

@@ -1,0 +1,141 @@
+"""How often pods were evicted: an annotation on their Job, or else on their PodGroup."""
+
+import re
+from base64 import urlsafe_b64encode
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
+from hashlib import blake2b
+from typing import Literal
+
+from pumice.api import keys
+from pumice.api.batch import Job, pod_name
+from pumice.api.cooldown import eviction_limit, template_settings
+from pumice.api.effects import Patch
+from pumice.api.indexes import MOST_PODS, NONE, Indexes, decode_record, encode_record
+from pumice.api.meta import Object, Struct
+from pumice.api.pod import Pod
+
+_ROLE = "role/"
+_NUMBERED = re.compile(r"([^/]+)-(0|[1-9][0-9]{0,4})")
+_WIDTH = 4
+_NO_POD = "." * _WIDTH
+
+
+class Count(Struct, frozen=True, array_like=True):
+    evictions: int = 0
+    last: tuple[str, ...] = ()
+    """Digests of the UIDs that the count includes, so that trying an eviction again does not count twice."""
+
+
+class _Series(Struct, frozen=True, array_like=True):
+    """Pods named PREFIX-INDEX, at six bytes each: all of an object's annotations must fit in 256 KiB."""
+
+    indexes: Indexes
+    evictions: list[int]
+    digests: str
+
+
+class _Counts(Struct, frozen=True):
+    version: Literal[1]
+    numbered: dict[str, _Series] = {}
+    others: dict[str, Count] = {}
+
+
+class Tally(Struct, frozen=True, omit_defaults=False):
+    """Pods with the same count and limit, for people."""
+
+    pods: str
+    evictions: int
+    limit: int | None
+    protected: bool
+
+
+def count_key(pod: Pod) -> str:
+    """A pod's name if its replacement gets the same one. Generated names share a count for each role."""
+    if not pod.metadata.generate_name or (pod.controller and pod.controller.kind == "StatefulSet"):
+        return pod.name
+    return _ROLE + (pod.annotations.get(keys.TASK_SPEC) or pod.labels.get(keys.TASK_SPEC, ""))
+
+
+def digest(pod: Pod) -> str:
+    """A pod with a count of its own need only be told from its predecessor, so less will do."""
+    whole = urlsafe_b64encode(blake2b(pod.uid.encode(), digest_size=6).digest()).decode()
+    return whole if count_key(pod).startswith(_ROLE) else whole[:_WIDTH]
+
+
+def read_counts(holder: Object) -> Mapping[str, Count]:
+    """Raises ValueError."""
+    text = holder.annotations.get(keys.EVICTION_COUNTS)
+    return _decode(text) if text else {}
+
+
+@lru_cache(maxsize=16)
+def _decode(text: str) -> Mapping[str, Count]:
+    stored = decode_record(text, _Counts)
+    counts = dict(stored.others)
+    for prefix, series in stored.numbered.items():
+        digests = re.findall(f".{{{_WIDTH}}}", series.digests)
+        for index, evictions, last in zip(series.indexes, series.evictions, digests, strict=True):
+            counts[f"{prefix}-{index}"] = Count(evictions, () if last == _NO_POD else (last,))
+    return counts
+
+
+def write_counts(holder: Object, counts: Mapping[str, Count]) -> Patch:
+    families: dict[str, dict[int, Count]] = defaultdict(dict)
+    others = {}
+    for key, count in counts.items():
+        if match := _NUMBERED.fullmatch(key):
+            families[match[1]][int(match[2])] = count
+        else:
+            others[key] = count
+    numbered = {}
+    for prefix, family in families.items():
+        ordered = [family[index] for index in sorted(family)]
+        digests = "".join(count.last[0] if count.last else _NO_POD for count in ordered)
+        numbered[prefix] = _Series(_indexes(family), [count.evictions for count in ordered], digests)
+    text = encode_record(_Counts(1, numbered, others))
+    return Patch(holder, {"metadata": {"annotations": {keys.EVICTION_COUNTS: text}}}, guarded=True)
+
+
+def planned_pods(job: Job, group: Object | None = None) -> Iterator[tuple[str, int, str, int | None]]:
+    """The task, index, name and limit of each pod that the Job asks for, whether it exists or not."""
+    for position, (task, template) in enumerate(template_settings(job)):
+        name, limit = task.get("name") or f"default{position}", eviction_limit(template, job, group)
+        for index in range(min(task.get("replicas") or 0, MOST_PODS)):
+            yield name, index, pod_name(job.name, name, index), limit
+
+
+def tallies(holder: Object, pods: Iterable[Pod] = (), group: Object | None = None) -> list[Tally]:
+    """Of the pods that have a count or a limit. Raises ValueError."""
+    counts = read_counts(holder)
+    limits = dict.fromkeys(counts, eviction_limit(holder))
+    if isinstance(holder, Job):
+        limits = {name: limit for _, _, name, limit in planned_pods(holder, group)}
+    limits |= {count_key(pod): eviction_limit(pod, holder, group) for pod in pods}
+    alike: dict[tuple[str, bool, int, int | None], list[int]] = defaultdict(list)
+    for key, limit in limits.items():
+        if (evictions := counts.get(key, Count()).evictions) or limit:
+            match = _NUMBERED.fullmatch(key)
+            alike[match[1] if match else key, bool(match), evictions, limit] += (
+                [int(match[2])] if match else []
+            )
+    return [
+        Tally(_spelt(name, indexes), evictions, limit, limit is not None and evictions >= limit)
+        for (name, _, evictions, limit), indexes in alike.items()
+    ]
+
+
+def _spelt(name: str, indexes: list[int]) -> str:
+    if name.startswith(_ROLE):
+        return f"all of role {role}" if (role := name.removeprefix(_ROLE)) else "all"
+    if len(indexes) > 1:
+        return f"{name}-[{_indexes(indexes)}]"
+    return f"{name}-{indexes[0]}" if indexes else name
+
+
+def _indexes(numbers: Iterable[int]) -> Indexes:
+    indexes = NONE
+    for number in numbers:
+        indexes |= Indexes.of(number)
+    return indexes

@@ -1,0 +1,56 @@
+"""Warns of cooldown settings that cannot be read, once for each object and value."""
+
+from collections.abc import Collection, Iterator
+from typing import Any
+
+from pumice.api import keys
+from pumice.api.batch import Job, job_of, owning_job
+from pumice.api.cooldown import invalid_settings, template_settings
+from pumice.api.effects import Effect, Failure, Lane, Patch, Record
+from pumice.api.meta import Key, Kind, Object
+from pumice.api.pod import Pod
+from pumice.api.scheduling import PodGroup
+from pumice.runtime.store import Change, Store
+
+
+class CooldownWarnings:
+    """What was said is kept on the object, apart from `pumice.dev/problem`: the object still runs."""
+
+    name = "podgroup-controller/cooldown"
+    kinds: tuple[Kind, ...] = (Job, PodGroup, Pod)
+
+    def __init__(self, store: Store, scheduler_names: Collection[str]) -> None:
+        self._store = store
+        self._scheduler_names = scheduler_names
+
+    def observe(self, change: Change[Any]) -> Iterator[Key]:
+        if (found := change.new) and (keys.COOLDOWN_WARNINGS in found.annotations or self._warnings(found)):
+            yield f"{change.kind.api.kind} {found.key}"
+
+    def reconcile(self, key: Key, now: float, failure: Failure | None) -> list[Effect]:
+        name, _, key = key.partition(" ")
+        found = self._store[next(kind for kind in self.kinds if kind.api.kind == name)].get(key)
+        if not found:
+            return []
+        warnings, said = self._warnings(found), found.annotations.get(keys.COOLDOWN_WARNINGS, "").splitlines()
+        if warnings == said:
+            return []
+        body = {"metadata": {"annotations": {keys.COOLDOWN_WARNINGS: "\n".join(warnings) or None}}}
+        events = [Record(found, "Invalid", text, warning=True) for text in warnings if text not in said]
+        return [Patch(found, body, lane=Lane.REPORT), *events]
+
+    def _warnings(self, found: Object) -> list[str]:
+        if isinstance(found, Pod) and found.spec.scheduler_name not in self._scheduler_names:
+            return []
+        warnings = _invalid(found)
+        if warnings and owning_job(found):
+            # The Job speaks for the copies on its pods, of which there may be thousands.
+            job = job_of(found, self._store[Job])
+            told = _invalid(job) if job else warnings
+            return [text for text in warnings if text not in told]
+        return warnings
+
+
+def _invalid(found: Object) -> list[str]:
+    templates = [template for _, template in template_settings(found)] if isinstance(found, Job) else []
+    return sorted({text for source in (found, *templates) for text in invalid_settings(source)})
