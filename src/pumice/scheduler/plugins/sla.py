@@ -1,9 +1,12 @@
 import math
+from typing import Any
 
 from msgspec import field
 
 from pumice.api import keys
+from pumice.api.scheduling import PodGroup
 from pumice.api.times import parse_duration, positive_duration
+from pumice.runtime.store import Change
 from pumice.scheduler.eligibility import too_big
 from pumice.scheduler.protocols import Arguments, Plugin, Vote
 from pumice.scheduler.state.gangs import Gang
@@ -38,3 +41,10 @@ class Sla(Plugin):
     def vote_admission(self, gang: Gang) -> Vote:
         overdue = self.deadline(gang) <= self.state.errands.now
         return Vote.PERMIT if overdue and not too_big(gang, self.state) else Vote.ABSTAIN
+
+
+def moves_a_deadline(change: Change[Any]) -> bool:
+    old, new = change.old, change.new
+    if not (old and isinstance(new, PodGroup)):
+        return False
+    return any(old.annotations.get(key) != new.annotations.get(key) for key in keys.SLA_WAITING_TIME)
