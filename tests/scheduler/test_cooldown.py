@@ -321,3 +321,17 @@ def test_an_invalid_value_is_warned_of_once_for_each_object_and_value():
     cluster.advance("5s")
     assert len(warnings(group)) == 2
     assert keys.COOLDOWN_WARNINGS not in group.annotations
+
+
+def test_two_claims_at_once_cannot_both_spend_the_last_of_a_shared_count():
+    cluster = make()
+    group = mark(cluster, cluster.apply(manifests.pod_group("web", 1)), "1")
+    for name in "abcd":
+        pod = manifests.pod(f"web-{name}", group="web")
+        pod["metadata"]["generateName"] = "web-"
+        cluster.apply(pod)
+    cluster.advance("5s")
+    rivals = [cluster.add_gang(name, **cluster.rival) for name in ("one", "two")]
+    cluster.advance("1m")
+    assert (group.running, sorted(rival.running for rival in rivals)) == (3, [0, 1])
+    assert counts(group) == {"role/": 1}
