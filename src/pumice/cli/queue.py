@@ -50,7 +50,7 @@ def create(
 
 @app.command("list")
 def list_queues(output: Output = None, kubeconfig: Kubeconfig = None, master: Master = "") -> None:
-    """List the queues, with their PodGroups counted by phase."""
+    """List the tree of queues: their PodGroups, and what they deserve, use, borrow and wait for."""
     from pumice.cli.connection import call
     from pumice.cli.queue_table import COLUMNS, Row, queue_rows
 
@@ -65,7 +65,7 @@ def get(
     kubeconfig: Kubeconfig = None,
     master: Master = "",
 ) -> None:
-    """Show one queue, with its PodGroups counted by phase."""
+    """Show one queue, as `queue list` does."""
     from pumice.cli.connection import call
     from pumice.cli.queue_table import COLUMNS, queue_rows
 

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 
 from pumice.api import keys
 from pumice.api.meta import Json
+from pumice.api.quantity import Resources, format_resources
 from pumice.api.scheduling import PodGroup, Queue
 from pumice.cli.connection import fetch, read
 from pumice.cli.output import Columns
+from pumice.diagnosis.usage import Usage, read_usage
 from pumice.kube.client import Client
 
 _PHASES = ("Inqueue", "Pending", "Running", "Unknown", "Completed")
@@ -19,22 +21,44 @@ class Row:
     queue: Queue
     groups: dict[str, int]
     """How many PodGroups are in each phase."""
+    usage: Usage
 
     def data(self) -> Json:
-        return {**self.document, "podGroups": self.groups}
+        usage = self.usage
+        amounts = {part: getattr(usage, part) for part in ("deserved", "used", "borrowed", "waiting")}
+        shown = {part: found and format_resources(found) for part, found in amounts.items()}
+        return {
+            **self.document,
+            "podGroups": self.groups,
+            "path": list(usage.path),
+            "usage": {**shown, "deservedFrom": usage.deserved_from},
+        }
 
 
 async def queue_rows(client: Client, name: str = "") -> list[Row]:
-    documents = [await client.get(Queue.api, name)] if name else (await fetch(client, Queue.api)).items
-    counts = Counter(
-        (group.spec.queue or keys.DEFAULT_QUEUE, group.status.phase or "Pending")
-        for group in (await client.list(PodGroup)).objects
-        if isinstance(group, PodGroup)
+    """Each queue is followed by its descendants."""
+    named = [await client.get(Queue.api, name)] if name else []
+    documents = {each["metadata"]["name"]: each for each in (*(await fetch(client, Queue.api)).items, *named)}
+    queues = [read(Queue, document) for document in documents.values()]
+    groups = [group for group in (await client.list(PodGroup)).objects if isinstance(group, PodGroup)]
+    counts = Counter((g.spec.queue or keys.DEFAULT_QUEUE, g.status.phase or "Pending") for g in groups)
+    usage = await read_usage(client, queues, groups)
+    rows = (
+        Row(documents[queue.name], queue, {p: counts[queue.name, p] for p in _PHASES}, usage[queue.name])
+        for queue in queues
+        if name in ("", queue.name)
     )
-    queues = ((document, read(Queue, document)) for document in documents)
-    return [Row(each, queue, {p: counts[queue.name, p] for p in _PHASES}) for each, queue in queues]
+    return sorted(rows, key=lambda row: row.usage.path)
 
 
+def _cell(amounts: Resources | None) -> str:
+    """One word, so that awk finds each column."""
+    if amounts is None:
+        return "<unknown>"
+    return ",".join(f"{name}={amount}" for name, amount in format_resources(amounts).items())
+
+
+# vcctl's columns come first, where scripts expect them.
 COLUMNS: Columns[Row] = {
     "Name": lambda row: row.queue.name,
     "Weight": lambda row: row.queue.spec.weight,
@@ -45,4 +69,9 @@ COLUMNS: Columns[Row] = {
     "Running": lambda row: row.groups["Running"],
     "Unknown": lambda row: row.groups["Unknown"],
     "Completed": lambda row: row.groups["Completed"],
+    "Tree": lambda row: "/".join(row.usage.path),
+    "Deserved": lambda row: _cell(row.usage.deserved),
+    "Used": lambda row: _cell(row.usage.used),
+    "Borrowed": lambda row: _cell(row.usage.borrowed),
+    "Waiting": lambda row: _cell(row.usage.waiting),
 }
