@@ -56,11 +56,17 @@ class Cluster:
 
     def _expect_what_is_configured(self):
         """Gangs and capabilities are promised only with their plugins."""
-        for invariant, plugins in {"gangs": ["gang"], "queues": ["proportion", "capacity"]}.items():
+        promises = {"gangs": ["gang"], "queues": ["proportion", "capacity"], "critical": ["conformance"]}
+        for invariant, plugins in promises.items():
             if not self._config or any(f"name: {plugin}" in self._config for plugin in plugins):
                 self.invariants.enabled.add(invariant)
             else:
                 self.invariants.enabled.discard(invariant)
+        self.invariants.enabled.discard("ancestors")
+        if "name: capacity" in (self._config or ""):
+            plugins = [plugin for tier in parse_config(self._config).tiers for plugin in tier]
+            if any(plugin.name == "capacity" and plugin.switches["enableHierarchy"] for plugin in plugins):
+                self.invariants.enabled.add("ancestors")
 
     # Time and Pumice
 

@@ -112,3 +112,4 @@ class PriorityClass(Object, frozen=True):
     api: ClassVar[Api] = Api("scheduling.k8s.io/v1", "PriorityClass", "priorityclasses", namespaced=False)
     value: int = 0
     global_default: bool = False
+    preemption_policy: str = ""

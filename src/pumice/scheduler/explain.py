@@ -4,7 +4,9 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from functools import cache
 
+from pumice.api import keys
 from pumice.scheduler.eligibility import gang_obstacles, pod_obstacle
+from pumice.scheduler.gate import at_the_gate
 from pumice.scheduler.placement import Placement
 from pumice.scheduler.reasons import Blocker, Reason, Stage
 from pumice.scheduler.state.gangs import Gang, total_request
@@ -29,7 +31,13 @@ def explain(gang: Gang, blocker: Blocker | None, placement: Placement) -> Explan
     """A pod's message opens with kube-scheduler's sentence whenever no node would take it."""
     with placement.plan.attempt():
         placement.release(gang)
-        return _Inquiry(gang, placement).explain(blocker)
+        for task in (gated := at_the_gate(gang)):
+            placement.plan.move(task, Status.PENDING)
+        found = _Inquiry(gang, placement).explain(blocker)
+    if not (gated and found.gang):
+        return found
+    message = _join((found.gang.message, f"The gate {keys.QUEUE_GATE} stays until the queue has room."))
+    return Explanation(Verdict(found.gang.reason, message), found.pods)
 
 
 class _Inquiry:
@@ -100,6 +108,8 @@ class _Inquiry:
             limit = self._placement.tiers.limit_ahead(gang, total_request(batch))
             if limit and limit.reason is Reason.QUOTA:
                 causes = [cause for cause in causes if cause.reason is not Reason.QUOTA] + [limit]
+        if blocker and blocker.no_eviction:
+            causes.append(Blocker(Reason.UNSCHEDULABLE, blocker.no_eviction))
         return list({cause.message: cause for cause in causes}.values())
 
     def _unusable_member(self) -> Blocker | None:

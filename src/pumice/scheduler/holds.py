@@ -1,6 +1,7 @@
 """Room that was made for a gang stays its own, across cycles and restarts, until it starts or leaves."""
 
 from pumice.scheduler.cycle import Cycle
+from pumice.scheduler.eviction.planner import fits_once_terminated
 from pumice.scheduler.placement import Miss
 from pumice.scheduler.reasons import Blocker, Reason
 from pumice.scheduler.state.gangs import Gang, total_request
@@ -39,7 +40,7 @@ def review_holds(cycle: Cycle) -> bool:
 
 def _redeem(cycle: Cycle, gang: Gang) -> list[Task]:
     placement = cycle.placement
-    spots = [(task, task.node) for task in gang.having(Status.PIPELINED)]
+    spots = [(task, task.node) for task in placement.in_order(gang.having(Status.PIPELINED))]
     tasks = [task for task, _ in spots]
     with placement.plan.attempt() as attempt:
         placement.release(gang)
@@ -57,6 +58,4 @@ def _redeem(cycle: Cycle, gang: Gang) -> list[Task]:
 
 
 def _room_is_coming(cycle: Cycle, gang: Gang) -> bool:
-    nodes = cycle.placement.state.nodes
-    rows = {task.node for task in gang.having(Status.PIPELINED)}
-    return any(task.status is Status.RELEASING for row in rows for task in nodes.tasks[row])
+    return bool(cycle.placement.state.releasing) and fits_once_terminated(cycle.placement, gang)

@@ -182,11 +182,14 @@ class SharesOut(Protocol):
 
 @runtime_checkable
 class ClearsEvictions(Protocol):
-    def clear_victims(self, claim: Claim, victims: Sequence[Task]) -> Errand[Blocker | None]:
-        """Hear from outside before anything is evicted. A blocker calls the plan off until its `retry_at`."""
+    def clear_victims(self, claim: Claim, victims: Sequence[Task]) -> Errand[dict[Task, Veto] | Blocker]:
+        """Hear from outside which victims to plan without. A blocker ends the plan until its `retry_at`."""
 
 
 @runtime_checkable
 class NotesEvictions(Protocol):
     def note(self, victims: Sequence[Task], vetoing: bool) -> list[Patch] | Veto:
-        """Guarded patches of annotations, stored before anything is evicted. It may be asked again."""
+        """Guarded patches of annotations, stored before anything is evicted. It may be asked again.
+
+        `vetoing` is false where the plugin is switched off for this rule: it must then refuse nothing.
+        """

@@ -64,6 +64,8 @@ class Blocker:
     arrivals_help: bool = False
     """A pod that lands somewhere may lift it, as with pod affinity."""
     retry_at: float | None = None
+    no_eviction: str = ""
+    """Whole sentences on why nothing is evicted for the gang."""
 
 
 class Stage(IntEnum):

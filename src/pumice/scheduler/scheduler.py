@@ -7,27 +7,34 @@ from pumice.api import keys
 from pumice.api.batch import Job
 from pumice.api.budgets import PodDisruptionBudget
 from pumice.api.effects import Chain, Result
+from pumice.api.quotas import ResourceQuota
 from pumice.runtime.component import Component
 from pumice.runtime.runner import Runner
 from pumice.runtime.store import Change, Store
 from pumice.runtime.timers import earliest
 from pumice.scheduler.actions import ACTIONS
 from pumice.scheduler.actions.allocate import AWAITING_ROOM
+from pumice.scheduler.actions.evict import Evict
 from pumice.scheduler.binder import Binder
 from pumice.scheduler.clearance import Clearance
 from pumice.scheduler.config import Config
 from pumice.scheduler.cycle import Cycle
-from pumice.scheduler.eligibility import gang_obstacle
+from pumice.scheduler.eligibility import gang_obstacle, queue_obstacle
 from pumice.scheduler.eviction.rules import lifts_a_protection
+from pumice.scheduler.gate import QueueGate
+from pumice.scheduler.holding.keeper import Keeper
 from pumice.scheduler.holds import restore_holds, review_holds
 from pumice.scheduler.intake import Intake, News
 from pumice.scheduler.placement import Placement
+from pumice.scheduler.plugins.resourcequota import loosens_a_quota
+from pumice.scheduler.plugins.sla import moves_a_deadline
 from pumice.scheduler.reasons import Blocker, Never, Reason
 from pumice.scheduler.reports.configuration import ConfigurationNote
 from pumice.scheduler.reports.reporter import Reporter
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.state import State
 from pumice.scheduler.state.tasks import Status, Task
+from pumice.scheduler.stranded import review_stranded
 from pumice.scheduler.tiers import Tiers
 from pumice.scheduler.waitlist import Waitlist
 from pumice.scheduler.wholeness import Wholeness
@@ -36,7 +43,7 @@ _PLACEMENTS_PER_CYCLE = 200
 
 
 class Scheduler:
-    kinds = (*Intake.kinds, Job, PodDisruptionBudget)
+    kinds = (*Intake.kinds, Job, PodDisruptionBudget, ResourceQuota)
 
     def __init__(self, store: Store, config: Config, scheduler_names: Sequence[str]) -> None:
         self.name = scheduler_names[0]
@@ -47,11 +54,17 @@ class Scheduler:
         self._clearance = Clearance(self.state, self._binder, self._cleared)
         self._wholeness = Wholeness(self.name, scheduler_names)
         self._reporter = Reporter(self.name, self.state, self.waitlist)
+        self._gate = QueueGate(f"{self.name}/gate", self.state)
         self._started = False
         self._pipelined: dict[Gang, None] = {}
         self._note = ConfigurationNote(f"{self.name}/configuration", store, scheduler_names)
         self._publisher = Runner(self._note, store)
-        self.components: Sequence[Component] = (self, *self._reporter.components, self._publisher)
+        self.components: Sequence[Component] = (
+            self,
+            self._gate.runner,
+            *self._reporter.components,
+            self._publisher,
+        )
         self.reconfigure(config)
 
     def reconfigure(self, config: Config) -> None:
@@ -63,17 +76,24 @@ class Scheduler:
         self._note.follow(config)
         self._publisher.touch(keys.ROOT_QUEUE)
         self.state.actions = config.actions
+        if self._started:
+            self.keeper.end_all()
         self.placement = Placement(self.state, Tiers(config.tiers, self.state))
+        self.keeper: Keeper = Keeper(self.placement)
         self._intake.tell_apart_by(self.placement.tiers.pod_keys)
         self.state.store.documents.keep(self.state.embedded)
         # An action before enqueue would miss what that admits, and no idle cycle follows to make up for it.
-        names = sorted(config.actions, key=lambda name: name != "enqueue")
+        # Evictions come last, since they are for gangs that have found no room.
+        names = sorted(config.actions, key=lambda name: (name != "enqueue", issubclass(ACTIONS[name], Evict)))
         self._actions = [ACTIONS[name](config.action_arguments[name]) for name in names]
         self._intake.news.everything = True
 
     def observe(self, change: Change[Any], now: float) -> None:
         self._intake.observe(change)
         self._intake.news.everything |= lifts_a_protection(change)
+        if moves_a_deadline(change):
+            self.state.woken[self.state.gangs[change.latest.key]] = None
+        self._intake.news.freed |= loosens_a_quota(change)
 
     def settle(self, result: Result, now: float) -> None:
         if isinstance(task := result.chain.key, Task):
@@ -95,11 +115,19 @@ class Scheduler:
     def due(self) -> float | None:
         if self._intake.news != News() or self.state.woken:
             return 0
-        parts = (self.waitlist, self._binder, self._wholeness, self._reporter, self.state.errands)
+        parts = (
+            self.waitlist,
+            self._binder,
+            self._wholeness,
+            self._reporter,
+            self.state.errands,
+            self.keeper,
+        )
         return earliest(*(part.due() for part in parts))
 
     def _take_news(self, now: float) -> None:
         news, self._intake.news = self._intake.news, News()
+        news.everything |= self.keeper.review(now)
         woken, self.state.woken = self.state.woken, {}
         news.gangs |= woken
         news.retry |= woken
@@ -117,6 +145,8 @@ class Scheduler:
             news.queues.add(gang.queue.name)
             if not gang.group and not gang.tasks:
                 self._forget(gang)
+        if news.everything:
+            self._reporter.review_queues()
         for name in sorted(news.queues):
             self._reporter.queue_changed(name)
             self.state.drop_if_unused(name)
@@ -132,23 +162,30 @@ class Scheduler:
             if gang.count(Status.PIPELINED):
                 self.placement.release(gang)
                 self.waitlist.wake(gang)
+        for pause in self.state.pauses:
+            pause.apply(self.waitlist.awake)
         for gang in [gang for gang in self.waitlist.awake if self._is_held(gang)]:
             self.waitlist.set_aside(gang)
         gangs = list(self.waitlist.awake)
-        cycle = Cycle(self.placement, now, [], budget=max(_PLACEMENTS_PER_CYCLE, len(gangs)))
+        cycle = Cycle(self.placement, self.keeper, now, [], budget=max(_PLACEMENTS_PER_CYCLE, len(gangs)))
         for gang in gangs:
-            if obstacle := gang_obstacle(gang) or self._binder.backing_off(gang, now):
+            obstacle = gang_obstacle(gang) or queue_obstacle(gang, self.state)
+            if obstacle := obstacle or self._binder.backing_off(gang, now):
                 cycle.blockers[gang] = obstacle
                 continue
             cycle.gangs.append(gang)
             if not gang.admitted and (gang.whole or "enqueue" not in self.config.actions):
                 self.state.admit(gang)
 
+        self._intake.news.freed |= review_stranded(cycle, [gang for gang in gangs if gang.stranded])
         self._intake.news.freed |= review_holds(cycle)
+        self.keeper.prepare(cycle.gangs, now)
         for action in self._actions:
             self.state.shares_epoch += 1  # Shares also depend on which gangs may start.
             action.run(cycle)
+        self._intake.news.freed |= review_stranded(cycle, [gang for gang in cycle.blockers if gang.admitted])
 
+        self._gate.run(cycle)
         placed: dict[Gang, list[Task]] = {}
         for task in cycle.placed:
             assert task.gang
@@ -163,6 +200,7 @@ class Scheduler:
                 self._conclude(gang, cycle.blockers.get(gang), now)
         news = self._intake.news
         news.arrived |= bool(cycle.placed)
+        news.everything |= self.keeper.review(now)
         news.freed |= any(gang not in self._pipelined for gang in promised)
 
     def _is_held(self, gang: Gang) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from pumice.api import keys
@@ -10,8 +11,10 @@ from pumice.api.meta import Key, Kind, key_of
 from pumice.api.node import Node
 from pumice.api.pod import Pod
 from pumice.api.quantity import ResourceList, Resources, add, format_quantity, parse_resources
+from pumice.api.queue_tree import QueueTree, parent_of
 from pumice.api.requests import pod_requests
 from pumice.api.scheduling import PodGroup, Queue, sub_group_of
+from pumice.simulator.evictions import wrongs_of_eviction
 from pumice.simulator.server import ApiServer, Stored
 
 RELEASE_AFTER = 60
@@ -91,6 +94,12 @@ class Invariants:
             self._bind_failed_at = self._server.now
         elif isinstance(effect, Delete):
             self._excused_at = self._server.now
+
+    def deleting(self, request: Delete) -> None:
+        """An eviction is known by its mark. With a lagging watch, Pumice may not know better."""
+        stored = self._server[Pod].get(request.target.key) if isinstance(request.target, Pod) else None
+        if stored and stored.object.uid == request.target.uid and not self.staleness:
+            self._violations += wrongs_of_eviction(self._server, stored.object, self.enabled)
 
     def interrupted(self) -> None:
         """Pumice was down until now, so it gets its time to mend a gang anew."""
@@ -185,13 +194,26 @@ class Invariants:
             self._check_limit(pod, Node, member.node, dict.fromkeys(member.requests, 0) | allocatable)
         if "queues" in self.enabled and (found := self._server[Queue].get(queue)):
             self._check_limit(pod, Queue, queue, found.document.get("spec", {}).get("capability", {}))
+            if "ancestors" in self.enabled:
+                self._check_ancestors(pod, queue)
 
-    def _check_limit(self, pod: Pod, kind: Kind, name: str, limit: ResourceList) -> None:
-        if self.staleness and self._server.now - self._changed_at.get((kind, name), 0) <= self.staleness:
+    def _check_ancestors(self, pod: Pod, name: str) -> None:
+        queues = {key: s.object for key, s in self._server[Queue].items() if isinstance(s.object, Queue)}
+        tree = QueueTree(queues, lambda above: {k: q for k, q in queues.items() if parent_of(q) == above})
+        for above in tree.ancestors(queues[name]):
+            if above.spec.capability:
+                self._check_limit(pod, Queue, above.name, above.spec.capability, tree.descendants(above.name))
+
+    def _check_limit(
+        self, pod: Pod, kind: Kind, name: str, limit: ResourceList, below: Sequence[str] = ()
+    ) -> None:
+        family = [(kind, each) for each in (name, *below)]
+        changed_at = max(self._changed_at.get(each, 0) for each in family)
+        if self.staleness and self._server.now - changed_at <= self.staleness:
             return
         asked = self._members[pod.uid].requests
         for resource, most in parse_resources({r: limit[r] for r in asked if r in limit}).items():
-            if (used := self._used[kind, name].get(resource, 0)) > most:
+            if (used := sum(self._used[each].get(resource, 0) for each in family)) > most:
                 self._violations.append(
                     f"binding {pod.key} takes {kind.api.kind} {name} to {format_quantity(resource, used)}"
                     f" {resource}, of {format_quantity(resource, most)}"

@@ -10,6 +10,7 @@ from pumice.api.effects import (
     Bind,
     Call,
     ConfirmGone,
+    Delete,
     NoReply,
     Patch,
     Read,
@@ -158,6 +159,8 @@ class FaultyLink:
         status = self._fault(request)
         if status:
             raise Refused(status, "the simulator refused this request")
+        if isinstance(request, Delete):
+            self._invariants.deleting(request)
         self._invariants.binding = isinstance(request, Bind)
         try:
             perform(self._server, request, result if status is None else Result(result.chain))

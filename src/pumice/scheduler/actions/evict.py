@@ -8,12 +8,13 @@ from typing import Annotated, ClassVar
 from msgspec import Meta, field
 
 from pumice.api.quantity import add
+from pumice.api.scheduling import PriorityClass
 from pumice.runtime.timers import earliest
-from pumice.scheduler.actions.allocate import PlacingArguments
+from pumice.scheduler.actions.allocate import AWAITING_ROOM, PlacingArguments
 from pumice.scheduler.cycle import Action, Cycle
 from pumice.scheduler.eviction.candidates import Ranking
 from pumice.scheduler.eviction.evictor import Evictor
-from pumice.scheduler.eviction.planner import Planner, Victim
+from pumice.scheduler.eviction.planner import Planner, Victim, spare_across_batches
 from pumice.scheduler.eviction.rules import IN_TURN
 from pumice.scheduler.eviction.terms import Claim, Rule
 from pumice.scheduler.holds import AWAITING_VICTIMS
@@ -53,6 +54,7 @@ class Evict(Action):
     def run(self, cycle: Cycle) -> None:
         self._ranking = Ranking(cycle.placement)
         self._misses: dict[Hashable, Blocker] = {}
+        self._promised = [gang for gang, blocker in cycle.blockers.items() if blocker is AWAITING_ROOM]
 
         def turn(gang: Gang) -> bool:
             self._turn(cycle, gang)
@@ -65,9 +67,10 @@ class Evict(Action):
         return (
             gang.admitted
             and blocker is not None
+            and blocker is not AWAITING_ROOM
+            and gang not in cycle.placement.state.asking
             and blocker.reason in (Reason.UNSCHEDULABLE, Reason.QUOTA)
-            and not gang.count(Status.PIPELINED, Status.PLACED)
-            and not any(victim.status is Status.RELEASING for victim in gang.victims)
+            and not gang.count(Status.PIPELINED)
         )
 
     def _turn(self, cycle: Cycle, gang: Gang) -> None:
@@ -75,10 +78,22 @@ class Evict(Action):
         if (setback := gang.setback) and cycle.now < (setback.retry_at or 0):
             cycle.blockers[gang] = _joined(cycle.blockers[gang], setback)
             return
+        if self._never_preempts(cycle, gang):
+            return
+        if any(victim.status is Status.RELEASING for victim in gang.victims):
+            cycle.blockers[gang] = replace(cycle.blockers[gang], until=None)
+            return
+        if gang.count(Status.PLACED, Status.BINDING):
+            # What it has just been given may yet be refused.
+            if tiers.starving(gang):
+                cycle.blockers[gang] = replace(cycle.blockers[gang], retry_at=cycle.now + 1)
+            return
         victims: list[Victim] = []
-        won = None
+        claims: list[Claim] = []
         with placement.plan.attempt() as attempt:
             placement.release(gang)
+            cycle.keeper.lift_below(gang)
+            outranked = self._outrank(cycle, gang)
             while tiers.starving(gang) and (batch := tiers.grouping.batch(gang, placement.pending(gang))):
                 if any(task.pod.spec.preemption_policy == "Never" for task in batch):
                     break
@@ -91,22 +106,39 @@ class Evict(Action):
                     cycle.blockers[gang] = _joined(cycle.blockers[gang], outcome)
                     break
                 victims += outcome
-                won = won or claim
-            if won:
-                attempt.keep()
-        if won:
-            self._misses.clear()
-            placement.state.holders[gang] = None
-            cycle.blockers[gang] = AWAITING_VICTIMS
-            if victims:
-                Evictor(placement, won, victims, self.name).start()
+                claims.append(claim)
+            if not claims:
+                return
+            if len(claims) > 1:
+                victims = spare_across_batches(placement, gang, victims)
+            attempt.keep()
+        self._misses.clear()
+        placement.state.holders[gang] = None
+        placement.state.woken |= dict.fromkeys(outranked)
+        cycle.blockers[gang] = AWAITING_VICTIMS
+        if victims:
+            Evictor(placement, claims[0], victims, self.name).start()
+        else:
+            cycle.blockers[gang] = replace(AWAITING_VICTIMS, retry_at=cycle.now + 1)
+
+    def _never_preempts(self, cycle: Cycle, gang: Gang) -> bool:
+        name = gang.group.spec.priority_class_name if gang.group else ""
+        found = cycle.placement.state.store[PriorityClass].get(name)
+        return found is not None and found.preemption_policy == "Never"
+
+    def _outrank(self, cycle: Cycle, gang: Gang) -> list[Gang]:
+        """Room that is only promised to a lesser gang costs no victim."""
+        lesser = [o for o in self._promised if o.queue is gang.queue and o.priority < gang.priority]
+        for other in lesser:
+            cycle.placement.release(other)
+        return lesser
 
     def _plan(self, cycle: Cycle, claim: Claim) -> list[Victim] | Blocker:
         """A blocker here is only what the attempt adds to the gang's own."""
         gang, tiers = claim.gang, cycle.placement.tiers
         # Gangs that have nothing yet and ask for the same fail alike.
         shapes = frozenset(Counter(map(cycle.placement.kind, claim.batch)).items())
-        kind = (gang.queue, gang.priority, shapes) if not gang.allocated else gang
+        kind = (gang.queue, gang.priority, shapes) if not (gang.allocated or gang.spared) else gang
         if kind in self._misses:
             return self._misses[kind]
         if claim.rule is Rule.RECLAIM and not tiers.may_reclaim(claim):
@@ -116,22 +148,23 @@ class Evict(Action):
         if (victims := planner.run()) is not None:
             return victims
         message = ""
-        if protections := sorted(planner.obstacles.protections):
+        if protections := planner.protections():
             message = f"It cannot {self.rule}: pods are protected by {'; by '.join(protections)}."
         elif planner.found_candidates:
             message = f"It cannot {self.rule}: evicting all that it may would not make room."
         # With some victims at hand, less free room than the gang needs may be enough.
         until = None if planner.found_candidates else cycle.blockers[gang].until
         miss = Blocker(Reason.UNSCHEDULABLE, message, until, retry_at=planner.obstacles.lapse)
-        if IN_TURN.protection not in protections:
+        if IN_TURN.protection not in planner.obstacles.protected:
             self._misses[kind] = miss
         return miss
 
 
 def _joined(blocker: Blocker, addition: Blocker) -> Blocker:
+    said = blocker.no_eviction
     return replace(
         blocker,
-        message=" ".join(filter(None, (blocker.message, addition.message))),
+        no_eviction=said if addition.message in said else f"{said} {addition.message}".lstrip(),
         until=addition.until and blocker.until,
         retry_at=earliest(blocker.retry_at, addition.retry_at),
     )

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from pumice.scheduler.eviction.obstacles import Obstacles
 from pumice.scheduler.eviction.rules import Rules
 from pumice.scheduler.eviction.terms import Claim, Rule, Veto
 from pumice.scheduler.placement import Placement
@@ -11,25 +12,13 @@ from pumice.scheduler.state.nodes import Mask
 from pumice.scheduler.state.tasks import Status, Task
 
 _EVICTABLE = (Status.BOUND, Status.RUNNING)
+_STARTING = (Status.PLACED, Status.BINDING)
 
 
 class Candidate(NamedTuple):
     task: Task
     surplus: bool
     """It may go only while its gang can spare it."""
-
-
-class Obstacles:
-    """The protections that a search ran into. It keeps no counts, which would keep rewriting waiting pods."""
-
-    def __init__(self) -> None:
-        self.protections: set[str] = set()
-        self.lapse: float | None = None
-
-    def add(self, veto: Veto) -> None:
-        self.protections.add(veto.protection)
-        if veto.until is not None:
-            self.lapse = min(veto.until, self.lapse or veto.until)
 
 
 class Ranking:
@@ -54,7 +43,7 @@ class Ranking:
                     continue
                 tasks = [
                     task
-                    for task in gang.having(*_EVICTABLE)
+                    for task in gang.having(*_EVICTABLE, *_STARTING)
                     if useful[task.node] and task.pod.spec.scheduler_name in names
                     if task.shape.best_effort or not best_effort
                     if not surplus or tiers.grouping.can_spare(task)
@@ -63,7 +52,10 @@ class Ranking:
                 # Most pods never come into question, so only a refusal of the whole gang is looked for here.
                 if tasks and (veto := rules.refusal(tasks[0])) and veto.whole_gang:
                     if gang is not claim.gang:
-                        obstacles.add(veto)
+                        obstacles.add(veto, tasks)
+                    continue
+                if tasks and gang.count(*_STARTING):
+                    obstacles.retry_at(claim.now + 1)  # An eviction now could leave it half bound.
                     continue
                 yield from (Candidate(task, surplus) for task in tasks if task.status in _EVICTABLE)
 
@@ -81,7 +73,8 @@ class Ranking:
             if queue.object and queue.object.spec.reclaimable:
                 borrowers.append(queue)
             else:
-                obstacles.add(Veto(f'reclaimable: false on queue "{queue.name}"'))
+                tasks = (task for gang in queue.gangs.values() for task in gang.having(*_EVICTABLE))
+                obstacles.add(Veto(f'reclaimable: false on queue "{queue.name}"'), tasks)
         return borrowers
 
     def _of(self, queue: QueueState) -> list[Gang]:

@@ -9,7 +9,10 @@ from pumice.api.evictions import unnoted
 from pumice.api.meta import key_of
 from pumice.api.times import format_time
 from pumice.runtime.errands import Errand, Until
-from pumice.scheduler.eviction.planner import Victim
+from pumice.scheduler.eligibility import gang_obstacle
+from pumice.scheduler.eviction.pause import Pause
+from pumice.scheduler.eviction.planner import Victim, fits_once_terminated
+from pumice.scheduler.eviction.rules import exempt
 from pumice.scheduler.eviction.terms import Claim, Rule, Veto
 from pumice.scheduler.placement import Placement
 from pumice.scheduler.reasons import Blocker, Never, Reason
@@ -17,10 +20,14 @@ from pumice.scheduler.state.tasks import Status, Task
 
 _TRIES = 6
 _RETRY_AFTER_FAILURE = 10.0
+_SPARED_FOR = 60.0
 
 
 class Evictor:
-    def __init__(self, placement: Placement, claim: Claim, victims: Sequence[Victim], action: str) -> None:
+    def __init__(
+        self, placement: Placement, claim: Claim, victims: Sequence[Victim], action: str, ground: str = ""
+    ) -> None:
+        self._ground = ground
         self._placement, self._state = placement, placement.state
         self._claim = claim
         self._victims = victims
@@ -29,50 +36,101 @@ class Evictor:
     def start(self) -> None:
         gang = self._claim.gang
         gang.victims = [victim.task for victim in self._victims]
-        for task in gang.victims:
-            assert task.gang
-            self._state.woken[task.gang] = None
-            if task.gang is not gang:
-                gang.displaced.add(task.gang.key)
-        self._state.errands.start(self._run())
+        self._losers = {task.gang: None for task in gang.victims if task.gang}
+        self._newly_displaced = {loser.key for loser in self._losers if loser is not gang} - gang.displaced
+        gang.displaced |= self._newly_displaced
+        self._state.errands.start(self._run(Pause(self._state, gang, (each.queue for each in self._losers))))
 
-    def _run(self) -> Errand[None]:
+    def _run(self, pause: Pause) -> Errand[None]:
+        try:
+            if not (
+                (yield from self._clear()) and (yield from self._prepare()) and (yield from self._evict())
+            ):
+                self._call_off()
+        finally:
+            pause.end()
+
+    def _clear(self) -> Errand[bool]:
         for plugin in self._placement.tiers.eviction_clearers:
-            if blocker := (yield from plugin.clear_victims(self._claim, self._claim.gang.victims)):
-                return self._call_off(blocker)
-        failure = None
-        for attempt in range(_TRIES):
-            if attempt:
-                yield Until(lambda: False, self._state.errands.now + 0.05 * 2**attempt)
-            if not self._claim.gang.count(Status.PIPELINED):
-                return self._call_off(None)
-            if isinstance(notes := self._notes(), Veto):
-                return self._call_off(None)
-            if not (failure := (yield [self._nominations(), notes]).failure):
-                break
-        if not failure:
-            failure = yield from self._evict()
-        if failure:
-            message = f"Evicting pods for it failed: {failure.message}"
-            retry_at = self._state.errands.now + _RETRY_AFTER_FAILURE
-            self._call_off(Blocker(Reason.ERROR, message, Never(), retry_at=retry_at))
+            answer = yield from plugin.clear_victims(self._claim, self._claim.gang.victims)
+            if isinstance(answer, Blocker):
+                self._claim.gang.setback = answer
+                return False
+            if answer:
+                self._spare(answer)
+                return False
+        return True
 
-    def _evict(self) -> Errand[Failure | None]:
-        failure = None
+    def _prepare(self) -> Errand[bool]:
         for attempt in range(_TRIES):
-            if attempt:
-                yield Until(lambda: False, self._state.errands.now + 0.1 * 2**attempt)
+            yield from self._back_off(attempt)
+            if not self._still_wanted():
+                return False
+            if isinstance(notes := self._notes(), Veto):
+                self._set_back(f"Evicting pods for it was stopped by {notes.protection}.", 1)
+                return False
+            if not (failure := (yield [self._nominations(), notes]).failure):
+                return self._still_wanted()
+            if _final(failure):
+                break
+        return self._fail(failure)
+
+    def _evict(self) -> Errand[bool]:
+        """Kubernetes resets the DisruptionTarget of a pod that stays after all."""
+        untold: dict[Task, None] = {}
+        for attempt in range(_TRIES):
+            yield from self._back_off(attempt)
             left = [victim.task for victim in self._victims if _still_there(victim)]
             failure = (yield [Together([self._disruption(task) for task in left])]).failure
-            if failure and failure.status not in (404, 409):
-                continue
-            result = yield [Together([Delete(task.pod) for task in left])]
-            gone = {pod.uid for pod in result.deleted}
-            self._victims = [victim for victim in self._victims if victim.task.pod.uid not in gone]
-            yield list(self._events([task for task in left if task.pod.uid in gone]))
-            if not (failure := result.failure):
+            gone = set()
+            if not failure or failure.status in (404, 409):
+                untold |= dict.fromkeys(left)
+                result = yield [Together([Delete(task.pod) for task in left])]
+                gone, failure = {pod.uid for pod in result.deleted}, result.failure
+            self._victims = [v for v in self._victims if v.task.pod.uid not in gone and _still_there(v)]
+            staying = {victim.task for victim in self._victims}
+            evicted, untold = (
+                [t for t in untold if t not in staying],
+                {t: None for t in untold if t in staying},
+            )
+            self._newly_displaced -= {task.gang.key for task in evicted if task.gang}
+            self._state.woken |= {task.gang: None for task in evicted if task.gang and task.gang.group}
+            yield list(self._events(evicted))
+            if not self._victims:
+                return True
+            if failure and _final(failure) and isinstance(failure.request, Delete):
+                uid, veto = failure.request.target.uid, Veto("the API server's refusal to delete them")
+                self._spare({task: veto for task in staying if task.pod.uid == uid})
+                return False
+            if failure and _final(failure):
                 break
-        return failure
+        return self._fail(failure)
+
+    def _back_off(self, attempt: int) -> Errand[None]:
+        if attempt:
+            yield Until(lambda: False, self._state.errands.now + 0.1 * 2**attempt)
+
+    def _still_wanted(self) -> bool:
+        """Whether the plan stands, after whatever has happened since it was made."""
+        placement, gang = self._placement, self._claim.gang
+        if gang_obstacle(gang) or any(exempt(victim.task) for victim in self._victims):
+            return False
+        return placement.tiers.grouping.ready(gang) and fits_once_terminated(placement, gang)
+
+    def _spare(self, vetoes: dict[Task, Veto]) -> None:
+        """All refusals last as long as the latest, or slow answers would have the same pods asked about."""
+        gang, now = self._claim.gang, self._state.errands.now
+        vetoes = {task: veto for task, veto in gang.spared.items() if now < (veto.until or 0)} | vetoes
+        gang.spared = {task: replace(veto, until=now + _SPARED_FOR) for task, veto in vetoes.items()}
+
+    def _fail(self, failure: Failure | None) -> bool:
+        wait = _SPARED_FOR if failure and _final(failure) else _RETRY_AFTER_FAILURE
+        self._set_back(f"Evicting pods for it failed: {failure.message if failure else 'no reply'}", wait)
+        return False
+
+    def _set_back(self, message: str, wait: float) -> None:
+        retry_at = self._state.errands.now + wait
+        self._claim.gang.setback = Blocker(Reason.ERROR, message, Never(), retry_at=retry_at)
 
     def _nominations(self) -> Together:
         """A restarted scheduler reads the hold back from these."""
@@ -89,7 +147,8 @@ class Evictor:
         victims = [victim.task for victim in self._victims if victim.task.status is Status.RELEASING]
         patches = unnoted((task.pod for task in victims), self._state.store[Job])
         for plugin in self._placement.tiers.eviction_noters:
-            if isinstance(more := plugin.note(victims), Veto):
+            vetoing = id(plugin) in map(id, self._placement.tiers.vetoes[self._claim.rule])
+            if isinstance(more := plugin.note(victims, vetoing), Veto):
                 return more
             patches += more
         merged: dict[str, Patch] = {}
@@ -118,7 +177,9 @@ class Evictor:
             if job
             else f"PodGroup {claimant.key}"
         )
-        if self._claim.rule is Rule.RECLAIM:
+        if self._ground:
+            rule = self._ground
+        elif self._claim.rule is Rule.RECLAIM:
             rule = f'queue "{gang.queue.name}" has borrowed what queue "{claimant.queue.name}" deserves'
         elif claimant.priority > gang.priority:
             rule = f"its priority {claimant.priority} is above this pod's {gang.priority}"
@@ -135,16 +196,21 @@ class Evictor:
             if gang and gang.group:
                 yield Record(gang.group, "Evict", self._action)
 
-    def _call_off(self, blocker: Blocker | None) -> None:
+    def _call_off(self) -> None:
         state, gang = self._state, self._claim.gang
-        for victim in self._victims:
-            if _still_there(victim):
-                state.move(victim.task, victim.status, victim.node)
-                assert victim.task.gang
-                state.woken[victim.task.gang] = None
+        for victim in filter(_still_there, self._victims):
+            running = victim.task.pod.status.phase == "Running"
+            state.move(victim.task, Status.RUNNING if running else Status.BOUND, victim.node)
         self._placement.release(gang)
-        gang.setback = blocker
-        state.woken[gang] = None
+        gang.victims = []
+        gang.displaced -= self._newly_displaced
+        # Other holders may have counted on the same victims.
+        state.woken |= {each: None for each in self._losers | state.holders if each.group or each.tasks}
+
+
+def _final(failure: Failure) -> bool:
+    """Trying again would get the same answer."""
+    return not failure.in_doubt and failure.status not in (404, 409, 429)
 
 
 def _still_there(victim: Victim) -> bool:

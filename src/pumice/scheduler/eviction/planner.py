@@ -1,18 +1,22 @@
 """Finds victims with which a whole batch fits, and then spares every one that it can."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
 from pumice.api.quantity import Resources
-from pumice.scheduler.eviction.candidates import Candidate, Obstacles, Ranking
+from pumice.scheduler.eviction.candidates import Candidate, Ranking
+from pumice.scheduler.eviction.obstacles import Obstacles
 from pumice.scheduler.eviction.rules import Rules
 from pumice.scheduler.eviction.terms import Claim
 from pumice.scheduler.placement import Placement, Spots
 from pumice.scheduler.placer import Fit
+from pumice.scheduler.reasons import Reason
+from pumice.scheduler.series import MOST_HOMES
+from pumice.scheduler.state.gangs import Gang, total_request
 from pumice.scheduler.state.nodes import Mask
 from pumice.scheduler.state.shapes import Shape
 from pumice.scheduler.state.tasks import Status, Task
@@ -38,6 +42,9 @@ class Planner:
         self._hosts = {
             task.shape: self._placer.could_host(task) for task in {t.shape: t for t in claim.batch}.values()
         }
+        self._entangled = any(
+            t.shape.terms or placement.state.neighbours.matching(t.pod) for t in claim.batch
+        )
         self._stream = ranking.candidates(claim, self._rules, self._useful_nodes(), self.obstacles)
         self._seen: list[Candidate] = []
         self._pools: dict[int, dict[Task, Candidate]] = defaultdict(dict)
@@ -54,10 +61,37 @@ class Planner:
         """On success the victims are RELEASING and the batch is PIPELINED. Otherwise nothing has changed."""
         if not all(hosts.any() for hosts in self._hosts.values()):
             return None
-        with self._placement.state.neighbours.once_terminated(), self._plan.attempt() as attempt:
-            spots = self._make_room()
+        with self._placement.state.neighbours.once_terminated():
+            return self._victims if any(map(self._try, self._ways())) else None
+
+    def protections(self) -> list[str]:
+        """Those that stood in the way of a search that failed."""
+        candidates = {candidate.task for candidate in self._seen}
+        return self.obstacles.decisive(self._placer, self._shapes, self._hosts, candidates)
+
+    def _ways(self) -> Iterator[Callable[[], Spots | None]]:
+        """Node by node is quick, and misses only what depends on other nodes or on the order of members."""
+        yield self._make_room
+        terms = [term for shape in self._shapes if shape.terms for term in shape.terms.affinity]
+        if not (self._entangled or len({task.shape for task in self._pending}) > 1):
+            return
+        while self._read_on([]):
+            pass
+        if terms:
+            domains = self._placement.state.nodes.label(terms[0].topology_key).codes
+            homes: dict[int, list[Candidate]] = defaultdict(list)
+            for candidate in self._seen:
+                homes[domains[candidate.task.node]].append(candidate)
+            for candidates in sorted(homes.values(), key=len, reverse=True)[:MOST_HOMES]:
+                yield partial(self._take_all, candidates)
+        yield partial(self._take_all, self._seen)
+
+    def _try(self, way: Callable[[], Spots | None]) -> bool:
+        self._victims = []
+        with self._plan.attempt() as attempt:
+            spots = way()
             if spots is None or not self._make_quota() or (spots := self._fit(spots)) is None:
-                return None
+                return False
             for victim in reversed(self._victims.copy()):
                 with self._plan.attempt() as sparing:
                     self._plan.move(victim.task, victim.status, victim.node)
@@ -70,11 +104,29 @@ class Planner:
             for task, node in spots:
                 self._plan.move(task, Status.PIPELINED, node)
             attempt.keep()
-        return self._victims
+        return True
+
+    def _take_all(self, candidates: list[Candidate]) -> Spots | None:
+        for candidate in candidates:
+            if candidate.task.status is not Status.PENDING:
+                self._take(candidate)
+        if not self._make_quota() or (spots := self._fit([])) is None:
+            return None
+        # Sparing so many one by one would be slow, so first try all those on other nodes at once.
+        rows = {row for _, row in spots}
+        with self._plan.attempt() as attempt:
+            for victim in self._victims:
+                if victim.node not in rows:
+                    self._plan.move(victim.task, victim.status, victim.node)
+            if (without := self._fit(spots)) is None:
+                return spots
+            attempt.keep()
+        self._victims = [victim for victim in self._victims if victim.node in rows]
+        return without
 
     def _useful_nodes(self) -> Mask:
-        """A victim helps on a node that could take a member, or anywhere if quota is what lacks."""
-        if self._over_quota():
+        """A victim helps on a node that could take a member, or anywhere if quota or pod affinity counts."""
+        if self._entangled or self._over_quota():
             return self._placement.state.nodes.present
         return reduce(np.logical_or, self._hosts.values())
 
@@ -128,6 +180,12 @@ class Planner:
         for candidate in pool.copy():
             if candidate.task not in self._allowed and not self._may_take(candidate.task):
                 pool.remove(self._pools[row].pop(candidate.task))
+        # A cheap victim that is of no use may spend the budget or the surplus that the useful one needs.
+        return self._take_until_it_fits(row, task, pool.copy()) or (
+            len(pool) > 1 and self._take_until_it_fits(row, task, pool[::-1])
+        )
+
+    def _take_until_it_fits(self, row: int, task: Task, pool: list[Candidate]) -> bool:
         before = len(self._victims)
         with self._plan.attempt() as attempt:
             while (lacking := self._placer.lacking(task.shape, row)) or not self._placer.passes(task, row):
@@ -162,7 +220,7 @@ class Planner:
 
     def _may_take(self, task: Task) -> bool:
         if veto := self._rules.refusal(task):
-            self.obstacles.add(veto)
+            self.obstacles.add(veto, [task])
         else:
             self._allowed.add(task)
         return not veto
@@ -175,8 +233,36 @@ class Planner:
         ):
             return None
         with self._plan.attempt():
-            if not self._over_quota() and self._placement.occupy(known, Status.PIPELINED):
+            if known and not self._over_quota() and self._placement.occupy(known, Status.PIPELINED):
                 return known
         with self._plan.attempt():
             placed = self._placement.pipeline(self._claim.gang, self._pending)
             return [(task, task.node) for task in placed] or None
+
+
+def fits_once_terminated(placement: Placement, gang: Gang) -> bool:
+    """Whether the nodes that are held for the gang will take it, wherever the terminating pods are."""
+    rows = {task: task.node for task in gang.having(Status.PIPELINED)}
+    with placement.state.neighbours.once_terminated(), placement.plan.attempt():
+        placement.release(gang)
+        limit = placement.tiers.limit(gang.queue, total_request(rows))
+        if not rows or (limit and limit.reason is Reason.QUOTA):
+            return False
+        return placement.occupy([(t, rows[t]) for t in placement.in_order(list(rows))], Status.PIPELINED)
+
+
+def spare_across_batches(placement: Placement, gang: Gang, victims: list[Victim]) -> list[Victim]:
+    """A later batch's victim may leave room for an earlier batch too."""
+    tasks, needed = gang.having(Status.PIPELINED), []
+    for victim in victims:
+        with placement.plan.attempt() as attempt:
+            placement.release(gang)
+            placement.plan.move(victim.task, victim.status, victim.node)
+            left = tasks
+            while left and placement.pipeline(gang, left):
+                left = [task for task in left if task.status is Status.PENDING]
+            if left:
+                needed.append(victim)
+            else:
+                attempt.keep()
+    return needed

@@ -3,6 +3,7 @@
 from typing import Any
 
 from pumice.api import keys
+from pumice.api.batch import Job
 from pumice.api.budgets import PodDisruptionBudget
 from pumice.runtime.store import Change
 from pumice.scheduler.eviction.terms import GANG_MINIMUM, NO_LOWER_PRIORITY, Claim, Rule, Veto
@@ -11,6 +12,7 @@ from pumice.scheduler.state.tasks import Task
 from pumice.scheduler.tiers import Tiers
 
 _TRUE = ("1", "t", "true")
+EXEMPT = Veto(f'{keys.PREEMPTABLE}: "false"')
 IN_TURN = Veto("having evicted this gang before", whole_gang=True)
 _NO_JUDGE = Veto("the configuration, in which no plugin picks victims for this action", whole_gang=True)
 
@@ -25,6 +27,8 @@ class Rules:
     def refusal(self, victim: Task) -> Veto | None:
         claim, gang = self._claim, victim.gang
         assert gang
+        if (veto := claim.gang.spared.get(victim)) and claim.now < (veto.until or 0):
+            return veto
         if claim.gang.key in gang.displaced:
             return IN_TURN
         if not claim.may_break_gangs and not self._tiers.grouping.can_spare(victim):
@@ -49,17 +53,21 @@ class Rules:
 
 def protection(victim: Task, tiers: Tiers, claim: Claim) -> Veto | None:
     """No tier can overrule these."""
-    group = victim.gang.group if victim.gang else None
-    for source in filter(None, (victim.pod, group)):
-        text = source.annotations.get(keys.PREEMPTABLE, source.labels.get(keys.PREEMPTABLE))
-        if text is not None:
-            if text.strip().lower() in _TRUE:
-                break
-            return Veto(f'{keys.PREEMPTABLE}: "false"')
+    if exempt(victim):
+        return EXEMPT
     for plugin in tiers.vetoes[claim.rule]:
         if veto := plugin.veto(victim, claim):
             return veto
     return None
+
+
+def exempt(task: Task) -> bool:
+    """The pod's word goes before its PodGroup's, and whatever is not true means false."""
+    for source in filter(None, (task.pod, task.gang.group if task.gang else None)):
+        text = source.annotations.get(keys.PREEMPTABLE, source.labels.get(keys.PREEMPTABLE))
+        if text is not None:
+            return text.strip().lower() not in _TRUE
+    return False
 
 
 def lifts_a_protection(change: Change[Any]) -> bool:
@@ -67,11 +75,15 @@ def lifts_a_protection(change: Change[Any]) -> bool:
     old, new = change.old, change.new
     if isinstance(old, PodDisruptionBudget):
         return (
-            not new or old.spec != new.spec or new.status.disruptions_allowed > old.status.disruptions_allowed
+            not new
+            or old.spec != new.spec
+            or (old.status != new.status and new.status.disruptions_allowed > 0)
         )
+    if isinstance(old, Job) and new and keys.EVICTION_COUNTS in old.annotations and old.spec != new.spec:
+        return True  # Its policies say which counts an eviction raises.
     if not (old and new) or (old.annotations == new.annotations and old.labels == new.labels):
         return False
-    reset = keys.EVICTION_COUNTS in old.annotations and keys.EVICTION_COUNTS not in new.annotations
+    reset = keys.EVICTION_COUNTS in old.annotations and not new.annotations.get(keys.EVICTION_COUNTS)
     return reset or any(
         (old.annotations.get(key), old.labels.get(key)) != (new.annotations.get(key), new.labels.get(key))
         for key in (keys.PREEMPTABLE, keys.COOLDOWN_TIME, keys.MAX_COOLDOWN_TIMES)

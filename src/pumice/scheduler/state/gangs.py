@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING
 from pumice.api.meta import Key
 from pumice.api.quantity import Resources
 from pumice.api.scheduling import PodGroup, Queue
+from pumice.scheduler.state.hold import Hold
 from pumice.scheduler.state.sub_groups import SubGroups
 from pumice.scheduler.state.tasks import Status, Task
 
 if TYPE_CHECKING:
+    from pumice.scheduler.eviction.terms import Veto
     from pumice.scheduler.reasons import Blocker
 
 
@@ -24,12 +26,14 @@ class QueueState:
     capability: Resources = field(default_factory=dict)
     """A resource that is not named is unlimited."""
     guarantee: Resources = field(default_factory=dict)
+    deserved: Resources = field(default_factory=dict)
     gangs: dict[Key, "Gang"] = field(default_factory=dict)
     allocated: Resources = field(default_factory=dict)
     promised: Resources = field(default_factory=dict)
     """The part of `allocated` that no pod occupies yet."""
     demand: Resources = field(default_factory=dict)
     """`allocated` plus what pending pods request."""
+    hold: Hold | None = None
 
     @property
     def weight(self) -> int:
@@ -63,18 +67,28 @@ class Gang:
     """Tasks that count towards the minimum, by role."""
     sub_groups: SubGroups = field(default_factory=SubGroups)
     allocated: Resources = field(default_factory=dict)
+    stranded: Resources = field(default_factory=dict)
+    """What its pending pods request that could not start even on an empty cluster."""
+    hopeless: bool = False
+    """Its minimum is among those."""
     owed: Resources = field(default_factory=dict)
     """What its lost members had, for as long as it may have that back."""
     victims: list[Task] = field(default_factory=list)
     """Of its last eviction. It takes no more while any of them is terminating."""
     displaced: set[Key] = field(default_factory=set)
     """The gangs that it has evicted from. They never evict it in turn."""
+    spared: dict[Task, "Veto"] = field(default_factory=dict)
+    """Victims that an extender or the API server has refused it, for a while."""
     setback: "Blocker | None" = None
     """Why its last eviction was called off. It plans no other until that blocker's retry."""
 
     @property
     def name(self) -> str:
         return self.key.partition("/")[2]
+
+    @property
+    def hold(self) -> Hold | None:
+        return hold if (hold := self.queue.hold) and hold.gang is self else None
 
     @property
     def min_member(self) -> int:

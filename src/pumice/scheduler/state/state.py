@@ -1,14 +1,15 @@
 """The books, and the one operation that keeps them in step."""
 
 from collections.abc import Sequence
-from typing import Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from pumice.api.budgets import PodDisruptionBudget
 from pumice.api.meta import Key, Kind
-from pumice.api.quantity import add
+from pumice.api.quantity import Resources, add
+from pumice.api.quotas import ResourceQuota
 from pumice.runtime.errands import Errands
 from pumice.runtime.store import Store
-from pumice.scheduler.state.claims import Claims
+from pumice.scheduler.state.claims import Bid, Claims
 from pumice.scheduler.state.gangs import Gang, QueueState
 from pumice.scheduler.state.neighbours import Neighbours
 from pumice.scheduler.state.nodes import Nodes
@@ -26,6 +27,9 @@ from pumice.scheduler.state.tasks import (
     Task,
 )
 
+if TYPE_CHECKING:
+    from pumice.scheduler.eviction.pause import Pause
+
 
 @runtime_checkable
 class TracksTasks(Protocol):
@@ -35,11 +39,26 @@ class TracksTasks(Protocol):
         """The task is now (+1), or is about to stop being (-1), on `task.node` with `task.status`."""
 
 
+@runtime_checkable
+class KeepsQuotas(Protocol):
+    """The one plugin that shares the cluster out among queues."""
+
+    def fault(self, queue: QueueState) -> str | None:
+        """Why the queue can start no gang."""
+
+    def ignored_guarantees(self, queue: QueueState) -> list[str]:
+        """A sentence for each that cannot be met."""
+
+    def reclaimable(self, bid: Bid) -> Resources:
+        """How much of what other queues have or claim would have to make way for the bid."""
+
+
 class State:
     def __init__(self, store: Store, scheduler_names: Sequence[str]) -> None:
         self.store = store
         self.errands = Errands(scheduler_names[0])
         self.budgets = store.index(PodDisruptionBudget, lambda budget: budget.namespace)
+        self.quotas = store.index(ResourceQuota, lambda quota: quota.namespace)
         self.scheduler_names = scheduler_names
         self.actions: Sequence[str] = ()
         """The names of the configured ones."""
@@ -49,6 +68,8 @@ class State:
         """A plugin puts a gang here to have it tried again."""
         self.asking: dict[Gang, None] = {}
         """These await a vote from outside. They are neither tried nor reported until they are woken."""
+        self.pauses: dict[Pause, None] = {}
+        """One for each eviction whose deletions are under way."""
         self.period = 1.0
         """How soon to ask again about what no watch shows."""
         self.embedded: list[Kind] = []
@@ -66,7 +87,17 @@ class State:
         """How many pods are terminating."""
         self.shares_epoch = 0
         """Rises when a queue or its demand changes, since fair shares follow from those."""
+        self.queues_epoch = 0
+        """Rises when a Queue comes, goes or changes its spec."""
+        self.quotas: KeepsQuotas | None = None
         self._trackers: list[TracksTasks] = []
+
+    @property
+    def reclaims(self) -> bool:
+        return "reclaim" in self.actions or "gangreclaim" in self.actions
+
+    def fault(self, queue: QueueState) -> str | None:
+        return self.quotas.fault(queue) if self.quotas else None
 
     def queue(self, name: str) -> QueueState:
         return self.queues.get(name) or self.queues.setdefault(name, QueueState(name))

@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from pumice.runtime.errands import Errand
 from pumice.scheduler.clearance import can_start
+from pumice.scheduler.eviction.terms import Claim, Veto
 from pumice.scheduler.placement import Miss, Placement
 from pumice.scheduler.plugins.extender.admission import Admission
 from pumice.scheduler.plugins.extender.allocations import Allocations
@@ -13,8 +14,9 @@ from pumice.scheduler.plugins.extender.arguments import SWITCH_OF, ExtenderArgum
 from pumice.scheduler.plugins.extender.caller import Caller, Failed
 from pumice.scheduler.plugins.extender.choice import Choice, entangled
 from pumice.scheduler.plugins.extender.payloads import EMBEDDED, Payloads
-from pumice.scheduler.plugins.extender.replies import OverusedReply, ReadyReply, VictimsReply
+from pumice.scheduler.plugins.extender.replies import OverusedReply, ReadyReply
 from pumice.scheduler.plugins.extender.sessions import Sessions
+from pumice.scheduler.plugins.extender.victims import VERBS, Victims
 from pumice.scheduler.protocols import Plugin, Vote
 from pumice.scheduler.reasons import Blocker, Never, Reason
 from pumice.scheduler.state.gangs import Gang
@@ -38,6 +40,7 @@ class Extender(Plugin):
         self._payloads = payloads = Payloads(state, self._tentative)
         self._sessions = sessions = Sessions(state, caller, payloads)
         self._allocations = Allocations(state, caller, payloads, sessions)
+        self._victims = Victims(caller, payloads, sessions)
         self._admission = Admission(state, caller, payloads, sessions, self._refuse)
 
     def vote_admission(self, gang: Gang) -> Vote | Blocker:
@@ -77,21 +80,12 @@ class Extender(Plugin):
         gang.refusals = 0
         return None
 
-    def clear_victims(
-        self, evictor: Task, evictees: Sequence[Task], reclaim: bool
-    ) -> Errand[list[Task] | None]:
-        """Which of one node's evictees may go, or None to abstain. A failure always allows none."""
-        verb, since = Verb.RECLAIMABLE if reclaim else Verb.PREEMPTABLE, self.state.errands.now
-        if not self._caller.has(verb) or not self._manages(evictor):
-            return None
-        info = self._payloads.task
-        with (yield from self._sessions.join()) as failed:
-            body = {"evictor": info(evictor), "evictees": [info(task) for task in evictees] or None}
-            reply = failed or (yield from self._caller.ask(verb, lambda: body, VictimsReply, since))
-        if isinstance(reply, Failed):
-            return []
-        allowed = reply.uids
-        return [task for task in evictees if task.pod.uid in allowed] if reply.status else None
+    def clear_victims(self, claim: Claim, victims: Sequence[Task]) -> Errand[dict[Task, Veto] | Blocker]:
+        evictors = [task for task in claim.batch if self._manages(task)]
+        if not evictors or not self._caller.has(VERBS[claim.rule]):
+            return {}
+        answer = yield from self._victims.ask(claim, evictors, victims, self.state.errands.now)
+        return self._refuse(claim.gang, answer.message) if isinstance(answer, Failed) else answer
 
     def _place_rest(self, gang: Gang, tasks: Sequence[Task], placement: Placement) -> list[Task]:
         """A cycle places only so many pods, and the extender may have said no for want of the others."""
