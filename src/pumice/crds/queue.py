@@ -46,7 +46,7 @@ _SPEC = record(
             },
         ),
         "dequeueStrategy": one_of(
-            "Kept for compatibility with Volcano, where it has no effect.",
+            "With fifo, the first waiting job holds room as it frees.",
             ["fifo", "traverse"],
             default="traverse",
         ),

@@ -35,7 +35,7 @@ class Binder:
         self._state.move(task, Status.BINDING, task.node)
         pod, node = task.pod, self._state.nodes.names[task.node]
         scheduled = Record(pod, "Scheduled", f"Successfully assigned {pod.key} to {node}")
-        self._chains.append(Chain(self._name, task, (Bind(pod, node), scheduled)))
+        self._chains.append(Chain(self._name, task, (Bind(pod, node, task.notes), scheduled)))
 
     def backing_off(self, gang: Gang, now: float) -> Blocker | None:
         """Why a gang whose bind was refused must not try again yet."""

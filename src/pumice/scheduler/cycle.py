@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
+from pumice.scheduler.holding.keeper import Keeper
 from pumice.scheduler.placement import Placement
 from pumice.scheduler.protocols import Arguments, SortKey
 from pumice.scheduler.reasons import Blocker
@@ -16,6 +17,7 @@ from pumice.scheduler.state.tasks import Task
 @dataclass(slots=True)
 class Cycle:
     placement: Placement
+    keeper: Keeper
     now: float
     gangs: list[Gang]
     budget: int

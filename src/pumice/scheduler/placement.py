@@ -82,6 +82,8 @@ class Placement:
             self.plan.move(task, Status.PENDING)
         for vacancy in gang.having(Status.VACANT):
             self.plan.move(vacancy, Status.ABSENT)
+        for stand_in in hold.stand_ins if (hold := gang.hold) else ():
+            self.plan.move(stand_in, Status.ABSENT)
 
     def largest_first(self, batch: Sequence[Task]) -> list[Task]:
         """So that the order of tasks does not decide whether a gang fits."""
@@ -130,7 +132,8 @@ class Placement:
             arrivals_help = any(r.arrivals_help for task in stuck for r in self.placer.filter(task))
         if over:
             # The condition speaks of one batch, and another may do.
-            return Miss(replace(over, until=None) if gang.sub_groups.by_key else over, first)
+            choice = gang.sub_groups.by_key or (not alike and len(first) < len(candidates))
+            return Miss(replace(over, until=None) if choice else over, first)
         until = RoomFor(self.placer, stuck[0].shape, len(first)) if alike and stuck else None
         return Miss(Blocker(Reason.UNSCHEDULABLE, until=until, arrivals_help=arrivals_help), first)
 

@@ -10,7 +10,7 @@ from pumice.scheduler.eviction.terms import Claim, Rule
 from pumice.scheduler.protocols import Arguments, Plugin, SortKey, Vote
 from pumice.scheduler.reasons import Blocker, Reason
 from pumice.scheduler.state.gangs import Gang, QueueState
-from pumice.scheduler.state.state import State, TracksTasks
+from pumice.scheduler.state.state import KeepsQuotas, State, TracksTasks
 from pumice.scheduler.state.tasks import Task
 
 _ON = """
@@ -84,6 +84,7 @@ class Tiers:
         self.clearers: list[protocols.ClearsBinds] = sorted(
             every(protocols.ClearsBinds), key=lambda plugin: plugin.clearance_order
         )
+        state.quotas = next(iter(every(KeepsQuotas)), None)
         state.track_with(every(TracksTasks))
 
     # In an order, the first plugin that sees a difference decides, which is how tuples compare.
@@ -101,12 +102,14 @@ class Tiers:
         index = int(suffix) if suffix.isdecimal() else 0
         return (*(plugin.task_key(task) for plugin in self._task_orders), index, pod.created, pod.name)
 
-    def refuse_admission(self, gang: Gang) -> Blocker | None:
+    def refuse_admission(self, gang: Gang, despite_room: bool = False) -> Blocker | None:
         """In a tier, one vote against refuses. Otherwise a permit admits, and later tiers are not asked."""
         for tier in self._admitters:
             votes = []
             for plugin in tier:
                 if isinstance(vote := plugin.vote_admission(gang), Blocker):
+                    if despite_room and vote.reason is Reason.UNSCHEDULABLE:
+                        continue
                     return vote
                 votes.append(vote)
             if Vote.PERMIT in votes:
@@ -115,11 +118,22 @@ class Tiers:
 
     def limit_gang(self, gang: Gang, request: Resources) -> Blocker | None:
         """A fair share that has shrunk takes nothing from a running gang, and so neither a lost member."""
-        blocker = self.limit(gang.queue, request)
+        blocker = self.limit(gang.queue, request) or self._kept_for_holder(gang, request)
         if blocker and blocker.reason is not Reason.QUOTA:
             owed = all(amount <= gang.owed.get(name, 0) for name, amount in request.items())
             return None if owed else blocker
         return blocker
+
+    def _kept_for_holder(self, gang: Gang, request: Resources) -> Blocker | None:
+        hold = gang.queue.hold
+        if not hold or hold.gang is gang or gang.priority > hold.gang.priority or gang.owed:
+            return None
+        both = {name: amount + hold.quota.get(name, 0) for name, amount in request.items()}
+        if both == request or not (blocker := self.limit(gang.queue, both)):
+            return None
+        return Blocker(
+            blocker.reason, f'What queue "{gang.queue.name}" has left is held for {hold.gang.key}.'
+        )
 
     def limit(self, queue: QueueState, request: Resources) -> Blocker | None:
         """Every plugin must agree that the queue may have this much more."""

@@ -7,6 +7,7 @@ from dataclasses import replace
 from msgspec import field
 
 from pumice.scheduler.cycle import Action, Cycle
+from pumice.scheduler.holds import AWAITING_VICTIMS
 from pumice.scheduler.placement import Miss
 from pumice.scheduler.protocols import Arguments
 from pumice.scheduler.reasons import Blocker, Reason
@@ -62,17 +63,26 @@ class Allocate(Action):
         with placement.plan.attempt() as attempt:
             placement.release(gang)
             outcome = placement.place(gang, line)
+            if isinstance(outcome, Miss):
+                outcome = cycle.keeper.place(gang, line, outcome, cycle.now)
+            else:
+                for task in outcome:
+                    task.notes = None  # It may have been backfilled before, and then not bound.
             if not isinstance(outcome, Miss):
                 attempt.keep()
                 cycle.placed += outcome
                 cycle.budget -= len(outcome)
                 return gang.count(Status.PENDING) > 0
-            lacks_room = not outcome.blocker.message
+            # A promise lasts for one cycle, so a hold is not given up for it.
+            lacks_room = not outcome.blocker.message and not gang.hold
             if not ready and lacks_room and placement.state.releasing and placement.pipeline(gang, line):
                 attempt.keep()
                 cycle.blockers[gang] = AWAITING_ROOM
                 return False
-        self._block(cycle, gang, outcome.blocker)
+        if not (blocker := cycle.keeper.missed(gang, outcome.blocker, cycle.now)):
+            cycle.blockers[gang] = AWAITING_VICTIMS
+            return False
+        self._block(cycle, gang, blocker)
         if ready:
             missed.add(placement.likeness(line.popleft()))
         return ready

@@ -9,7 +9,9 @@ class Enqueue(Action):
         placement = cycle.placement
 
         def turn(gang: Gang) -> bool:
-            if gang.min_resources and (blocker := placement.tiers.refuse_admission(gang)):
+            # As written, since it may hold nothing but a ResourceQuota's own keys.
+            asks = gang.group and gang.group.spec.min_resources
+            if asks and (blocker := cycle.keeper.refuse_admission(gang, cycle.now)):
                 cycle.blockers[gang] = blocker
             else:
                 placement.state.admit(gang)

@@ -65,3 +65,5 @@ class Task:
     node: int = NOWHERE
     """The node's row in the columns."""
     sub_group: SubGroupKey | None = None
+    notes: dict[str, str] | None = None
+    """Annotations for its Binding to carry."""
