@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.cluster import Cluster
 
 CONFIG = """
@@ -36,9 +38,10 @@ def test_a_job_waits_for_its_quota_and_starts_as_soon_as_use_falls():
     assert job.running == 2
 
 
-def test_what_was_admitted_and_has_no_pods_yet_counts_even_after_a_restart():
+@pytest.mark.parametrize("spelling", ["nvidia.com/gpu", GPUS])
+def test_what_was_admitted_and_has_no_pods_yet_counts_even_after_a_restart(spelling):
     cluster, quota = with_quota({GPUS: "12"})
-    spec = {"minResources": {"nvidia.com/gpu": "8"}}
+    spec = {"minResources": {spelling: "8"}}
     groups = [cluster.add_gang(name, 0, min_member=1, group_spec=spec) for name in "ab"]
     cluster.advance("5s")
     cluster.restart()

@@ -21,7 +21,9 @@ class ResourceQuotas(Plugin):
     def vote_admission(self, gang: Gang) -> Vote | Blocker:
         assert gang.group
         namespace = gang.group.namespace
-        quotas = [quota for _, quota in sorted(self.state.quotas[namespace].items()) if not quota.scoped]
+        quotas = [
+            quota for _, quota in sorted(self.state.resource_quotas[namespace].items()) if not quota.scoped
+        ]
         need = _to_create(gang) if quotas else {}
         for quota in quotas:
             hard, used = parse_resources(quota.spec.hard), parse_resources(quota.status.used)
@@ -50,7 +52,7 @@ class ResourceQuotas(Plugin):
         return self._promised
 
     def _promise(self, gang: Gang) -> None:
-        if gang.group and not gang.problem and self.state.quotas[gang.group.namespace]:
+        if gang.group and not gang.problem and self.state.resource_quotas[gang.group.namespace]:
             add(self._promised.setdefault(gang.group.namespace, {}), _to_create(gang))
 
 

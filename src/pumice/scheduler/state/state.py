@@ -58,7 +58,7 @@ class State:
         self.store = store
         self.errands = Errands(scheduler_names[0])
         self.budgets = store.index(PodDisruptionBudget, lambda budget: budget.namespace)
-        self.quotas = store.index(ResourceQuota, lambda quota: quota.namespace)
+        self.resource_quotas = store.index(ResourceQuota, lambda quota: quota.namespace)
         self.scheduler_names = scheduler_names
         self.actions: Sequence[str] = ()
         """The names of the configured ones."""
