@@ -2,6 +2,7 @@ import pytest
 
 from pumice.api import keys
 from pumice.api.effects import Patch
+from pumice.simulator.faults import Faults
 
 GATED = {"annotations": {keys.QUEUE_GATE: "true"}, "schedulingGates": [{"name": keys.QUEUE_GATE}]}
 NOWHERE = {"nodeSelector": {"pool": "to-be-scaled-up"}}
@@ -85,3 +86,13 @@ def test_other_gates_stay_and_their_pods_take_no_quota(cluster):
         cluster.patch(pod, {"spec": {"schedulingGates": GATED["schedulingGates"]}})
     cluster.advance("2s")
     assert job.running == 2
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_under_faults_exactly_the_quota_is_let_through_and_in_whole_gangs(cluster, seed):
+    gangs = [cluster.add_gang(f"g{index}", 4, gpu=2, queue="team", **GATED, **NOWHERE) for index in range(5)]
+    cluster.inject(Faults(seed, watch_lag=2, server_errors=0.2, lost_replies=0.2, crashes=0.1))
+    cluster.advance("2m")
+    cluster.inject()
+    cluster.advance("2m")
+    assert sorted(map(gated, gangs)) == [0, 0, 4, 4, 4]
