@@ -32,7 +32,7 @@ def why(
 
 
 def _show(found: "Diagnosis") -> None:
-    from pumice.cli.output import plain, print_table
+    from pumice.cli.output import age, plain, print_table
     from pumice.diagnosis.changes import listed
 
     verdict = "" if found.waiting else ", and does not wait for the scheduler"
@@ -40,6 +40,11 @@ def _show(found: "Diagnosis") -> None:
     if found.reason or found.message:
         label = "Blocker" if found.checked else "Recorded reason"
         print(plain(f"{label}: {': '.join(filter(None, (found.reason, found.message)))}"))
+    if start := found.estimated_start:
+        if start.seconds is None:
+            print(plain(f"Estimated start: unknown, as {start.message}."))
+        else:
+            print("Estimated start:", f"in {age(start.seconds)}, at {start.time}" if start.seconds else "now")
     if place := found.place:
         behind = f", behind {listed(place.ahead)}" if place.ahead else ""
         print(plain(f'Place: {place.position} of {place.waiting} waiting in queue "{place.queue}"{behind}'))
@@ -57,6 +62,13 @@ def _show(found: "Diagnosis") -> None:
             found.numbers,
             indent=2,
         )
+    counts = [("Evictions", found.evictions)]
+    counts += [(f"At its cap, {c.kind} {c.namespace}/{c.name}", c.evictions) for c in found.capped]
+    for title, rows in counts:
+        if rows:
+            print(plain(f"{title}:"))
+        for row in rows:
+            print(plain(f"  {row.pods}: evicted {row.evictions}, limit {row.limit or 'none'}"))
     if found.remedies:
         print("Remedies, each checked on a copy of the cluster:")
         for remedy in found.remedies:

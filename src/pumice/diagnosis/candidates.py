@@ -19,7 +19,7 @@ from pumice.diagnosis.changes import (
     CORDON_TAINT,
     HOSTNAME,
     AddNodes,
-    Change,
+    Changes,
     CreateQueue,
     OpenQueue,
     RaiseQuota,
@@ -29,7 +29,7 @@ from pumice.diagnosis.changes import (
 from pumice.diagnosis.standing import line, need, waiting_tasks
 from pumice.diagnosis.whatif import Trial
 from pumice.scheduler.filters.node_rules import node_affinity
-from pumice.scheduler.state.gangs import Gang
+from pumice.scheduler.state.gangs import Gang, QueueState
 from pumice.simulator.documents import received
 
 MOST_NEW_NODES = 2_000
@@ -40,12 +40,12 @@ _MOST_NODE_MODELS = 3
 class Ladder:
     """Its rungs are numbered from 1 to `top`."""
 
-    rung: Callable[[int], Change]
+    rung: Callable[[int], Changes]
     top: int
     guess: int
 
 
-def queue_changes(name: str, trial: Trial) -> tuple[Change, ...]:
+def queue_changes(name: str, trial: Trial) -> Changes:
     """What it takes for the queue to admit anything."""
     queues = trial.scheduler.state.store[Queue]
     if not (queue := queues.get(name)):
@@ -70,9 +70,9 @@ def fewer_workers(gang: Gang, trial: Trial) -> Ladder | None:
         position = max(free, key=lambda position: tasks[position].replicas)
         size = tasks[position].replicas
         top = min(size - 1, sum(task.replicas for task in tasks) - (job.spec.min_success or 0))
-        return Ladder(lambda n: _scale_job(job, position, size - n), top, size // 2) if top > 0 else None
+        return Ladder(lambda n: (_scale_job(job, position, size - n),), top, size // 2) if top > 0 else None
     if (group := gang.group) and not group.controller and (size := gang.min_member) > 1:
-        return Ladder(lambda n: _scale_group(group, size - n), size - 1, size // 2)
+        return Ladder(lambda n: (_scale_group(group, size - n),), size - 1, size // 2)
     return None
 
 
@@ -97,23 +97,40 @@ def _scale_group(group: PodGroup, count: int) -> Scale:
 
 
 def more_quota(gang: Gang, subject: Object, trial: Trial) -> Ladder | None:
-    """The lowest rung holds this gang. Each further one also holds the next that waits in the queue."""
-    queue, total = gang.queue, dict(gang.queue.allocated)
-    others = [need(other) for other in line(trial) if other.queue is queue and other is not gang]
-    rungs: list[Resources] = []
-    for amounts in (need(gang, subject), *others):
-        add(total, amounts)
-        raised = {name: total[name] for name, most in queue.capability.items() if total.get(name, 0) > most}
-        raised.pop("pods", None)
-        if raised and raised not in rungs[-1:]:
-            rungs.append(raised)
+    """The lowest rung holds this gang. Each further one also holds the next that waits under the same cap.
 
-    def rung(n: int) -> RaiseQuota:
-        gains = {name: amount - queue.capability[name] for name, amount in rungs[n - 1].items()}
-        patch = {"spec": {"capability": format_resources(rungs[n - 1])}}
-        return RaiseQuota(queue.name, format_resources(gains), patch)
+    Ancestors are raised too. Whether they have to be is for a trial to show.
+    """
+    state = trial.scheduler.state
+    tree = QueueTree(state.store[Queue], lambda _: {})
+    lineage = {
+        name: [name, *(ancestor.name for ancestor in tree.ancestors(queue))]
+        for name, queue in state.store[Queue].items()
+    }
+    totals: dict[str, Resources] = {name: {} for name in lineage.get(gang.queue.name, ())}
 
-    return Ladder(rung, len(rungs), 1) if rungs else None
+    def charge(queue: str, amounts: Resources) -> None:
+        for name in totals.keys() & lineage.get(queue, ()):
+            add(totals[name], amounts)
+
+    for queue in state.queues.values():
+        charge(queue.name, queue.allocated)
+    rungs: list[Changes] = []
+    for each in (gang, *(other for other in line(trial) if other is not gang)):
+        charge(each.queue.name, need(each, subject if each is gang else None))
+        raises = (_raise(state.queues[name], total) for name, total in totals.items() if name in state.queues)
+        if (rung := tuple(filter(None, raises))) and rung not in rungs[-1:]:
+            rungs.append(rung)
+    return Ladder(lambda n: rungs[n - 1], len(rungs), 1) if rungs else None
+
+
+def _raise(queue: QueueState, total: Resources) -> RaiseQuota | None:
+    raised = {name: total[name] for name, most in queue.capability.items() if total.get(name, 0) > most}
+    raised.pop("pods", None)
+    if not raised:
+        return None
+    gains = {name: amount - queue.capability[name] for name, amount in raised.items()}
+    return RaiseQuota(queue.name, format_resources(gains), {"spec": {"capability": format_resources(raised)}})
 
 
 def uncordoning(gang: Gang, trial: Trial) -> Ladder | None:
@@ -122,7 +139,7 @@ def uncordoning(gang: Gang, trial: Trial) -> Ladder | None:
     nodes = trial.scheduler.state.nodes
     busy = {node.name: len(tasks) for node, tasks in zip(nodes.objects, nodes.tasks, strict=False) if node}
     names = sorted((node.name for node in cordoned), key=lambda name: (busy.get(name, 0), name))
-    return Ladder(lambda n: Uncordon(tuple(sorted(names[:n]))), len(names), 1) if names else None
+    return Ladder(lambda n: (Uncordon(tuple(sorted(names[:n]))),), len(names), 1) if names else None
 
 
 def more_nodes(gang: Gang, trial: Trial) -> Iterator[Ladder]:
@@ -159,7 +176,7 @@ def more_nodes(gang: Gang, trial: Trial) -> Iterator[Ladder]:
             add(guaranteed, queue.guarantee)
         guess = nodes_for(lacking, node)
         top = min(max(one_each, guess, 1) + nodes_for(guaranteed, node), MOST_NEW_NODES)
-        return Ladder(lambda n: AddNodes(node.name, n), top, guess)
+        return Ladder(lambda n: (AddNodes(node.name, n),), top, guess)
 
     suitable = [node for node in models.values() if suits(node)]
     return map(ladder, sorted(suitable, key=rank)[:_MOST_NODE_MODELS])

@@ -114,9 +114,10 @@ class AddNodes(Struct, frozen=True, tag="addNodes"):
 
 
 Change = Scale | RaiseQuota | CreateQueue | OpenQueue | Uncordon | AddNodes
+Changes = tuple[Change, ...]
 
 
-def in_words(changes: tuple[Change, ...]) -> str:
+def in_words(changes: Changes) -> str:
     conditions = " and ".join(c.words() for c in changes if not isinstance(c, Scale | AddNodes))
     for change in changes:
         if isinstance(change, AddNodes) and not conditions:

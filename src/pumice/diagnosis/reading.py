@@ -1,6 +1,7 @@
 """Reads a cluster into a snapshot, with the configuration that its scheduler has published."""
 
 import asyncio
+import math
 import time
 
 import msgspec
@@ -18,7 +19,7 @@ from pumice.scheduler.config import parse_config
 from pumice.scheduler.reports.configuration import VERSION, Published
 
 
-async def read_snapshot(client: Client) -> Snapshot:
+async def read_snapshot(client: Client, most_objects: float = math.inf) -> Snapshot:
     """Raises `CannotKnow`."""
     queues = await _documents(client, Queue)
     root = next((queue for queue in queues if queue["metadata"]["name"] == keys.ROOT_QUEUE), None)
@@ -29,6 +30,8 @@ async def read_snapshot(client: Client) -> Snapshot:
         if isinstance(listed, BaseException):
             raise listed
         documents += listed
+    if len(documents) > most_objects:
+        raise CannotKnow(f"the cluster has over {most_objects} objects; `pumice why` reads any number")
     return Snapshot(documents, options, time.time())
 
 

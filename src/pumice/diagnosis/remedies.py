@@ -5,13 +5,12 @@ from collections.abc import Iterable
 from pumice.api.meta import Object, Struct
 from pumice.diagnosis import candidates
 from pumice.diagnosis.candidates import Ladder
-from pumice.diagnosis.changes import Change, in_words
+from pumice.diagnosis.changes import Changes, RaiseQuota, in_words
 from pumice.diagnosis.subject import gang_of, has_started, starts
 from pumice.diagnosis.whatif import Snapshot, Trial
 from pumice.scheduler.reasons import Reason
 
 MOST_TRIALS = 40
-Changes = tuple[Change, ...]
 
 
 class Remedy(Struct, frozen=True):
@@ -37,7 +36,14 @@ class Search:
         if first:
             trial = self._run(first)
         found = [first] if first and starts(self._subject, trial) else self._beyond(first, trial)
-        return [Remedy(in_words(changes), changes) for changes in found if changes]
+        return [Remedy(in_words(changes), changes) for changes in map(self._pruned, found) if changes]
+
+    def _pruned(self, changes: Changes) -> Changes:
+        """Not every configuration holds a queue to its ancestors' capabilities."""
+        for needless in [change for change in changes if isinstance(change, RaiseQuota)][1:]:
+            if self._works(rest := tuple(change for change in changes if change is not needless)):
+                changes = rest
+        return changes
 
     def _beyond(self, first: Changes, trial: Trial) -> list[Changes]:
         if not (gang := gang_of(self._subject, trial)):
@@ -61,7 +67,7 @@ class Search:
         for ladder in filter(None, ladders):
             if alone := self._least(first, ladder):
                 return alone
-            if quota and (ample := self._least((*first, quota.rung(quota.top)), ladder)):
+            if quota and (ample := self._least((*first, *quota.rung(quota.top)), ladder)):
                 return self._least((*first, ample[-1]), quota) or ample
         return ()
 
@@ -71,7 +77,7 @@ class Search:
             return ()
 
         def works(n: int) -> bool:
-            return self._works((*given, ladder.rung(n)))
+            return self._works((*given, *ladder.rung(n)))
 
         probe = min(max(ladder.guess, 1), ladder.top)
         if downwards := works(probe):
@@ -86,7 +92,7 @@ class Search:
             probe = max(holds - stride, middle) if downwards else min(fails + stride, middle)
             fails, holds = (fails, probe) if works(probe) else (probe, holds)
             stride *= 4
-        return (*given, ladder.rung(holds))
+        return (*given, *ladder.rung(holds))
 
     def _works(self, changes: Changes) -> bool:
         if (key := repr(sorted(map(repr, changes)))) not in self._known:

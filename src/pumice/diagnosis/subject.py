@@ -8,6 +8,7 @@ from pumice.api.errors import PumiceError
 from pumice.api.meta import Kind, Object, key_of
 from pumice.api.pod import Pod
 from pumice.api.scheduling import PodGroup
+from pumice.core import Options
 from pumice.diagnosis.whatif import Trial
 from pumice.kube.client import Client
 from pumice.kube.errors import ApiError
@@ -51,6 +52,14 @@ def waits(subject: Object) -> bool:
     if subject.terminating or (isinstance(subject, Pod) and subject.spec.node_name):
         return False
     return phase_of(subject) in ("Pending", "Inqueue", "Restarting", "Unknown")
+
+
+def foreign(subject: Object, options: Options) -> str:
+    """A clause, if another scheduler places it."""
+    named = subject.spec.scheduler_name if isinstance(subject, Job | Pod) else ""
+    if named and named not in options.scheduler_names:
+        return f'its scheduler is "{named}", which Pumice does not serve'
+    return ""
 
 
 def recorded_reason(subject: Object) -> tuple[str, str]:

@@ -7,7 +7,9 @@ trial.scheduler.state.gangs[key].admitted
 from collections.abc import Iterable, Mapping
 
 from pumice.api.meta import Json, Key, Kind
+from pumice.api.quotas import ResourceQuota
 from pumice.core import Options, build_core
+from pumice.diagnosis.quota_counter import QuotaCounter
 from pumice.runtime.core import Core
 from pumice.runtime.timers import earliest
 from pumice.simulator.links import PerfectLink
@@ -33,6 +35,8 @@ class Trial:
         self.scheduler = scheduler
         self._processes: list[Process] = []
         self.attach(core)
+        if server[ResourceQuota]:
+            server.watchers.append(QuotaCounter(server).watch)
 
     def attach(self, core: Core) -> None:
         """Run another core beside Pumice, such as a kubelet that ends pods when they are expected to end."""
@@ -40,9 +44,12 @@ class Trial:
         self.server.watchers.append(process.watch)
         self._processes.append(process)
 
-    def advance(self, seconds: float) -> None:
-        end, steps = self.server.now + seconds, 0
-        while (due := earliest(*(process.due() for process in self._processes))) is not None and due <= end:
+    def due(self) -> float | None:
+        return earliest(*(process.due() for process in self._processes))
+
+    def run_until(self, end: float) -> None:
+        steps = 0
+        while (due := self.due()) is not None and due <= end:
             steps = 0 if due > self.server.now else steps + 1
             if steps > _MOST_STEPS_IN_AN_INSTANT:
                 raise CannotKnow("a copy of the cluster does not come to rest")
@@ -65,11 +72,15 @@ class Snapshot:
     def __getitem__(self, kind: Kind) -> Mapping[Key, Stored]:
         return self._server[kind]
 
-    def run(self, edits: Iterable[Json] = ()) -> Trial:
-        """What Pumice would do at once, were these manifests created or merged into their objects."""
+    def trial(self, edits: Iterable[Json] = ()) -> Trial:
+        """A copy in which these manifests are created or merged into their objects. Nothing has run yet."""
         server = self._server.copy()
         for edit in edits:
             server.apply(edit)
-        trial = Trial(server, self.options)
-        trial.advance(_MOMENT)
+        return Trial(server, self.options)
+
+    def run(self, edits: Iterable[Json] = ()) -> Trial:
+        """What Pumice would do at once."""
+        trial = self.trial(edits)
+        trial.run_until(trial.server.now + _MOMENT)
         return trial

@@ -5,20 +5,36 @@ from msgspec.structs import replace
 from pumice.api import keys
 from pumice.api.batch import Job
 from pumice.api.errors import PumiceError
+from pumice.api.eviction_counts import Tally
 from pumice.api.meta import Object, Struct, Unreadable
 from pumice.api.pod import Pod
 from pumice.api.quantity import format_quantity
+from pumice.diagnosis.changes import listed
+from pumice.diagnosis.evictions import Capped, capped, own_evictions
+from pumice.diagnosis.forecast import Estimate, forecast, not_checked
 from pumice.diagnosis.reading import read_snapshot
 from pumice.diagnosis.remedies import MOST_TRIALS, Remedy, Search
 from pumice.diagnosis.standing import line, need
-from pumice.diagnosis.subject import find, gang_of, has_started, phase_of, recorded_reason, starts, waits
+from pumice.diagnosis.subject import (
+    find,
+    foreign,
+    gang_of,
+    has_started,
+    phase_of,
+    recorded_reason,
+    starts,
+    waits,
+)
 from pumice.diagnosis.whatif import CannotKnow, Snapshot, Trial
 from pumice.kube.client import Client
+from pumice.scheduler.actions.allocate import AWAITING_ROOM
 from pumice.scheduler.explain import explain
+from pumice.scheduler.holds import AWAITING_VICTIMS
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.tasks import Status
 
 VERSION = 1
+_PATIENCE = 20.0
 
 
 class Place(Struct, frozen=True):
@@ -49,10 +65,13 @@ class Diagnosis(Struct, frozen=True, omit_defaults=False):
     checked: bool = False
     """Whether the core was run. If not, the reason is the recorded one."""
     note: str = ""
+    estimated_start: Estimate | None = None
     place: Place | None = None
     numbers: tuple[Amounts, ...] = ()
     remedies: tuple[Remedy, ...] = ()
     trials: int = 0
+    evictions: tuple[Tally, ...] = ()
+    capped: tuple[Capped, ...] = ()
 
 
 async def why(client: Client, name: str, namespace: str) -> Diagnosis:
@@ -61,13 +80,19 @@ async def why(client: Client, name: str, namespace: str) -> Diagnosis:
         return Diagnosis(
             VERSION, "Object", namespace, subject.name, "Unknown", True, "Invalid", subject.error
         )
+    return replace(await _why(client, subject), evictions=await own_evictions(client, subject))
+
+
+async def _why(client: Client, subject: Object) -> Diagnosis:
     if not waits(subject):
         return recorded(subject)
     try:
         return diagnose(subject, await read_snapshot(client))
-    except (CannotKnow, PumiceError) as obstacle:
+    except Exception as error:  # Whatever went wrong on the copy, the recorded reason is worth having.
+        expected = isinstance(error, CannotKnow | PumiceError)
+        obstacle = str(error) if expected else f"the simulation failed with {error!r}"
         note = f"This is only what is recorded on it, and no remedy was checked: {obstacle}."
-        return replace(recorded(subject), note=note)
+        return replace(recorded(subject), note=note, estimated_start=not_checked(obstacle))
 
 
 def recorded(subject: Object) -> Diagnosis:
@@ -87,9 +112,8 @@ def recorded(subject: Object) -> Diagnosis:
 
 def diagnose(subject: Object, snapshot: Snapshot, most_trials: int = MOST_TRIALS) -> Diagnosis:
     """Raises `CannotKnow`."""
-    named = subject.spec.scheduler_name if isinstance(subject, Job | Pod) else ""
-    if named and named not in snapshot.options.scheduler_names:
-        raise CannotKnow(f'its scheduler is "{named}", which Pumice does not serve')
+    if other := foreign(subject, snapshot.options):
+        raise CannotKnow(other)
     trial = snapshot.run()
     gang = gang_of(subject, trial)
     found = replace(recorded(subject), checked=True, trials=1)
@@ -101,7 +125,8 @@ def diagnose(subject: Object, snapshot: Snapshot, most_trials: int = MOST_TRIALS
             "It starts at once on a copy of the cluster. If it stays pending, check that Pumice runs, "
             "and whether the API server refuses its pods."
         )
-        return replace(found, note=note)
+        return replace(found, note=note, estimated_start=_estimate(subject, snapshot))
+    found = replace(found, estimated_start=_estimate(subject, snapshot))
     queue = gang.queue.name if gang else ""
     if gang:
         found = replace(
@@ -109,8 +134,10 @@ def diagnose(subject: Object, snapshot: Snapshot, most_trials: int = MOST_TRIALS
             place=_place(gang, trial),
             numbers=_numbers(subject, gang, trial),
         )
-        if gang.count(Status.PIPELINED):
-            return found
+        if keys.MAX_COOLDOWN_TIMES in found.message:
+            found = replace(found, capped=capped(gang, trial))
+        if note := _imminent(gang, trial):
+            return replace(found, note=note)
     elif isinstance(subject, Job):
         queue = subject.spec.queue or keys.DEFAULT_QUEUE
     search = Search(subject, snapshot, most_trials)
@@ -121,6 +148,22 @@ def diagnose(subject: Object, snapshot: Snapshot, most_trials: int = MOST_TRIALS
     elif not remedies:
         note = "No remedy was found among fewer workers, more quota, more nodes and uncordoning."
     return replace(found, remedies=remedies, note=note, trials=1 + search.trials)
+
+
+def _estimate(subject: Object, snapshot: Snapshot) -> Estimate:
+    return forecast([subject], snapshot, _PATIENCE)[subject.uid]
+
+
+def _imminent(gang: Gang, trial: Trial) -> str:
+    """Nobody leaves in a trial, so a gang that only waits for that would be offered needless remedies."""
+    if trial.scheduler.waitlist.blockers.get(gang) not in (AWAITING_ROOM, AWAITING_VICTIMS):
+        return ""
+    nodes = trial.scheduler.state.nodes
+    neighbours = (other for task in gang.having(Status.PIPELINED) for other in nodes.tasks[task.node])
+    leaving = [task for task in (*gang.victims, *neighbours) if task.status is Status.RELEASING]
+    names = listed(tuple(sorted({task.pod.key for task in leaving})))
+    how = " by preemption" if gang in trial.scheduler.state.holders else ""
+    return f"It is about to start{how}, when these pods have left: {names}." if leaving else ""
 
 
 def _bound_already(gang: Gang, snapshot: Snapshot) -> bool:

@@ -12,6 +12,7 @@ class Waitlist:
         self.blockers: dict[Gang, Blocker] = {}
         """Why each gang failed last. It stays while the gang awaits its next try."""
         self.awake: dict[Gang, None] = {}
+        self.retry_regardless = RETRY_REGARDLESS
         self._parked: dict[Condition | None, dict[Gang, None]] = {}
         self._helped_by_arrivals: dict[Gang, None] = {}
         self._retries = Timers[Gang]()
@@ -22,7 +23,8 @@ class Waitlist:
         self._parked.setdefault(blocker.until, {})[gang] = None
         if blocker.arrivals_help:
             self._helped_by_arrivals[gang] = None
-        self._retries.set(gang, min(blocker.retry_at or now + RETRY_REGARDLESS, now + RETRY_REGARDLESS))
+        latest = now + self.retry_regardless
+        self._retries.set(gang, min(blocker.retry_at or latest, latest))
 
     def remove(self, gang: Gang) -> None:
         self._unpark(gang)

@@ -64,19 +64,26 @@ def list_jobs(
         str, typer.Option("--scheduler", "-S", metavar="NAME", help="Only those with this schedulerName.")
     ] = "",
     selector: Annotated[str, typer.Option(metavar="TEXT", help="Only those with this in their name.")] = "",
+    no_estimate: Annotated[
+        bool, typer.Option("--no-estimate", help="Do not work out when waiting Jobs will start.")
+    ] = False,
     namespace: Namespace = "default",
     all_namespaces: AllNamespaces = False,
     output: Output = None,
     kubeconfig: Kubeconfig = None,
     master: Master = "",
 ) -> None:
-    """List Jobs."""
+    """List Jobs, with an estimated start for those that wait."""
     from pumice.cli.connection import call
-    from pumice.cli.job.table import COLUMNS, NAMESPACE, job_rows
+    from pumice.cli.job.table import Row, columns, job_rows, with_estimates
+    from pumice.kube.client import Client
 
-    where = "" if all_namespaces else namespace
-    rows = call(kubeconfig, master, lambda client: job_rows(client, where, queue, scheduler, selector))
-    print_list({**NAMESPACE, **COLUMNS} if all_namespaces else COLUMNS, rows, output, lambda r: r.document)
+    async def read(client: Client) -> list[Row]:
+        rows = await job_rows(client, "" if all_namespaces else namespace, queue, scheduler, selector)
+        return rows if no_estimate else await with_estimates(client, rows)
+
+    rows = call(kubeconfig, master, read)
+    print_list(columns(rows, all_namespaces), rows, output, Row.as_data)
 
 
 @app.command()

@@ -1,14 +1,20 @@
 """What `job list` shows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import msgspec
 
 from pumice.api import keys
 from pumice.api.batch import Job
 from pumice.api.meta import Json
 from pumice.api.times import format_time
 from pumice.cli.connection import fetch, read
-from pumice.cli.output import Columns
+from pumice.cli.output import Columns, age
 from pumice.kube.client import Client
+
+if TYPE_CHECKING:
+    from pumice.diagnosis.forecast import Estimate
 
 _JOB_TYPE = "volcano.sh/job-type"
 
@@ -17,6 +23,12 @@ _JOB_TYPE = "volcano.sh/job-type"
 class Row:
     document: Json
     job: Job
+    start: "Estimate | None" = None
+
+    def as_data(self) -> Json:
+        if not self.start:
+            return self.document
+        return self.document | {"estimatedStart": msgspec.json.decode(msgspec.json.encode(self.start))}
 
 
 async def job_rows(
@@ -32,6 +44,34 @@ async def job_rows(
     ]
 
 
+async def with_estimates(client: Client, rows: list[Row]) -> list[Row]:
+    waiting = [r.job for r in rows if r.job.phase in ("Pending", "Restarting") and not r.job.terminating]
+    if not waiting:
+        return rows
+    from pumice.diagnosis.forecast import read_and_forecast  # Loads the whole scheduler.
+
+    starts = await read_and_forecast(client, waiting)
+    return [replace(row, start=starts.get(row.job.uid)) for row in rows]
+
+
+def _starts_in(row: Row) -> str:
+    if not row.start:
+        return ""
+    if row.start.seconds is None:
+        return "unknown"
+    return age(row.start.seconds) if row.start.seconds else "now"
+
+
+def columns(rows: list[Row], all_namespaces: bool) -> Columns[Row]:
+    estimated = any(row.start for row in rows)
+    return {**(NAMESPACE if all_namespaces else {}), **COLUMNS, **(ESTIMATE if estimated else {})}
+
+
+ESTIMATE: Columns[Row] = {
+    "StartsIn": _starts_in,
+    # The first sentence only: `pumice why` has room for the rest.
+    "Note": lambda row: row.start.message.partition(". ")[0] if row.start else "",
+}
 NAMESPACE: Columns[Row] = {"Namespace": lambda row: row.job.namespace}
 # Scripts count vcctl's columns from the left, so a new one goes at the end.
 COLUMNS: Columns[Row] = {
