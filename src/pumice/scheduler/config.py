@@ -20,6 +20,7 @@ from pumice.scheduler.tiers import SWITCHES, PluginConfig
 T = TypeVar("T")
 
 LARGEST_FILE = 2**20
+PRESETS = {path.stem: path for path in Path(__file__).with_name("presets").glob("*.yaml")}
 
 DEFAULT = """\
 actions: enqueue, allocate, backfill
@@ -49,6 +50,17 @@ class Config:
 
 def default_config() -> Config:
     return parse_config(DEFAULT)
+
+
+def preset(name: str) -> Config:
+    if name not in PRESETS:
+        raise PumiceError(f'there is no ready configuration "{name}"; there is {", ".join(PRESETS)}')
+    return load_config(PRESETS[name])
+
+
+def locate_config(path: Path) -> Path:
+    """What `--scheduler-conf` means: a file, or else the ready configuration of that name."""
+    return path if path.is_file() else PRESETS.get(str(path), path)
 
 
 def load_config(path: Path) -> Config:

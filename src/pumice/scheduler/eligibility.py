@@ -14,6 +14,12 @@ def gang_obstacle(gang: Gang) -> Blocker | None:
     return next(gang_obstacles(gang), None)
 
 
+def queue_obstacle(gang: Gang, state: State) -> Blocker | None:
+    """A queue that has lost its place in the tree still replaces the members of what it runs."""
+    fault = None if gang.whole else state.fault(gang.queue)
+    return Blocker(Reason.INVALID, fault, Never()) if fault else None
+
+
 def gang_obstacles(gang: Gang) -> Iterator[Blocker]:
     group, queue = gang.group, gang.queue
     if not gang.name:

@@ -104,6 +104,7 @@ class Intake:
             case PriorityClass():
                 for gang in self._state.gangs.values():
                     gang.priority = self._priority(gang.group)
+                    self._state.claims.stale[gang] = None
                 self.news.everything = True
 
     def tell_apart_by(self, site_keys: list[str]) -> None:
@@ -292,7 +293,7 @@ class Intake:
             return
         if old:
             self.news.queues.add(old.spec.parent or keys.ROOT_QUEUE)
-        queue.capability, queue.guarantee, queue.problem = {}, {}, None
+        queue.capability, queue.guarantee, queue.deserved, queue.problem = {}, {}, {}, None
         try:
             if new:
                 capability = parse_resources(new.spec.capability).items()
@@ -300,9 +301,11 @@ class Intake:
                     r: amount for r, amount in capability if amount or r not in ("cpu", "memory")
                 }
                 queue.guarantee = parse_resources(new.spec.guarantee.resource)
+                queue.deserved = parse_resources(new.spec.deserved)
         except ValueError as error:
             queue.problem = f'Queue "{name}" is invalid: {error}.'
         self._state.shares_epoch += 1
+        self._state.queues_epoch += 1
         self.news.everything = True
 
 

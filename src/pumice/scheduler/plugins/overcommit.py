@@ -1,9 +1,12 @@
+from dataclasses import dataclass
 from typing import Annotated
 
 from msgspec import Meta, field
 
+from pumice.api.quantity import Resources, add
 from pumice.scheduler.protocols import Arguments, Plugin, Vote
 from pumice.scheduler.reasons import Blocker, Reason, amount_of
+from pumice.scheduler.state.claims import Bid
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.state import State
 
@@ -22,14 +25,38 @@ class Overcommit(Plugin):
         self._factor = arguments.factor
 
     def vote_admission(self, gang: Gang) -> Vote | Blocker:
-        nodes, unmet = self.state.nodes, self.state.claims.unmet
-        for name, amount in sorted(gang.min_resources.items()):
-            taken = nodes.total_used.get(name, 0) + unmet.get(name, 0) - gang.allocated.get(name, 0)
-            if taken + amount > nodes.total.get(name, 0) * self._factor:
-                return Blocker(
-                    Reason.UNSCHEDULABLE,
-                    f"Not admitted: it needs {amount_of(name, gang.min_resources)}, the cluster has "
-                    f"{amount_of(name, nodes.total)}, and {amount_of(name, {name: max(taken, 0)})} "
-                    f"is in use or admitted (overcommit-factor {self._factor:g}).",
-                )
-        return Vote.PERMIT
+        bid = Bid.of(gang)
+        if not (excess := self.excess(bid, gang.allocated)):
+            return Vote.PERMIT
+        name, taken = excess
+        return Blocker(
+            Reason.UNSCHEDULABLE,
+            f"Not admitted: it needs {amount_of(name, gang.min_resources)}, the cluster has "
+            f"{amount_of(name, self.state.nodes.total)}, and {amount_of(name, {name: max(taken, 0)})} "
+            f"is in use or admitted (overcommit-factor {self._factor:g}).",
+            None if gang.allocated else _Fits(self, bid),
+        )
+
+    def excess(self, bid: Bid, held: Resources) -> tuple[str, int] | None:
+        """The first resource that is short, and how much of it is taken by those that would not make way."""
+        state, nodes, unmet = self.state, self.state.nodes, self.state.claims.unmet
+        evictable = None
+        for name, amount in bid.amounts:
+            taken = nodes.total_used.get(name, 0) + unmet.get(name, 0) - held.get(name, 0)
+            most = nodes.total.get(name, 0) * self._factor - amount
+            if taken > most:
+                if evictable is None:
+                    evictable = state.claims.preemptible(bid, state.actions).load
+                    add(evictable, state.quotas.reclaimable(bid) if state.quotas else {})
+                if (taken := taken - evictable.get(name, 0)) > most:
+                    return name, taken
+        return None
+
+
+@dataclass(frozen=True, slots=True)
+class _Fits:
+    plugin: Overcommit
+    bid: Bid
+
+    def met(self) -> bool:
+        return self.plugin.excess(self.bid, {}) is None

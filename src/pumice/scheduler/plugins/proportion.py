@@ -2,13 +2,17 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
-from pumice.api.quantity import Resources
+import numpy as np
+
+from pumice.api.quantity import Resources, add
 from pumice.scheduler.eligibility import gang_obstacle
 from pumice.scheduler.eviction.terms import Claim, Rule, Veto
-from pumice.scheduler.plugins.ceilings import Ceilings, over_limit
+from pumice.scheduler.plugins.ceilings import Ahead, Ceilings, allocated, over_limit
 from pumice.scheduler.protocols import Plugin, Vote
 from pumice.scheduler.reasons import Blocker, Reason, amount_of
+from pumice.scheduler.state.claims import Bid
 from pumice.scheduler.state.gangs import Gang, QueueState, dominant_share, total_request
+from pumice.scheduler.state.nodes import Scores
 from pumice.scheduler.state.state import State
 from pumice.scheduler.state.tasks import Status, Task
 
@@ -16,7 +20,6 @@ from pumice.scheduler.state.tasks import Status, Task
 @dataclass(frozen=True, slots=True)
 class _Shares:
     epochs: tuple[int, int]
-    ceilings: Ceilings
     deserved: dict[QueueState, Resources]
 
 
@@ -26,6 +29,17 @@ class Proportion(Plugin):
     def __init__(self, arguments: Any, state: State) -> None:
         super().__init__(arguments, state)
         self._cached: _Shares | None = None
+        self._ceilings_at: tuple[tuple[int, int], Ceilings] | None = None
+        self._rivals_at: tuple[tuple[int, int, int], _Rivals] | None = None
+
+    def fault(self, queue: QueueState) -> None:
+        """Parents mean nothing here."""
+
+    def ignored_guarantees(self, queue: QueueState) -> list[str]:
+        return self._ceilings.ignored.get(queue, [])
+
+    def fair_share(self, queue: QueueState) -> Resources:
+        return self._shares.deserved.get(queue, {})
 
     def queue_key(self, queue: QueueState, admitting: bool) -> tuple[int, float]:
         if admitting:
@@ -38,17 +52,31 @@ class Proportion(Plugin):
         return -queue.priority, dominant_share(queue.allocated, self._shares.deserved.get(queue, {}))
 
     def vote_admission(self, gang: Gang) -> Vote | Blocker:
-        claimed = self.state.claims.of(gang.queue)
-        return self._shares.ceilings.check(gang.queue, claimed, gang.min_resources, "admitted") or Vote.PERMIT
+        ahead = Ahead(self._claims_ahead, Bid.of(gang))
+        return self._ceilings.check([gang.queue], ahead, gang.min_resources, "admitted") or Vote.PERMIT
+
+    def _claims_ahead(self, bid: Bid, queue: QueueState) -> Resources:
+        claims = self.state.claims
+        add(ahead := dict(claims.of(queue)), claims.preemptible(bid, self.state.actions).claimed, -1)
+        return ahead
+
+    def reclaimable(self, bid: Bid) -> Resources:
+        state = self.state
+        if not state.reclaims:
+            return {}
+        state.claims.refresh()
+        epochs = (state.shares_epoch, state.nodes.epoch, state.claims.version)
+        if not self._rivals_at or self._rivals_at[0] != epochs:
+            self._rivals_at = epochs, _Rivals(state, self._ceilings)
+        return self._rivals_at[1].surplus(bid)
 
     def limit(self, queue: QueueState, request: Resources) -> Blocker | None:
-        shares = self._shares
-        deserved = shares.deserved.get(queue, {})
+        if blocker := self._ceilings.check([queue], allocated, request, "in use"):
+            return blocker
+        deserved = self._shares.deserved.get(queue, {})
         if name := _first_excess(queue.allocated, request, deserved):
-            has = f"has a fair share of {amount_of(name, deserved)}"
-            return shares.ceilings.check(queue, queue.allocated, request, "in use") or over_limit(
-                Reason.UNSCHEDULABLE, queue, has, name, queue.allocated, request, "in use"
-            )
+            share = f'Queue "{queue.name}" has a fair share of {amount_of(name, deserved)}'
+            return Blocker(Reason.UNSCHEDULABLE, over_limit(share, name, queue.allocated, request, "in use"))
         return None
 
     def overuse(self, queue: QueueState) -> Blocker | None:
@@ -76,21 +104,76 @@ class Proportion(Plugin):
     def _shares(self) -> _Shares:
         epochs = (self.state.shares_epoch, self.state.nodes.epoch)
         if not self._cached or self._cached.epochs != epochs:
-            ceilings = Ceilings(self.state)
-            self._cached = _Shares(epochs, ceilings, self._share_out(ceilings))
+            self._cached = _Shares(epochs, self._share_out(self._ceilings))
         return self._cached
 
+    @property
+    def _ceilings(self) -> Ceilings:
+        epochs = (self.state.queues_epoch, self.state.nodes.epoch)
+        if not self._ceilings_at or self._ceilings_at[0] != epochs:
+            self._ceilings_at = epochs, Ceilings(self.state)
+        return self._ceilings_at[1]
+
     def _share_out(self, ceilings: Ceilings) -> dict[QueueState, Resources]:
-        queues = [queue for queue in self.state.queues.values() if queue.demand and queue.object]
-        deserved: dict[QueueState, Resources] = {queue: {} for queue in queues}
+        demands = _demands(self.state)
+        deserved: dict[QueueState, Resources] = {queue: {} for queue in demands}
         for name, total in self.state.nodes.total.items():
             if name != "pods":
-                wants = {q: min(q.demand[name], ceilings.of(q, name)) for q in queues if name in q.demand}
-                floors = {queue: min(queue.guarantee.get(name, 0), want) for queue, want in wants.items()}
+                wants = {q: min(d[name], ceilings.of(q, name)) for q, d in demands.items() if name in d}
+                floors = {q: min(ceilings.guarantee(q).get(name, 0), want) for q, want in wants.items()}
                 for queue, amount in _water_fill(total, floors, wants).items():
                     deserved[queue][name] = amount
-        _break_deadlock(deserved, ceilings)
+        _break_deadlock([q for q in demands if demands[q] != q.allocated], deserved, ceilings)
         return deserved
+
+
+class _Rivals:
+    """What the shares would be if a bid had pods. A Job has none, and so no demand, until it is admitted."""
+
+    def __init__(self, state: State, ceilings: Ceilings) -> None:
+        self._state, self._ceilings, self._demands = state, ceilings, _demands(state)
+        self._loads = {q: state.claims.account(q).load for q in state.queues.values() if q.object}
+        self._rows = {queue: row for row, queue in enumerate(self._loads)}
+        self._weights = np.array([queue.weight for queue in self._loads], np.float64)
+        self._lends = np.array([bool(q.object and q.object.spec.reclaimable) for q in self._loads])
+        self._columns: dict[str, Scores] = {}
+
+    def surplus(self, bid: Bid) -> Resources:
+        """What others would have above their shares, or nothing if the bid would be above its own."""
+        if (row := self._rows.get(bid.queue)) is None:
+            return {}
+        surplus = {}
+        for name, amount in bid.amounts:
+            loads, floors, wants = self._column(name)
+            need, total = loads[row] + amount, self._state.nodes.total.get(name, 0)
+            # The level at which the queue's share, rounded up, is about to reach its need.
+            level = 0 if need <= floors[row] or name == "pods" else (need - 1) / self._weights[row]
+            shares = np.minimum(np.maximum(level * self._weights, floors), wants)
+            if level and shares.sum() - shares[row] + need - 1 >= total:
+                return {}
+            above = np.maximum(loads - shares, 0) * self._lends
+            surplus[name] = int(above.sum() - above[row])
+        return surplus
+
+    def _column(self, name: str) -> Scores:
+        if name not in self._columns:
+            ceilings, rows = self._ceilings, []
+            for queue, load in self._loads.items():
+                want = max(load.get(name, 0), self._demands.get(queue, {}).get(name, 0))
+                floor = ceilings.guarantee(queue).get(name, 0)
+                rows.append((load.get(name, 0), floor, min(want, ceilings.of(queue, name))))
+            self._columns[name] = np.array(rows, np.float64).T
+        return self._columns[name]
+
+
+def _demands(state: State) -> dict[QueueState, Resources]:
+    """Without the pods that no node can hold."""
+    demands = {queue: queue.demand for queue in state.queues.values() if queue.demand and queue.object}
+    for queue, demand in demands.items():
+        if stranded := state.claims.account(queue).stranded:
+            left = {r: max(n - stranded.get(r, 0), queue.allocated.get(r, 0)) for r, n in demand.items()}
+            demands[queue] = {name: amount for name, amount in left.items() if amount}
+    return demands
 
 
 def _water_fill(
@@ -112,22 +195,23 @@ def _water_fill(
     return {q: min(max(math.ceil(level * q.weight - 1e-6), floors[q]), wants[q]) for q in wants}
 
 
-def _break_deadlock(deserved: dict[QueueState, Resources], ceilings: Ceilings) -> None:
+def _break_deadlock(
+    waiting: list[QueueState], deserved: dict[QueueState, Resources], ceilings: Ceilings
+) -> None:
     """If no waiting queue's share holds any of its gangs, nothing would ever start: let the oldest gang."""
-    waiting = [queue for queue in deserved if queue.demand != queue.allocated]
     if len(waiting) < 2 or any(queue.allocated for queue in waiting):
         return
     stalled: list[tuple[Gang, Resources]] = []
     for queue in waiting:
         for gang in queue.gangs.values():
             pending, count = gang.having(Status.PENDING), max(gang.min_member - gang.counted.total(), 1)
-            if not gang.admitted or len(pending) < count or gang_obstacle(gang):
+            if not gang.admitted or gang.hopeless or len(pending) < count or gang_obstacle(gang):
                 continue
             least, most = _bounds(pending, count)
             if not _first_excess({}, most, deserved[queue]):
                 if len(most) > 1:  # Pods that request nothing start without ending the deadlock.
                     return
-            elif not ceilings.check(queue, {}, least, "in use"):
+            elif not ceilings.check([queue], allocated, least, "in use"):
                 stalled.append((gang, {name: min(n, ceilings.of(queue, name)) for name, n in most.items()}))
     if stalled:
         gang, need = min(

@@ -1,9 +1,10 @@
-"""Keeps `status.allocated` of each Queue, which includes its descendants."""
+"""Keeps `status.allocated` of each Queue, which includes its descendants, and its scheduling problem."""
 
 from collections.abc import Iterator
 from typing import Any
 
-from pumice.api.effects import Effect, Failure, Lane, Patch, WakeAt
+from pumice.api import keys
+from pumice.api.effects import Effect, Failure, Lane, Patch, Record, WakeAt
 from pumice.api.meta import Key
 from pumice.api.quantity import Resources, add, format_resources, parse_resources
 from pumice.api.queue_tree import parent_of
@@ -37,6 +38,8 @@ class QueueStatus:
             name = parent_of(self._queues[name]) if name in self._queues else None
 
     def reconcile(self, key: Key, now: float, failure: Failure | None) -> list[Effect]:
+        if self._state.pauses:
+            return [WakeAt(now + 1)]  # The books leave out victims that may yet stay.
         if not (queue := self._queues.get(key)):
             return []
         if now < (allowed := self._written.get(key, 0) + _EVERY):
@@ -47,7 +50,26 @@ class QueueStatus:
             self._written[key] = now
             body = dict.fromkeys(queue.status.allocated) | format_resources(allocated)
             effects.append(Patch(queue, {"status": {"allocated": body}}, "status", lane=Lane.REPORT))
+        problem, shown = self._problem(key), queue.annotations.get(keys.SCHEDULING_PROBLEM)
+        if problem != shown:
+            self._written[key] = now
+            note = {"metadata": {"annotations": {keys.SCHEDULING_PROBLEM: problem}}}
+            effects.append(Patch(queue, note, lane=Lane.REPORT))
+            # Its numbers follow the size of the cluster, which is not worth an event each time.
+            if problem and not shown:
+                effects.append(Record(queue, "SchedulingProblem", problem, warning=True))
         return effects
+
+    def misreported(self) -> list[Key]:
+        shown = {key: queue.annotations.get(keys.SCHEDULING_PROBLEM) for key, queue in self._queues.items()}
+        return [key for key, text in shown.items() if text != self._problem(key)]
+
+    def _problem(self, name: str) -> str | None:
+        """What only the scheduler can know. `pumice.dev/problem` is the Queue controller's alone."""
+        quotas, queue = self._state.quotas, self._state.queues.get(name)
+        if not (quotas and queue):
+            return None
+        return " ".join(filter(None, (quotas.fault(queue), *quotas.ignored_guarantees(queue)))) or None
 
     def _allocated(self, name: str) -> Resources:
         total: Resources = {}

@@ -40,6 +40,11 @@ class Reporter:
         for affected in self._queue_status.with_ancestors(name):
             self._queues.touch(affected)
 
+    def review_queues(self) -> None:
+        """After a change to nodes, queues or the configuration, which any queue's report may depend on."""
+        for name in self._queue_status.misreported():
+            self._queues.touch(name)
+
     def gang_waits(self, gang: Gang, blocker: Blocker | None, now: float) -> None:
         if blocker and blocker.reason in (Reason.TOO_FEW, Reason.GROUP_MISSING) and not gang.whole:
             # Its pods and PodGroup are probably still being created: wait until that has stopped.
