@@ -21,6 +21,7 @@ tiers:
 
 
 PREEMPTING = config("enqueue, allocate, preempt, backfill")
+HOLDING = config(first="{name: sla, arguments: {sla-waiting-time: 1m}}, ")
 
 
 def submit(cluster, name, lasts=None, *, says=None, pods=1, gpu=8, **options):
@@ -110,6 +111,15 @@ def test_past_its_bounds_the_start_is_unknown(cluster):
     assert estimates(cluster, job, patience=0)[0].message == "the simulation was stopped after 0 s of work"
 
 
+def test_an_overdue_gang_is_expected_to_hold_room_against_a_small_job():
+    cluster = Cluster(HOLDING)
+    cluster.add_nodes(2, gpu=8)
+    submit(cluster, "short", "10m")
+    submit(cluster, "long", "1h")
+    jobs = submit(cluster, "big", "1h", pods=2), submit(cluster, "slow", "2h"), submit(cluster, "quick", "5m")
+    assert assert_they_start_as_estimated(cluster, *jobs) == [3602 - 10, 7202 - 10, 600 - 10]
+
+
 def test_a_resource_quota_frees_as_pods_end():
     cluster = Cluster(config(first="{name: resourcequota}, "))
     cluster.add_nodes(3, gpu=8)
@@ -148,7 +158,7 @@ jobs = st.tuples(st.integers(1, 3), st.sampled_from([4, 8]), st.sampled_from([13
 
 
 @settings(max_examples=30)
-@given(shapes=st.lists(jobs, min_size=3, max_size=6), conf=st.sampled_from([None, config(), PREEMPTING]))
+@given(shapes=st.lists(jobs, min_size=3, max_size=6), conf=st.sampled_from([None, PREEMPTING, HOLDING]))
 def test_when_jobs_keep_their_word_each_starts_as_estimated(shapes, conf):
     cluster = Cluster(conf)
     cluster.add_nodes(3, gpu=8)

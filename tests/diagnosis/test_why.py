@@ -90,6 +90,27 @@ def test_quota_is_offered_alone_or_with_the_nodes_that_it_would_need(cluster, no
     assert (found.reason, summaries(found)) == ("QuotaExceeded", ["starts now with 2 workers", remedy])
 
 
+@pytest.mark.parametrize(
+    ("hierarchy", "remedy"),
+    [
+        ("true", 'starts if queue "team" gains 16 GPUs and queue "lab" gains 8 GPUs'),
+        ("false", 'starts if queue "team" gains 16 GPUs'),
+    ],
+)
+def test_an_ancestors_capability_is_raised_only_where_it_binds(hierarchy, remedy):
+    plugins = f"[{{name: gang}}, {{name: predicates}}, {{name: capacity, enableHierarchy: {hierarchy}}}]"
+    cluster = Cluster(f"actions: enqueue, allocate\ntiers: [{{plugins: {plugins}}}]")
+    cluster.add_nodes(4, gpu=8)
+    cluster.add_queue("lab", capability={keys.GPU: 16})
+    cluster.add_queue("team", parent="lab", capability={keys.GPU: 8})
+    job = cluster.submit("train", pods=3, gpu=8, queue="team")
+    found = ask(cluster, job)
+    assert summaries(found) == ["starts now with 1 worker", remedy]
+    apply(cluster, found.remedies[-1])
+    cluster.advance("5s")
+    assert job.running == 3
+
+
 def test_a_pod_is_told_which_node_to_uncordon(cluster):
     cluster.add_nodes(2, gpu=8, unschedulable=True)
     found = ask(cluster, cluster.add_pod("lone", gpu=8))
