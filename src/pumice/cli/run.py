@@ -18,7 +18,10 @@ def run(
     kubeconfig: Kubeconfig = None,
     scheduler_conf: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Actions and plugins, in Volcano's format. Reloaded on change."),
+        typer.Option(
+            metavar="FILE",
+            help="Actions and plugins, in Volcano's format. Reloaded on change. Or gpu-cluster, a ready one.",
+        ),
     ] = None,
     scheduler_name: Annotated[
         list[str] | None,
@@ -63,13 +66,13 @@ def run(
     from pumice.live.endpoints import listen
     from pumice.live.reload import ConfigFile
     from pumice.live.service import serve
-    from pumice.scheduler.config import default_config
+    from pumice.scheduler.config import default_config, locate_config
 
     chosen = _split([components], "--components")
     if unknown := [name for name in chosen if name not in COMPONENTS]:
         raise PumiceError(f"--components has no {unknown[0]!r}. Choose from {', '.join(COMPONENTS)}.")
     names = _split(scheduler_name or [keys.DEFAULT_SCHEDULER], "--scheduler-name")
-    file = ConfigFile(scheduler_conf) if scheduler_conf else None
+    file = ConfigFile(locate_config(scheduler_conf)) if scheduler_conf else None
     options = Options(file.config if file else default_config(), names, chosen, inherit, period)
 
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")

@@ -39,9 +39,10 @@ def up(
         from rich.console import Console
 
         from pumice.local.cluster import local_cluster
-        from pumice.scheduler.config import load_config
+        from pumice.scheduler.config import load_config, locate_config
 
         if scheduler_conf:
+            scheduler_conf = locate_config(scheduler_conf)
             load_config(scheduler_conf)  # a mistake should not cost a download and a start first
         console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
         with local_cluster(console, nodes=nodes, gpus=gpus, scheduler_conf=scheduler_conf) as cluster:
