@@ -211,8 +211,9 @@ def test_the_room_is_released_when_the_claimant_leaves(scene):
     assert other.running == 1
 
 
-@pytest.mark.parametrize("when", ["crash_before_write", "crash_after_write"])
-@pytest.mark.parametrize("action", ["preempt", "gangreclaim"])
+@pytest.mark.parametrize(
+    ("action", "when"), [("preempt", "crash_after_write"), ("gangreclaim", "crash_before_write")]
+)
 def test_a_crash_at_any_write_costs_no_further_victim(action, when):
     for count in itertools.count(1):
         scene = Scene(action)

@@ -49,6 +49,12 @@ class Evictor:
                 self._call_off()
         finally:
             pause.end()
+        if self._victims:
+            # A report may have shown them as leaving, but another plan may be about to take them again.
+            state = self._state
+            yield Until(lambda: False, state.errands.now + 1)
+            yield Until(lambda: not state.pauses, state.errands.now + _SPARED_FOR)
+            state.woken |= {gang: None for gang in self._losers if gang.group}
 
     def _clear(self) -> Errand[bool]:
         for plugin in self._placement.tiers.eviction_clearers:
@@ -205,7 +211,7 @@ class Evictor:
         gang.victims = []
         gang.displaced -= self._newly_displaced
         # Other holders may have counted on the same victims.
-        state.woken |= {each: None for each in self._losers | state.holders if each.group or each.tasks}
+        state.woken |= state.holders
 
 
 def _final(failure: Failure) -> bool:
