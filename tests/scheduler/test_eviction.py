@@ -452,6 +452,14 @@ def test_the_plan_is_made_again_without_the_victims_that_an_extender_refuses(sce
     scene.assert_quiet()
 
 
+@pytest.mark.parametrize(("status", "victims"), [(-1, ["low-1"]), (0, ["low-2"]), ("1", [])])
+def test_any_status_but_zero_makes_an_extenders_list_count_by_uid(status, victims):
+    scene = Scene("reclaim")
+    ask_extender(scene, lambda _: {"status": status, "victims": [{"UID": scene.get("Pod", "low-1").uid}]})
+    scene.high(gpu=8)
+    assert scene.victims == victims
+
+
 @pytest.mark.parametrize("ignorable", [False, True])
 def test_a_failing_extender_stops_evictions_unless_it_is_ignorable(scene, ignorable):
     ask_extender(scene, Response(b"", 500), ignorable=ignorable)

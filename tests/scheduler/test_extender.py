@@ -404,25 +404,6 @@ def test_a_reload_during_a_call_frees_the_gang_and_tells_the_extender(cluster):
     assert [verb for _, verb, _ in extender.calls] == ["allocateFunc", "jobReady", "deallocateFunc"]
 
 
-@pytest.mark.parametrize(("status", "expected"), [(1, ["a-1"]), (-1, ["a-1"]), (0, None), ("1", [])])
-def test_victims_are_matched_by_uid(cluster, status, expected):
-    cluster.add_nodes(1)
-    cluster.add_gang("a", 3)
-    Extender(cluster, {"reclaimable": lambda r: {"status": status, "victims": r["evictees"][:1]}})
-    cluster.advance(1)
-    state, answers = cluster.scheduler.state, []
-    evictor, *evictees = state.tasks.values()
-
-    def errand():
-        plugin = cluster.scheduler.placement.tiers.clearers[0]
-        victims = yield from plugin.clear_victims(evictor, evictees, reclaim=True)
-        answers.append(victims and [task.pod.name for task in victims])
-
-    state.errands.start(errand())
-    cluster.advance(1)
-    assert answers == [expected]
-
-
 @pytest.mark.parametrize(
     ("options", "message"),
     [
