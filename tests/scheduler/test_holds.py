@@ -101,11 +101,11 @@ def test_a_hold_moves_away_from_a_pod_that_never_ends():
     cluster = fifo()
     submit(cluster, "for-ever", gpu=1)
     for index in range(4):
-        cluster.add_pod(f"other-{index}", gpu=2, node="node-1", runs_for=f"{20 + index}m")
+        cluster.add_pod(f"other-{index}", gpu=2, node="node-1", runs_for=f"{70 + index}m")
     big = submit(cluster, "big")
     for index in range(12):
-        submit(cluster, f"small-{index}", gpu=2, runs_for="1h")
-    cluster.advance("25m")
+        submit(cluster, f"small-{index}", gpu=2, runs_for="5h")
+    cluster.advance("75m")
     assert big.nodes == ["node-1"]
 
 

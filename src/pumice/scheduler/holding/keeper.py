@@ -177,7 +177,7 @@ class Keeper:
             with placement.plan.attempt():
                 for other in (hold, *behind):
                     placement.release(other.gang)
-                site = Survey(placement, claim, hold.strikes).run()
+                site = Survey(placement, claim, hold).run()
         if not site:
             if gang.hold:
                 self._end(hold)

@@ -16,10 +16,12 @@ from pumice.scheduler.eviction.rules import protection
 from pumice.scheduler.eviction.terms import Claim
 from pumice.scheduler.holding.backfill import lent_until
 from pumice.scheduler.placement import Placement, Spots
+from pumice.scheduler.state.hold import Hold
 from pumice.scheduler.state.tasks import STARTED, Status, Task
 
 _UNKNOWN = 86400.0
 """To rank nodes, a pod with no known end counts as running this much longer, and again for each strike."""
+_NODES_COMPARED = 256
 _LATE = 60.0
 """This long after its expected end, a pod's end is unknown."""
 
@@ -45,10 +47,10 @@ def fits_empty_nodes(placement: Placement, batch: list[Task]) -> bool:
 class Survey:
     """One search, which changes nothing. While it runs, a pod that is taken to have ended is PENDING."""
 
-    def __init__(self, placement: Placement, claim: Claim, strikes: Counter[Task]) -> None:
+    def __init__(self, placement: Placement, claim: Claim, hold: Hold) -> None:
         self._placement, self._plan, self._placer = placement, placement.plan, placement.placer
         self._nodes = placement.state.nodes
-        self._claim, self._strikes = claim, strikes
+        self._claim, self._strikes, self._held = claim, hold.strikes, hold.rows
         self._ends: dict[Task, float] = {}
 
     def run(self) -> Site | None:
@@ -75,7 +77,7 @@ class Survey:
         with self._placement.state.neighbours.once_terminated(), self._plan.attempt():
             for _, group in groupby(self._placement.in_order(self._claim.batch), lambda task: task.shape):
                 tasks = list(group)
-                hosts = np.flatnonzero(self._placer.could_host(tasks[0])).tolist()
+                hosts = self._shortlist(tasks[0])
                 rows = sorted((self._cost(tasks[0], row), row) for row in hosts)
                 for task in tasks:
                     while rows and self._clear(task, rows[0][1]) is None:
@@ -85,6 +87,15 @@ class Survey:
                     spots.append((task, row := task.node))
                     heapq.heapreplace(rows, (self._cost(task, row), row))
         return spots
+
+    def _shortlist(self, task: Task) -> set[int]:
+        """The emptiest nodes and those held so far, since reading the end of every pod is slow."""
+        hosts, request = self._placer.could_host(task), task.shape.request
+        free = np.minimum.reduce([self._placer.room(name, True) / amount for name, amount in request.items()])
+        rows = np.flatnonzero(hosts)
+        emptiest = rows[np.argsort(-free[rows], kind="stable")]
+        most = max(_NODES_COMPARED, 4 * len(self._claim.batch))
+        return {*emptiest[:most].tolist(), *(row for row in self._held if hosts[row])}
 
     def _anywhere(self) -> Spots:
         """Affinity and spread can defeat a choice made pod by pod, so ask about the empty cluster too."""

@@ -11,7 +11,7 @@ from pumice.scheduler.state.tasks import Task
 if TYPE_CHECKING:
     from pumice.scheduler.state.gangs import Gang, QueueState
 
-FIRST_PATIENCE = 900.0
+FIRST_PATIENCE = 3600.0
 
 
 @dataclass(slots=True, eq=False)
