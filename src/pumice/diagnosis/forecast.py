@@ -32,7 +32,7 @@ from pumice.scheduler.state.tasks import STARTED, Task
 from pumice.simulator.server import Stored
 
 PATIENCE = 5.0
-"""Seconds of real time, for reading the cluster and again for the run."""
+"""Seconds: of waiting to read the cluster, and again of CPU for the run."""
 MOST_OBJECTS = 50_000
 _HORIZON = 365 * 86_400
 _AGENTS = ("DaemonSet", "Node")
@@ -97,7 +97,7 @@ class _Cause(Struct, frozen=True):
 
 class _Run:
     def __init__(self, subjects: Sequence[Object], snapshot: Snapshot, patience: float) -> None:
-        self._patience, self._give_up = patience, time.monotonic() + patience
+        self._patience, self._give_up = patience, time.process_time() + patience
         self.found = {s.uid: not_checked(other) for s in subjects if (other := foreign(s, snapshot.options))}
         self.waiting = {subject.uid: subject for subject in subjects if subject.uid not in self.found}
         self._trial = trial = snapshot.trial()
@@ -136,7 +136,7 @@ class _Run:
             self._note_starts()
 
     def _check_patience(self) -> None:
-        if time.monotonic() >= self._give_up:
+        if time.process_time() >= self._give_up:
             raise CannotKnow(f"the simulation was stopped after {self._patience:g} s of work")
 
     def _note_starts(self) -> None:
