@@ -120,6 +120,14 @@ def test_an_overdue_gang_is_expected_to_hold_room_against_a_small_job():
     assert assert_they_start_as_estimated(cluster, *jobs) == [3602 - 10, 7202 - 10, 600 - 10]
 
 
+def test_the_reviews_of_a_hold_do_not_hide_why_a_start_is_unknown():
+    cluster = Cluster(HOLDING)
+    cluster.add_nodes(2, gpu=8)
+    submit(cluster, "running")
+    found = estimates(cluster, submit(cluster, "big", pods=2), submit(cluster, "huge", pods=3))
+    assert [estimate.unknown for estimate in found] == ["NoEstimate", "Never"]
+
+
 def test_a_resource_quota_frees_as_pods_end():
     cluster = Cluster(config(first="{name: resourcequota}, "))
     cluster.add_nodes(3, gpu=8)

@@ -35,6 +35,7 @@ PATIENCE = 5.0
 """Seconds: of waiting to read the cluster, and again of CPU for the run."""
 MOST_OBJECTS = 50_000
 _HORIZON = 365 * 86_400
+_QUIET = 180.0
 _AGENTS = ("DaemonSet", "Node")
 """Owners whose pods stay for as long as their node."""
 
@@ -106,7 +107,9 @@ class _Run:
         trial.scheduler.waitlist.retry_regardless = math.inf
         store = Store()
         self._kubelet = PunctualKubelet(store, self._since)
-        trial.attach(Core(store, [Runner(self._kubelet, store)]))
+        self._ends = Runner(self._kubelet, store)
+        self._last_news = self._since
+        trial.attach(Core(store, [self._ends]))
         trial.server.watchers.append(self._watch)
         self._bound = {stored.object.uid: None for stored in trial.server[Pod].values()}
         self._guessing = False
@@ -123,8 +126,10 @@ class _Run:
             self._tell(subject.uid, Estimate(unknown=Unknown.NEVER, message=message.rstrip(". ")))
 
     def _watch(self, stored: Stored, deleted: bool) -> None:
-        if isinstance(pod := stored.object, Pod) and pod.spec.node_name and pod.status.phase == "Pending":
-            self._bound[pod.uid] = None
+        if isinstance(pod := stored.object, Pod) and pod.spec.node_name:
+            self._last_news = self._trial.server.now
+            if pod.status.phase == "Pending":
+                self._bound[pod.uid] = None
 
     def _run_until_rest(self) -> None:
         trial = self._trial
@@ -134,6 +139,16 @@ class _Run:
                 raise CannotKnow("it does not start within a year")
             trial.run_until(max(due, trial.server.now))
             self._note_starts()
+            if self._only_reviews_are_left():
+                return
+
+    def _only_reviews_are_left(self) -> bool:
+        """Holds are reviewed every minute, so with one the core never comes to rest by itself."""
+        now, due = self._trial.server.now, self._trial.due()
+        if now - self._last_news < _QUIET or self._ends.due() is not None or not due or due > now + _QUIET:
+            return False
+        blockers = self._trial.scheduler.waitlist.blockers.values()
+        return due > now + 1 and not any(blocker.retry_at for blocker in blockers)
 
     def _check_patience(self) -> None:
         if time.process_time() >= self._give_up:
