@@ -53,7 +53,7 @@ class Scheduler:
         self._binder = Binder(self.name, self.state, self._intake)
         self._clearance = Clearance(self.state, self._binder, self._cleared)
         self._wholeness = Wholeness(self.name, scheduler_names)
-        self._reporter = Reporter(self.name, self.state, self.waitlist)
+        self._reporter = Reporter(self.name, self.state, self.waitlist, self._clearance.held)
         self._gate = QueueGate(f"{self.name}/gate", self.state)
         self._started = False
         self._pipelined: dict[Gang, None] = {}

@@ -1,5 +1,7 @@
 """Decides when to explain a gang, and has the result written."""
 
+from collections.abc import Collection
+
 from pumice.api.meta import Key
 from pumice.runtime.runner import Runner
 from pumice.runtime.timers import Timers
@@ -22,7 +24,8 @@ _EXPLAINED_AT_ONCE = 200
 
 
 class Reporter:
-    def __init__(self, name: str, state: State, waitlist: Waitlist) -> None:
+    def __init__(self, name: str, state: State, waitlist: Waitlist, held: Collection[Gang]) -> None:
+        self._held = held
         self._waitlist = waitlist
         self._explanations: dict[Key, Explanation] = {}
         self._timers = Timers[Gang]()
@@ -71,7 +74,13 @@ class Reporter:
                 self.explain_now(gang, placement)
 
     def explain_now(self, gang: Gang, placement: Placement) -> None:
-        self._explanations[gang.key] = explain(gang, self._waitlist.blockers.get(gang), placement)
+        with placement.plan.attempt():
+            # A refused gang takes its room again for every try, which must not keep changing others' numbers.
+            for task in [
+                task for other in self._held if other.refusals for task in other.having(Status.PLACED)
+            ]:
+                placement.plan.move(task, Status.PENDING)
+            self._explanations[gang.key] = explain(gang, self._waitlist.blockers.get(gang), placement)
         self._groups.touch(gang.key)
         self._pods.touch(gang.key)
 
