@@ -70,7 +70,5 @@ if __name__ == "__main__":
     alone, behind, minute = measure(
         preset("gpu-cluster") if parser.parse_args().gpu_cluster else default_config()
     )
-    print(
-        f"{1000 * alone:.1f} ms alone, {1000 * behind:.1f} ms with the backlog: {behind / alone:.2f} times as long"
-    )
+    print(f"{1000 * alone:.1f} ms alone, {1000 * behind:.1f} ms with the backlog: {behind / alone:.2f} times")
     print(f"Retrying the backlog costs {minute:.1f} s of CPU a minute")

@@ -135,3 +135,16 @@ def job(name, tasks, *, namespace="default", min_available=None, queue=None, pri
 
 def _given(**fields):
     return {name: value for name, value in fields.items() if value is not None}
+
+
+def reservation(name, *, owners=None, node=None, annotations=None, reservation_spec=None, **options):
+    """Takes the options of `template`. Unless `owners` says, pods labelled `owns: <name>` own it."""
+    made = template(**options)
+    made["spec"] |= {"schedulerName": keys.DEFAULT_SCHEDULER, **_given(nodeName=node)}
+    owners = owners or [{"labelSelector": {"matchLabels": {"owns": name}}}]
+    return {
+        "apiVersion": "scheduling.koordinator.sh/v1alpha1",
+        "kind": "Reservation",
+        "metadata": {"name": name, "annotations": annotations or {}},
+        "spec": {"template": made, "owners": owners, **(reservation_spec or {})},
+    }

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 from pumice.api.effects import Bind, Chain, Failure, Read, Record, Result
 from pumice.api.pod import Pod
+from pumice.api.reservation_use import allocation
 from pumice.runtime.timers import Timers
 from pumice.scheduler.intake import Intake
 from pumice.scheduler.reasons import Blocker, Never, Reason
 from pumice.scheduler.state.gangs import Gang
+from pumice.scheduler.state.rooms import StandIn
 from pumice.scheduler.state.state import State
 from pumice.scheduler.state.tasks import STARTED, Status, Task
 
@@ -32,10 +34,18 @@ class Binder:
         self._chains: list[Chain] = []
 
     def bind(self, task: Task) -> None:
+        rooms = self._state.rooms
+        if isinstance(task.pod, StandIn):
+            # A Reservation is placed by writing its status.
+            rooms.by_uid[task.pod.uid].row = task.node
+            self._bound(task)
+            rooms.resize(rooms.by_uid[task.pod.uid])
+            return
         self._state.move(task, Status.BINDING, task.node)
+        notes = (task.notes or {}) | (allocation(room.reservation) if (room := rooms.drawn_on(task)) else {})
         pod, node = task.pod, self._state.nodes.names[task.node]
         scheduled = Record(pod, "Scheduled", f"Successfully assigned {pod.key} to {node}")
-        self._chains.append(Chain(self._name, task, (Bind(pod, node, task.notes), scheduled)))
+        self._chains.append(Chain(self._name, task, (Bind(pod, node, notes or None), scheduled)))
 
     def backing_off(self, gang: Gang, now: float) -> Blocker | None:
         """Why a gang whose bind was refused must not try again yet."""

@@ -32,7 +32,7 @@ class Clearance:
 
     def bind(self, gang: Gang, tasks: list[Task], placement: Placement) -> None:
         """At once, unless a plugin has to clear them."""
-        if any(plugin.must_clear(gang, tasks) for plugin in placement.tiers.clearers):
+        if not gang.reserves and any(plugin.must_clear(gang, tasks) for plugin in placement.tiers.clearers):
             self.held[gang] = self._clear(gang, placement)
             self._state.errands.start(self.held[gang])
         else:

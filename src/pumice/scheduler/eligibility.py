@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pumice.api import keys
 from pumice.scheduler.reasons import Blocker, Never, Reason
 from pumice.scheduler.state.gangs import Gang
+from pumice.scheduler.state.rooms import UNCHARGED
 from pumice.scheduler.state.state import State
 from pumice.scheduler.state.tasks import Task
 from pumice.scheduler.unsupported import unsupported_in_group, unsupported_in_pod
@@ -32,7 +33,7 @@ def gang_obstacles(gang: Gang) -> Iterator[Blocker]:
     if not queue.name:
         message = f'Namespace "{group.namespace}", which may name the queue, has not been seen yet.'
         yield Blocker(Reason.QUEUE_MISSING, message, Never())
-    elif not queue.object:
+    elif not queue.object and queue.name != UNCHARGED:
         yield Blocker(Reason.QUEUE_MISSING, f'Queue "{queue.name}" does not exist.', Never())
     for problem in filter(None, (gang.problem, queue.problem)):
         yield Blocker(Reason.INVALID, problem, Never())

@@ -22,6 +22,7 @@ from pumice.api.storage import (
 from pumice.runtime.store import Change
 from pumice.scheduler.reasons import Reason
 from pumice.scheduler.state.gangs import Gang
+from pumice.scheduler.state.rooms import StandInGroup
 from pumice.scheduler.state.shapes import Shape
 from pumice.scheduler.state.state import State
 from pumice.scheduler.state.sub_groups import SubGroups
@@ -235,7 +236,7 @@ class Intake:
 
     def _queue_of(self, gang: Gang, group: PodGroup) -> str:
         """Until it is admitted, a group in `default` belongs to its namespace's queue."""
-        if group.spec.queue not in ("", keys.DEFAULT_QUEUE):
+        if group.spec.queue not in ("", keys.DEFAULT_QUEUE) or isinstance(group, StandInGroup):
             return group.spec.queue
         namespaces = self._state.store[Namespace]
         if not (namespace := namespaces.get(group.namespace)):
@@ -272,6 +273,8 @@ class Intake:
             state.move(*position)
 
     def _priority(self, group: PodGroup | None) -> int:
+        if isinstance(group, StandInGroup):
+            return group.priority
         classes = self._state.store[PriorityClass]
         if group and (named := classes.get(group.spec.priority_class_name)):
             return named.value

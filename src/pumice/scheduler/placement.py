@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 
+from pumice.api.quantity import Resources, add
+from pumice.api.reservation_use import needs_reservation
 from pumice.scheduler.placer import Fit, Placer, RoomFor
 from pumice.scheduler.reasons import Blocker, Reason
 from pumice.scheduler.series import affine_to, homes
@@ -30,7 +32,7 @@ class Placement:
         self.state = state
         self.tiers = tiers
         self.plan = Plan(state)
-        self.placer = Placer(state.nodes, tiers)
+        self.placer = Placer(state, tiers)
 
     def pending(self, gang: Gang) -> list[Task]:
         tasks = sorted(gang.having(Status.PENDING), key=self.tiers.task_key)
@@ -50,7 +52,22 @@ class Placement:
     def kind(self, task: Task) -> Hashable:
         """Equal for tasks that the same nodes would take: a shape, and the selectors that match."""
         selections = self.state.neighbours.matching(task.pod)
-        return (task.shape, frozenset(selections)) if selections else task.shape
+        reserved = (*self.state.rooms.open_to(task), *[None] * needs_reservation(task.pod))
+        return (task.shape, frozenset(selections), reserved) if selections or reserved else task.shape
+
+    def charge(self, batch: Sequence[Task]) -> Resources:
+        """What the batch would add to its queue's usage. Reserved room is charged already."""
+        request, idle = total_request(batch), {}
+        for task in batch if self.state.rooms.by_uid else ():
+            for room in self.state.rooms.open_to(task):
+                if room not in idle:
+                    same_queue = task.gang and room.task.gang and room.task.gang.queue is task.gang.queue
+                    idle[room] = room.idle if same_queue else {}
+                if drawn := {name: min(n, task.shape.request.get(name, 0)) for name, n in idle[room].items()}:
+                    add(request, drawn, -1)
+                    add(idle[room], dict(idle[room]) if room.reservation.spec.allocate_once else drawn, -1)
+                    break
+        return request
 
     def place(self, gang: Gang, candidates: Sequence[Task]) -> list[Task] | Miss:
         """Place the gang's next batch, leaving its tasks PLACED."""
@@ -107,7 +124,7 @@ class Placement:
         alike = not _mixed(first) if was_ready else not (_mixed(candidates) or gang.sub_groups.by_key)
         with self.plan.attempt() as attempt:
             while batch:
-                request = total_request(batch)
+                request = self.charge(batch)
                 if len(request) > 1 and (limit := self.tiers.limit_gang(gang, request)):
                     over = over or limit
                     if was_ready or not (member := next(filter(grouping.short_sub_group, batch), None)):
@@ -135,6 +152,8 @@ class Placement:
             choice = gang.sub_groups.by_key or (not alike and len(first) < len(candidates))
             return Miss(replace(over, until=None) if choice else over, first)
         until = RoomFor(self.placer, stuck[0].shape, len(first)) if alike and stuck else None
+        if any(map(self.state.rooms.open_to, first)):
+            until = None  # It does not count reserved room.
         return Miss(Blocker(Reason.UNSCHEDULABLE, until=until, arrivals_help=arrivals_help), first)
 
     def _take_back_short_sub_groups(self, placed: list[Task]) -> None:

@@ -7,11 +7,14 @@ from enum import Enum, auto
 import numpy as np
 
 from pumice.api.quantity import Resources
-from pumice.scheduler.reasons import Refusal, Stage, no_node_sentence
-from pumice.scheduler.state.nodes import Amounts, Mask, Nodes, Rows, Scores
+from pumice.api.reservation_use import needs_reservation
+from pumice.scheduler.reasons import Refusal, Stage, no_node_sentence, pre_filter
+from pumice.scheduler.state.nodes import Amounts, Mask, Rows, Scores
 from pumice.scheduler.state.per_shape import PerShape
+from pumice.scheduler.state.rooms import Room
 from pumice.scheduler.state.shapes import Shape
-from pumice.scheduler.state.tasks import Task
+from pumice.scheduler.state.state import State
+from pumice.scheduler.state.tasks import Status, Task
 from pumice.scheduler.tiers import Tiers
 
 _ALL = slice(None)
@@ -45,14 +48,20 @@ class _Ranking:
 
 
 class Placer:
-    def __init__(self, nodes: Nodes, tiers: Tiers) -> None:
-        self.nodes = nodes
+    def __init__(self, state: State, tiers: Tiers) -> None:
+        self.nodes = nodes = state.nodes
+        self._state = state
         self._tiers = tiers
         self._rankings = PerShape(nodes, lambda shape: _Ranking(self._rank(shape, _ALL), nodes.touches))
 
     def best_node(self, task: Task, fit: Fit = Fit.BEST) -> int | None:
         """Of equal nodes the first wins, so the same input always gives the same placement."""
         if not self.nodes.count:
+            return None
+        if room := self.reserved_for(task, soon=fit is Fit.SOON):
+            self._state.rooms.prefer(task, room)
+            return room.row
+        if needs_reservation(task.pod):
             return None
         scores = self._rank(task.shape, _ALL, soon=True) if fit is Fit.SOON else self._ranking(task.shape)
         for refusal in self.filter(task):
@@ -66,6 +75,19 @@ class Placer:
             if (extra := scorer.score(task, feasible)) is not None:
                 scores = np.where(feasible, scores + extra, -np.inf)
         return int(scores.argmax())
+
+    def reserved_for(self, task: Task, soon: bool = False) -> Room | None:
+        """The best Reservation that the task owns and whose node takes it once that room is freed."""
+        state = self._state
+        for room in state.rooms.open_to(task):
+            state.move(room.task, Status.ABSENT)
+            try:
+                fits = self.nodes.present[room.row] and not self.lacking(task.shape, room.row, soon)
+                if fits and self.passes(task, room.row):
+                    return room
+            finally:
+                state.rooms.resize(room)
+        return None
 
     def filter(self, task: Task) -> Sequence[Refusal]:
         return [refusal for plugin in self._tiers.filters for refusal in plugin.filter(task)]
@@ -107,7 +129,11 @@ class Placer:
 
     def why_no_node(self, task: Task) -> str | None:
         """kube-scheduler's sentence, counted from the same masks that placement uses."""
+        if self.reserved_for(task):
+            return None
         nodes, refusals = self.nodes, list(self.filter(task))
+        if needs_reservation(task.pod):
+            refusals.append(pre_filter("no reservation(s) meet the pod's reservation affinity", nodes))
         for name, amount in task.shape.request.items():
             reason = "Too many pods" if name == "pods" else f"Insufficient {name}"
             refusals.append(

@@ -8,6 +8,7 @@ from pumice.api.batch import Job
 from pumice.api.budgets import PodDisruptionBudget
 from pumice.api.effects import Chain, Result
 from pumice.api.quotas import ResourceQuota
+from pumice.api.reservation import Reservation
 from pumice.runtime.component import Component
 from pumice.runtime.runner import Runner
 from pumice.runtime.store import Change, Store
@@ -31,6 +32,7 @@ from pumice.scheduler.plugins.sla import moves_a_deadline
 from pumice.scheduler.reasons import Blocker, Never, Reason
 from pumice.scheduler.reports.configuration import ConfigurationNote
 from pumice.scheduler.reports.reporter import Reporter
+from pumice.scheduler.reservations.intake import ReservationIntake
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.state import State
 from pumice.scheduler.state.tasks import Status, Task
@@ -43,13 +45,14 @@ _PLACEMENTS_PER_CYCLE = 200
 
 
 class Scheduler:
-    kinds = (*Intake.kinds, Job, PodDisruptionBudget, ResourceQuota)
+    kinds = (*Intake.kinds, Job, PodDisruptionBudget, ResourceQuota, Reservation)
 
     def __init__(self, store: Store, config: Config, scheduler_names: Sequence[str]) -> None:
         self.name = scheduler_names[0]
         self.state = State(store, scheduler_names)
         self.waitlist = Waitlist()
         self._intake = Intake(self.state, scheduler_names)
+        self._reservations = ReservationIntake(self.state, self._intake)
         self._binder = Binder(self.name, self.state, self._intake)
         self._clearance = Clearance(self.state, self._binder, self._cleared)
         self._wholeness = Wholeness(self.name, scheduler_names)
@@ -90,6 +93,7 @@ class Scheduler:
 
     def observe(self, change: Change[Any], now: float) -> None:
         self._intake.observe(change)
+        self._reservations.observe(change)
         self._intake.news.everything |= lifts_a_protection(change)
         if moves_a_deadline(change):
             self.state.woken[self.state.gangs[change.latest.key]] = None

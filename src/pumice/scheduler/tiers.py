@@ -10,6 +10,7 @@ from pumice.scheduler.eviction.terms import Claim, Rule
 from pumice.scheduler.protocols import Arguments, Plugin, SortKey, Vote
 from pumice.scheduler.reasons import Blocker, Reason
 from pumice.scheduler.state.gangs import Gang, QueueState
+from pumice.scheduler.state.rooms import UNCHARGED
 from pumice.scheduler.state.state import KeepsQuotas, State, TracksTasks
 from pumice.scheduler.state.tasks import Task
 
@@ -137,6 +138,8 @@ class Tiers:
 
     def limit(self, queue: QueueState, request: Resources) -> Blocker | None:
         """Every plugin must agree that the queue may have this much more."""
+        if queue.name == UNCHARGED:
+            return None
         for limits in self._limits:
             if blocker := limits.limit(queue, request):
                 return blocker

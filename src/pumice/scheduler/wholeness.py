@@ -42,6 +42,8 @@ class Wholeness:
 
     def review(self, gang: Gang, placement: Placement, now: float) -> None:
         """Note whether the gang is whole, after anything about it has changed."""
+        if gang.reserves:
+            return
         started, ready = gang.count(*STARTED), _complete(gang, placement)
         if gang.group and _minimum_is_bound(gang):
             gang.whole = gang.ran = True

@@ -66,6 +66,7 @@ class Evict(Action):
         blocker = cycle.blockers.get(gang)
         return (
             gang.admitted
+            and not gang.reserves
             and blocker is not None
             and blocker is not AWAITING_ROOM
             and gang not in cycle.placement.state.asking

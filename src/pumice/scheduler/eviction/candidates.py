@@ -79,6 +79,8 @@ class Ranking:
 
     def _of(self, queue: QueueState) -> list[Gang]:
         if queue not in self._gangs:
-            running = (gang for gang in queue.gangs.values() if gang.allocated and gang.group)
+            running = (
+                gang for gang in queue.gangs.values() if gang.allocated and gang.group and not gang.reserves
+            )
             self._gangs[queue] = sorted(running, key=self._placement.tiers.gang_key, reverse=True)
         return self._gangs[queue]

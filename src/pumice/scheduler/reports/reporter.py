@@ -11,6 +11,7 @@ from pumice.scheduler.reasons import Blocker, Reason
 from pumice.scheduler.reports.groups import GroupStatus
 from pumice.scheduler.reports.pods import PodReasons
 from pumice.scheduler.reports.queues import QueueStatus
+from pumice.scheduler.reservations.status import ReservationStatuses
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.state import State
 from pumice.scheduler.state.tasks import Status
@@ -34,10 +35,18 @@ class Reporter:
         self._queues = Runner(self._queue_status, state.store)
         self._groups = Runner(GroupStatus(f"{name}/groups", state.gangs, self._explanations), state.store)
         self._pods = Runner(PodReasons(f"{name}/pods", self._explanations), state.store)
-        self.components = (self._groups, self._pods, self._queues)
+        self._rooms = state.rooms
+        self._reservations = Runner(
+            ReservationStatuses(f"{name}/reservations", state, self._explanations), state.store
+        )
+        self.components = (self._groups, self._pods, self._queues, self._reservations)
 
     def gang_changed(self, gang: Gang) -> None:
-        self._groups.touch(gang.key)
+        if not gang.reserves:
+            self._groups.touch(gang.key)
+            return
+        for task in gang.having(*gang.tasks):
+            self._reservations.touch(task.pod.name)
 
     def queue_changed(self, name: str) -> None:
         for affected in self._queue_status.with_ancestors(name):
@@ -68,21 +77,26 @@ class Reporter:
         self._explanations.pop(gang.key, None)
 
     def step(self, placement: Placement, now: float) -> None:
+        changed, self._rooms.changed = self._rooms.changed, {}
+        for room in changed:
+            self._reservations.touch(room.reservation.key)
+            if room.task.gang:
+                self.queue_changed(room.task.gang.queue.name)
         for _, gang in zip(range(_EXPLAINED_AT_ONCE), self._timers.pop_due(now), strict=False):
             # A gang that is about to be tried again will be back if it still waits.
             if gang not in self._waitlist.awake and not gang.count(Status.PLACED):
                 self.explain_now(gang, placement)
 
     def explain_now(self, gang: Gang, placement: Placement) -> None:
+        # A refused gang takes its room again for every try, which must not keep changing others' numbers.
+        retrying = [task for other in self._held if other.refusals for task in other.having(Status.PLACED)]
         with placement.plan.attempt():
-            # A refused gang takes its room again for every try, which must not keep changing others' numbers.
-            for task in [
-                task for other in self._held if other.refusals for task in other.having(Status.PLACED)
-            ]:
+            for task in retrying:
                 placement.plan.move(task, Status.PENDING)
             self._explanations[gang.key] = explain(gang, self._waitlist.blockers.get(gang), placement)
-        self._groups.touch(gang.key)
-        self._pods.touch(gang.key)
+        self.gang_changed(gang)
+        if not gang.reserves:
+            self._pods.touch(gang.key)
 
     def due(self) -> float | None:
         return self._timers.next()

@@ -9,6 +9,7 @@ from pumice.api.meta import Key
 from pumice.api.quantity import Resources
 from pumice.api.scheduling import PodGroup, Queue
 from pumice.scheduler.state.hold import Hold
+from pumice.scheduler.state.rooms import StandInGroup
 from pumice.scheduler.state.sub_groups import SubGroups
 from pumice.scheduler.state.tasks import Status, Task
 
@@ -89,6 +90,11 @@ class Gang:
     @property
     def hold(self) -> Hold | None:
         return hold if (hold := self.queue.hold) and hold.gang is self else None
+
+    @property
+    def reserves(self) -> bool:
+        """Its members stand in for Reservations."""
+        return isinstance(self.group, StandInGroup)
 
     @property
     def min_member(self) -> int:

@@ -13,6 +13,7 @@ from pumice.scheduler.state.claims import Bid, Claims
 from pumice.scheduler.state.gangs import Gang, QueueState
 from pumice.scheduler.state.neighbours import Neighbours
 from pumice.scheduler.state.nodes import Nodes
+from pumice.scheduler.state.rooms import Rooms
 from pumice.scheduler.state.shapes import Shapes
 from pumice.scheduler.state.storage import Storage
 from pumice.scheduler.state.tasks import (
@@ -78,6 +79,7 @@ class State:
         self.neighbours = Neighbours(store, self.nodes)
         self.shapes = Shapes()
         self.claims = Claims()
+        self.rooms = Rooms(self.move, lambda row: node.labels if (node := self.nodes.objects[row]) else {})
         self.storage = Storage(store, self.nodes)
         self.tasks: dict[str, Task] = {}
         """By pod UID."""
@@ -119,7 +121,7 @@ class State:
 
     def move(self, task: Task, status: Status, node: int = NOWHERE) -> None:
         """Give a task a new status and node, and bring every total in line."""
-        before = task.status
+        before, room = task.status, self.rooms.leaving(task)
         if task.node != NOWHERE:
             self._count_on_node(task, -1)
         task.status, task.node = status, node
@@ -130,6 +132,8 @@ class State:
             self.storage.count(task)
         if task.gang and status is not before:
             self._count_in_gang(task, task.gang, before)
+        if room or self.rooms.by_uid:
+            self.rooms.arrived(task, room)
 
     def _count_on_node(self, task: Task, sign: int) -> None:
         nodes, row, status = self.nodes, task.node, task.status

@@ -1,0 +1,105 @@
+"""The labels and annotations by which pods and Reservations say how they go together."""
+
+import math
+from collections.abc import Collection
+from typing import TypeVar
+
+import msgspec
+
+from pumice.api import keys
+from pumice.api.meta import Struct
+from pumice.api.node import Taint, Toleration
+from pumice.api.pod import Pod
+from pumice.api.quantity import Resources
+from pumice.api.reservation import Reference, Reservation
+from pumice.api.selectors import NodeSelectorTerm
+
+T = TypeVar("T")
+
+_CORDON = Taint("node.kubernetes.io/unschedulable", effect="NoSchedule")
+
+
+class _Terms(Struct, frozen=True):
+    reservation_selector_terms: tuple[NodeSelectorTerm, ...] = ()
+
+
+class _Affinity(Struct, frozen=True):
+    name: str = ""
+    reservation_selector: dict[str, str] = {}
+    required: _Terms | None = msgspec.field(
+        default=None, name="requiredDuringSchedulingIgnoredDuringExecution"
+    )
+    tolerations: tuple[Toleration, ...] = ()
+
+
+class _ExactMatch(Struct, frozen=True):
+    resource_names: tuple[str, ...] = ()
+
+
+class _Restriction(Struct, frozen=True):
+    resources: tuple[str, ...] = ()
+
+
+def allocation(reservation: Reservation) -> dict[str, str]:
+    """What rides on a consumer's Binding. The ledger is rebuilt from it."""
+    record = {"name": reservation.name, "uid": reservation.uid}
+    return {keys.RESERVATION_ALLOCATED: msgspec.json.encode(record).decode()}
+
+
+def allocated_uid(pod: Pod) -> str:
+    found = _read(pod.annotations.get(keys.RESERVATION_ALLOCATED), Reference)
+    return found.uid if found else ""
+
+
+def needs_reservation(pod: Pod) -> bool:
+    return bool(pod.annotations.get(keys.RESERVATION_AFFINITY))
+
+
+def order_of(reservation: Reservation) -> float:
+    text = reservation.labels.get(keys.RESERVATION_ORDER, "")
+    return (int(text) if text.isdecimal() else 0) or math.inf
+
+
+def restricted_to(reservation: Reservation, reserved: Resources) -> Collection[str]:
+    """The resources that a consumer cannot top up from the node."""
+    if reservation.spec.allocate_policy != "Restricted":
+        return ()
+    options = _read(reservation.annotations.get(keys.RESERVATION_RESTRICTED), _Restriction)
+    return (options and reserved.keys() & options.resources) or reserved
+
+
+def usable_by(
+    reservation: Reservation, pod: Pod, request: Resources, reserved: Resources, node_labels: dict[str, str]
+) -> bool:
+    """Whether an owner's own annotations let it use the Reservation."""
+    exact = _read(pod.annotations.get(keys.EXACT_MATCH_RESERVATION), _ExactMatch)
+    if exact and any(request.get(name, 0) != reserved.get(name, 0) for name in exact.resource_names):
+        return False
+    closed = reservation.spec.unschedulable or reservation.terminating
+    if not needs_reservation(pod):
+        return not closed
+    if not (affinity := _read(pod.annotations[keys.RESERVATION_AFFINITY], _Affinity)):
+        return False
+    if affinity.name:
+        return affinity.name == reservation.name and not reservation.terminating
+    taints = [taint for taint in reservation.spec.taints if taint.effect != "PreferNoSchedule"]
+    if not all(
+        any(t.tolerates(taint) for t in affinity.tolerations) for taint in taints + [_CORDON] * closed
+    ):
+        return False
+    labels = node_labels | reservation.labels
+    return affinity.reservation_selector.items() <= labels.items() and (
+        not affinity.required
+        or any(
+            term.match_expressions
+            and all(each.accepts(labels.get(each.key)) for each in term.match_expressions)
+            for term in affinity.required.reservation_selector_terms
+        )
+    )
+
+
+def _read(text: str | None, type: type[T]) -> T | None:
+    try:
+        return msgspec.json.decode(text, type=type) if text else None
+    except msgspec.DecodeError:
+        return None

@@ -1,0 +1,136 @@
+"""Keeps each Reservation's status, expires it, and cleans it away."""
+
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from pumice.api.effects import Delete, Effect, Failure, Patch, Record, WakeAt
+from pumice.api.meta import Key
+from pumice.api.node import Node
+from pumice.api.pod import Condition
+from pumice.api.quantity import format_resources
+from pumice.api.reservation import Reference, Reservation, ReservationStatus
+from pumice.runtime.store import Change
+from pumice.scheduler.explain import Explanation
+from pumice.scheduler.reservations.stand_ins import expiry, stand_in
+from pumice.scheduler.state.rooms import Room
+from pumice.scheduler.state.state import State
+from pumice.scheduler.state.tasks import NOWHERE
+
+_KEPT_WHEN_FINISHED = 24 * 3600
+_KEPT_WITHOUT_NODE = 60
+
+
+class ReservationStatuses:
+    kinds = (Reservation, Node)
+
+    def __init__(self, name: str, state: State, explanations: Mapping[Key, Explanation]) -> None:
+        self.name = name
+        self._state = state
+        self._explanations = explanations
+        self._on_node = state.store.index(Reservation, lambda found: found.status.node_name or None)
+
+    def observe(self, change: Change[Any]) -> Iterator[Key]:
+        if change.kind is Reservation:
+            yield change.latest.key
+        elif not change.new:
+            yield from self._on_node[change.latest.name]
+
+    def reconcile(self, key: Key, now: float, failure: Failure | None) -> list[Effect]:
+        if not (reservation := self._state.store[Reservation].get(key)):
+            return []
+        old = reservation.status
+        node_is_gone = bool(old.node_name) and old.node_name not in self._state.store[Node]
+        if reservation.finished:
+            return _collect(reservation, node_is_gone, now)
+        try:
+            ends, scheduler = expiry(reservation), stand_in(reservation).spec.scheduler_name
+        except ValueError as error:
+            return _write(
+                reservation, _unplaced(old, "Invalid", f"The Reservation is invalid: {error}.", now)
+            )
+        room = self._state.rooms.by_uid.get(reservation.uid)
+        names = self._state.scheduler_names
+        if room and room.used_up and reservation.spec.allocate_once:
+            new = _with(
+                replace(self._placed(room, now), phase="Succeeded"), "Ready", False, "Succeeded", "", now
+            )
+        elif node_is_gone or (ends is not None and now >= ends):
+            new = _with(replace(old, phase="Failed"), "Ready", False, "Expired", "", now)
+        elif scheduler not in names:
+            named, served = scheduler or "default-scheduler", ", ".join(names)
+            message = f'Its template names the scheduler "{named}", and Pumice serves only {served}.'
+            new = old if old.node_name else _unplaced(old, "Unsupported", message, now)
+        elif room and room.row != NOWHERE:
+            new = self._placed(room, now)
+        else:
+            explanation = self._explanations.get(room.task.gang.key) if room and room.task.gang else None
+            verdict = explanation.pods.get(room.task) if explanation and room else None
+            new = _unplaced(old, "Unschedulable", verdict.message, now) if verdict else old
+        return [*_write(reservation, new), *([] if ends is None else [WakeAt(ends)])]
+
+    def _placed(self, room: Room, now: float) -> ReservationStatus:
+        old = room.reservation.status
+        bound = [task for task in room.consumers if task.pod.spec.node_name]
+        owners = (Reference(namespace=t.pod.namespace, name=t.pod.name, uid=t.pod.uid) for t in bound)
+        used = {name: sum(task.shape.request.get(name, 0) for task in bound) for name in room.reserved}
+        status = replace(
+            old,
+            phase="Available",
+            node_name=self._state.nodes.names[room.row],
+            allocatable=dict(format_resources(room.reserved)),
+            allocated=dict(format_resources({name: amount for name, amount in used.items() if amount})),
+            current_owners=tuple(sorted(owners, key=lambda owner: owner.uid)),
+        )
+        return _with(
+            _with(status, "Scheduled", True, "Scheduled", "", now), "Ready", True, "Available", "", now
+        )
+
+
+def _unplaced(status: ReservationStatus, reason: str, message: str, now: float) -> ReservationStatus:
+    return _with(replace(status, phase="Pending"), "Scheduled", False, reason, message, now)
+
+
+def _with(
+    status: ReservationStatus, type: str, truth: bool, reason: str, message: str, now: float
+) -> ReservationStatus:
+    conditions = {condition.type: condition for condition in status.conditions}
+    old = conditions.get(type)
+    since = old.last_transition_time if old and (old.status, old.reason) == (str(truth), reason) else None
+    conditions[type] = Condition(
+        type, str(truth), reason, message, since or datetime.fromtimestamp(int(now), UTC)
+    )
+    return replace(status, conditions=tuple(conditions.values()))
+
+
+def _write(reservation: Reservation, new: ReservationStatus) -> list[Effect]:
+    old = reservation.status
+    if new == old:
+        return []
+    body = dict.fromkeys(ReservationStatus.__struct_encode_fields__) | msgspec.to_builtins(new)
+    body["allocated"] = dict.fromkeys(old.allocated) | new.allocated
+    effects: list[Effect] = [Patch(reservation, {"status": body}, "status", guarded=True)]
+    if new.node_name and not old.node_name:
+        effects.append(
+            Record(reservation, "Scheduled", f"Successfully assigned {reservation.name} to {new.node_name}")
+        )
+    for condition in new.conditions:
+        if (condition.type, condition.status) == ("Scheduled", "False") and condition not in old.conditions:
+            effects.append(Record(reservation, "FailedScheduling", condition.message, warning=True))
+    return effects
+
+
+def _collect(reservation: Reservation, node_is_gone: bool, now: float) -> list[Effect]:
+    ready = reservation.condition("Ready")
+    ended = (
+        ready.last_transition_time.timestamp()
+        if ready and ready.last_transition_time
+        else reservation.created
+    )
+    due = ended + (_KEPT_WITHOUT_NODE if node_is_gone else _KEPT_WHEN_FINISHED)
+    if reservation.terminating:
+        return []
+    return [Delete(reservation)] if now >= due else [WakeAt(due)]
