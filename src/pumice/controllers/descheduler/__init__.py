@@ -1,0 +1,1 @@
+"""The descheduler: rounds in which plugins pick pods to migrate."""

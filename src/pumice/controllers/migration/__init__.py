@@ -1,0 +1,1 @@
+"""PodMigrationJobs: arbitration, and moving a pod by reserving its room first."""
