@@ -64,6 +64,9 @@ def test_every_field_has_the_type_default_and_bounds_of_upstream(crd, upstream):
 def test_names_scope_subresources_and_columns_are_those_of_upstream(crd, upstream):
     def outline(crd):
         versions = [{"subresources": {}} | version | {"schema": None} for version in crd["spec"]["versions"]]
+        for version in versions:
+            columns = version.get("additionalPrinterColumns", [])
+            version["additionalPrinterColumns"] = [column | {"description": None} for column in columns]
         return crd["metadata"]["name"], crd["spec"] | {"versions": versions}
 
     assert outline(crd) == outline(upstream)

@@ -5,12 +5,30 @@ To add a kind, describe it in a module of its own with the vocabulary of `schema
 
 from typing import Any
 
-from pumice.crds import command, job, job_rules, job_updates, pod_rules, podgroup, queue, queue_rules
+from pumice.crds import (
+    command,
+    job,
+    job_rules,
+    job_updates,
+    migration,
+    pod_rules,
+    podgroup,
+    queue,
+    queue_rules,
+    reservation,
+)
 from pumice.crds.definition import is_ours
 
 __all__ = ["POLICIES", "is_ours", "manifests"]
 
-DEFINITIONS = (job.DEFINITION, podgroup.DEFINITION, queue.DEFINITION, command.DEFINITION)
+DEFINITIONS = (
+    job.DEFINITION,
+    podgroup.DEFINITION,
+    queue.DEFINITION,
+    command.DEFINITION,
+    reservation.DEFINITION,
+    migration.DEFINITION,
+)
 # They come into force in this order, so one with a probe vouches for those before it.
 POLICIES = (
     pod_rules.POLICY,

@@ -14,6 +14,7 @@ from pumice.crds.schema import (
     quantity,
     record,
     string,
+    timestamp,
 )
 
 
@@ -86,3 +87,28 @@ def owner_reference(doc: str) -> Schema:
         "blockOwnerDeletion": boolean("As in an owner reference: the object's foreground deletion waits."),
     }
     return atomic(record(doc, fields, required=["apiVersion", "kind", "name", "uid"]))
+
+
+def object_reference(doc: str | None) -> Schema:
+    fields = {
+        "apiVersion": string("The object's API group and version."),
+        "kind": string("The object's kind."),
+        "namespace": string("The object's namespace."),
+        "name": string("The object's name."),
+        "uid": string("The object's UID."),
+        "resourceVersion": string("The object's resource version."),
+        "fieldPath": string("A part of the object, such as a container."),
+    }
+    return atomic(record(doc, fields))
+
+
+def condition_fields(types: str) -> dict[str, Schema]:
+    """Those of a pod's conditions."""
+    return {
+        "type": string(types),
+        "status": string("True, False or Unknown."),
+        "reason": string("Why, in one word for programs."),
+        "message": string("Why, in a sentence for people."),
+        "lastProbeTime": timestamp("When the condition was last checked."),
+        "lastTransitionTime": timestamp("When the condition last changed."),
+    }

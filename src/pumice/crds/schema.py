@@ -48,8 +48,8 @@ def timestamp(doc: str) -> Schema:
     return _schema("string", doc, format="date-time")
 
 
-def boolean(doc: str) -> Schema:
-    return _schema("boolean", doc)
+def boolean(doc: str, *, default: bool | None = None) -> Schema:
+    return _schema("boolean", doc, default=default)
 
 
 def integer(
@@ -93,6 +93,11 @@ def record(doc: str | None, fields: Mapping[str, Schema], *, required: Sequence[
 def passthrough(doc: str, fields: Mapping[str, Schema] | None = None) -> Schema:
     """An object that is stored as written. Only the `fields` given are checked."""
     return record(doc, fields or {}) | {"x-kubernetes-preserve-unknown-fields": True}
+
+
+def anything(doc: str) -> Schema:
+    """A value of any type, stored as written."""
+    return {"description": doc, "x-kubernetes-preserve-unknown-fields": True}
 
 
 def atomic(schema: Schema) -> Schema:
