@@ -48,6 +48,8 @@ EVICT_REASON = "koordinator.sh/evict-reason"
 EVICT_TRIGGER = "koordinator.sh/evict-trigger"
 SOFT_EVICTION = "scheduling.koordinator.sh/soft-eviction"
 
+HOLD = "pumice.dev/hold"
+"""On a pinned Reservation: take the node even if it is full, and keep its room as that frees."""
 REPLACES = "pumice.dev/replaces"
 """On a Reservation: the UID of the pod whose replacement it awaits."""
 PROBLEM = "pumice.dev/problem"

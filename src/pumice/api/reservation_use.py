@@ -55,6 +55,10 @@ def needs_reservation(pod: Pod) -> bool:
     return bool(pod.annotations.get(keys.RESERVATION_AFFINITY))
 
 
+def holds(reservation: Reservation) -> bool:
+    return reservation.annotations.get(keys.HOLD) == "true"
+
+
 def order_of(reservation: Reservation) -> float:
     text = reservation.labels.get(keys.RESERVATION_ORDER, "")
     return (int(text) if text.isdecimal() else 0) or math.inf

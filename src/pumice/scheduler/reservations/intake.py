@@ -3,12 +3,14 @@
 from typing import Any
 
 from pumice.api import keys
+from pumice.api.node import Node
 from pumice.api.pod import Pod
 from pumice.api.reservation import Reservation
+from pumice.api.reservation_use import holds
 from pumice.api.scheduling import PodGroup
 from pumice.runtime.store import Change
 from pumice.scheduler.intake import Intake
-from pumice.scheduler.reservations.stand_ins import stand_in, stand_in_group
+from pumice.scheduler.reservations.stand_ins import pinned_to, stand_in, stand_in_group
 from pumice.scheduler.state.rooms import Room, StandIn
 from pumice.scheduler.state.state import State
 from pumice.scheduler.state.tasks import CHARGED, NOWHERE, Status, Task
@@ -20,12 +22,18 @@ class ReservationIntake:
         self._state = state
         self._intake = intake
         self._replacing = state.store.index(Reservation, lambda found: found.annotations.get(keys.REPLACES))
+        self._holds = state.store.index(Reservation, lambda found: holds(found) or None)
 
     def observe(self, change: Change[Any]) -> None:
         """Call it after the scheduler's own intake."""
         if change.kind is Reservation:
             self._put(change.latest, gone=change.new is None)
+        elif change.kind is Node and change.new and not change.old:
+            for reservation in self._holds[True].values():
+                self._put(reservation, gone=False)
         elif change.kind is Pod:
+            if (row := self._state.nodes.row_of.get(change.latest.spec.node_name)) is not None:
+                self._review_waiting(row)
             for reservation in self._replacing[change.latest.uid].values():
                 if room := self._state.rooms.by_uid.get(reservation.uid):
                     self._put_group(room.task.pod)
@@ -48,11 +56,15 @@ class ReservationIntake:
         rooms.add(room)
         if node := reservation.status.node_name:
             self._settle(room, state.nodes.row(node))
+        elif holds(reservation) and (node := pinned_to(reservation)) in state.store[Node]:
+            self._settle(room, state.nodes.row(node))
         elif room.task.status is Status.ABSENT:
             state.move(
                 room.task,
                 Status.BLOCKED if room.whole.problem or unsupported_in_pod(room.whole) else Status.PENDING,
             )
+        if holds(reservation) and room.row != NOWHERE and reservation.phase != "Available":
+            rooms.waiting[room] = None
         self._announce(room)
         # Room that owners may now use is not among what their wake conditions count.
         self._intake.news.everything |= reservation.phase == "Available"
@@ -95,6 +107,7 @@ class ReservationIntake:
         self._intake.news.freed = True
         if room.row != NOWHERE:
             self._intake.news.emptied.add(room.row)
+            self._review_waiting(room.row)
         if not gang.tasks and gang.group:
             self._intake.observe(Change(PodGroup, gang.group, None, gang.group))
 
@@ -102,9 +115,15 @@ class ReservationIntake:
         """A migration is charged once: to the pod while that runs, and then to the room that awaits it."""
         assert isinstance(pod, StandIn)
         source = self._state.tasks.get(pod.annotations.get(keys.REPLACES, ""))
-        group = stand_in_group(pod, charged=not (source and source.status in CHARGED))
+        # A hold passes no quota, so it must not pay for its owners either.
+        free = pod.annotations.get(keys.HOLD) == "true" or (source and source.status in CHARGED)
+        group = stand_in_group(pod, charged=not free)
         self._intake.observe(Change(PodGroup, None, group, group))
         return group.key
+
+    def _review_waiting(self, row: int) -> None:
+        rooms = self._state.rooms
+        rooms.changed |= {room: None for room in rooms.waiting if room.row == row}
 
     def _announce(self, room: Room) -> None:
         assert room.task.gang

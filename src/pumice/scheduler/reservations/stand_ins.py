@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from pumice.api import keys
 from pumice.api.meta import ObjectMeta
 from pumice.api.reservation import Reservation
+from pumice.api.reservation_use import holds
 from pumice.api.scheduling import PodGroupSpec
 from pumice.api.selectors import NodeSelector, NodeSelectorTerm, Requirement
 from pumice.api.times import parse_duration
@@ -29,6 +30,8 @@ def stand_in(reservation: Reservation) -> StandIn:
     pod = msgspec.convert(spec.template or {}, StandIn)
     if not pod.spec.containers:
         raise ValueError("its template has no containers")
+    if holds(reservation) and not (spec.pre_allocation and pod.spec.node_name):
+        raise ValueError(f"{keys.HOLD} needs preAllocation and a nodeName in the template")
     metadata = replace(
         reservation.metadata,
         namespace=pod.namespace or "default",
@@ -42,6 +45,10 @@ def stand_in(reservation: Reservation) -> StandIn:
         for c in pod.spec.containers
     )
     return _pinned(replace(pod, metadata=metadata, spec=replace(pod.spec, containers=containers)))
+
+
+def pinned_to(reservation: Reservation) -> str:
+    return msgspec.convert(reservation.spec.template or {}, StandIn).spec.node_name
 
 
 def stand_in_group(pod: StandIn, charged: bool) -> StandInGroup:

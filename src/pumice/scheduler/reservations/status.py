@@ -85,9 +85,25 @@ class ReservationStatuses:
             allocated=dict(format_resources({name: amount for name, amount in used.items() if amount})),
             current_owners=tuple(sorted(owners, key=lambda owner: owner.uid)),
         )
-        return _with(
-            _with(status, "Scheduled", True, "Scheduled", "", now), "Ready", True, "Available", "", now
+        status = _with(status, "Scheduled", True, "Scheduled", "", now)
+        if room in self._state.rooms.waiting and (room.reservation.terminating or not self._is_free(room)):
+            message = "Other pods still use some of its room."
+            return _with(replace(status, phase="Waiting"), "Ready", False, "Waiting", message, now)
+        return _with(status, "Ready", True, "Available", "", now)
+
+    def _is_free(self, hold: Room) -> bool:
+        """Of the holds on one node, the older is served first."""
+        nodes, row = self._state.nodes, hold.row
+        later = [r for r in self._state.rooms.waiting if r.row == row and _age(r) > _age(hold)]
+        return all(
+            nodes.used[name][row] - sum(room.task.shape.request.get(name, 0) for room in later)
+            <= nodes.allocatable[name][row]
+            for name in hold.reserved
         )
+
+
+def _age(room: Room) -> tuple[float, str]:
+    return room.reservation.created, room.reservation.name
 
 
 def _unplaced(status: ReservationStatus, reason: str, message: str, now: float) -> ReservationStatus:

@@ -65,6 +65,8 @@ class Rooms:
         self.by_uid: dict[str, Room] = {}
         self.changed: dict[Room, None] = {}
         """These have a bound consumer more or less."""
+        self.waiting: dict[Room, None] = {}
+        """Holds that are on their nodes and not yet Available."""
         self._move = move
         self._labels_of = labels_of
         self._by_anchor: dict[Hashable, dict[Room, None]] = {}
@@ -78,6 +80,7 @@ class Rooms:
 
     def remove(self, room: Room) -> None:
         del self.by_uid[room.reservation.uid]
+        self.waiting.pop(room, None)
         for anchor in {_anchor(owner) for owner in room.reservation.spec.owners}:
             del self._by_anchor[anchor][room]
             if not self._by_anchor[anchor]:
