@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from pumice.api import keys
 from pumice.controllers import controllers
+from pumice.controllers.migration.settings import MigrationSettings
 from pumice.runtime.component import Component
 from pumice.runtime.core import Core
 from pumice.runtime.runner import Runner
@@ -21,6 +22,7 @@ class Options:
     components: tuple[str, ...] = COMPONENTS
     inherit_owner_annotations: bool = True
     schedule_period: float = 1.0
+    migration: MigrationSettings = field(default_factory=MigrationSettings)
 
 
 def build_core(options: Options) -> tuple[Core, Scheduler | None]:
@@ -30,7 +32,9 @@ def build_core(options: Options) -> tuple[Core, Scheduler | None]:
     scheduler = None
     if "controllers" in options.components:
         inherit = options.inherit_owner_annotations
-        chosen = controllers(store, options.scheduler_names, inherit_owner_annotations=inherit)
+        chosen = controllers(
+            store, options.scheduler_names, options.migration, inherit_owner_annotations=inherit
+        )
         components += [Runner(controller, store) for controller in chosen]
     if "scheduler" in options.components:
         scheduler = Scheduler(store, options.config, options.scheduler_names)

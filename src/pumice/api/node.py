@@ -36,12 +36,22 @@ class Image(Struct, frozen=True):
     size_bytes: int = 0
 
 
+class NodeCondition(Struct, frozen=True):
+    type: str = ""
+    status: str = ""
+
+
 class NodeStatus(Struct, frozen=True):
     allocatable: ResourceList = {}
     images: tuple[Image, ...] = ()
+    conditions: tuple[NodeCondition, ...] = ()
 
 
 class Node(Object, frozen=True):
     api: ClassVar[Api] = Api("v1", "Node", "nodes", namespaced=False)
     spec: NodeSpec = NodeSpec()
     status: NodeStatus = NodeStatus()
+
+    @property
+    def ready(self) -> bool:
+        return all(found.status == "True" for found in self.status.conditions if found.type == "Ready")

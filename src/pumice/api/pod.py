@@ -43,6 +43,8 @@ class Volume(Struct, frozen=True):
     name: str = ""
     persistent_volume_claim: ClaimSource | None = None
     ephemeral: Present | None = None
+    empty_dir: Present | None = None
+    host_path: Present | None = None
 
 
 class Named(Struct, frozen=True):
@@ -102,6 +104,7 @@ class PodStatus(Struct, frozen=True):
     reason: str = ""
     start_time: datetime | None = None
     nominated_node_name: str = ""
+    qos_class: str = ""
     conditions: tuple[Condition, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
@@ -115,6 +118,10 @@ class Pod(Object, frozen=True):
     @property
     def finished(self) -> bool:
         return self.status.phase in ("Succeeded", "Failed")
+
+    @property
+    def ready(self) -> bool:
+        return any((found.type, found.status) == ("Ready", "True") for found in self.status.conditions)
 
     def condition(self, type: str) -> Condition | None:
         return next((found for found in self.status.conditions if found.type == type), None)

@@ -6,6 +6,8 @@ from pumice.controllers.budgets import BudgetWarnings
 from pumice.controllers.commands import StrayCommands
 from pumice.controllers.cooldown import CooldownWarnings
 from pumice.controllers.job.controller import JobController
+from pumice.controllers.migration.arbiter import Arbiter
+from pumice.controllers.migration.settings import MigrationSettings
 from pumice.controllers.podgroup import PodGroupController
 from pumice.controllers.queue.controller import QueueController
 from pumice.runtime.component import Controller
@@ -13,7 +15,11 @@ from pumice.runtime.store import Store
 
 
 def controllers(
-    store: Store, scheduler_names: Sequence[str], *, inherit_owner_annotations: bool = True
+    store: Store,
+    scheduler_names: Sequence[str],
+    migration: MigrationSettings,
+    *,
+    inherit_owner_annotations: bool = True,
 ) -> list[Controller]:
     """A Job that names no scheduler gets the first of `scheduler_names`."""
     return [
@@ -21,6 +27,7 @@ def controllers(
         JobController(store, scheduler_names[0]),
         PodGroupController(store, scheduler_names, inherit_owner_annotations),
         StrayCommands(store),
+        Arbiter(store, migration),
         BudgetWarnings(store, scheduler_names),
         CooldownWarnings(store, scheduler_names),
     ]

@@ -57,6 +57,10 @@ class Store:
         return cast(Mapping[Key, T], self._objects[kind])
 
     def index(self, kind: type[T], value_of: Callable[[T], Hashable | None]) -> Index[T]:
+        """Made on first use, and shared by all who pass the same function."""
+        for known in self._indexes[kind]:
+            if known._value_of is value_of:
+                return known
         index = Index(value_of)
         for key, found in self[kind].items():
             index.update(key, None, found)

@@ -69,7 +69,7 @@ class Groups(Generic[V]):
 
 
 def _essence(node: Node) -> tuple[object, ...]:
-    return node.labels, node.spec, replace(node.status, images=())
+    return node.labels, node.spec, replace(node.status, images=(), conditions=())
 
 
 class Nodes:
