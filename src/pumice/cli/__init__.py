@@ -8,11 +8,12 @@ from typing import Annotated
 import typer
 
 from pumice.api.errors import PumiceError
-from pumice.cli import job, pod, queue
+from pumice.cli import job, pod, queue, reservation
 from pumice.cli.completion import VARIABLE, completion
 from pumice.cli.demo import demo
 from pumice.cli.group import QuickGroup
 from pumice.cli.install import install
+from pumice.cli.migrate import migrate
 from pumice.cli.run import run
 from pumice.cli.up import up
 from pumice.cli.why import why
@@ -26,9 +27,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (run, install, why, up, demo, completion):
+for command in (run, install, why, migrate, up, demo, completion):
     app.command()(command)
-for noun in (job, queue, pod):
+for noun in (job, queue, pod, reservation):
     app.add_typer(noun.app)
 
 

@@ -9,7 +9,7 @@ import msgspec
 
 from pumice.api.bus import Command
 from pumice.api.errors import PumiceError
-from pumice.api.meta import Json, Kind, Object
+from pumice.api.meta import Api, Json, Kind, Object
 from pumice.kube.client import Client, connect
 from pumice.kube.kubeconfig import Cluster, Context, NoKubeconfig, User, find_context
 from pumice.kube.listing import fetch as fetch
@@ -36,6 +36,13 @@ def _context(kubeconfig: Path | None, master: str) -> Context:
     # Like kubectl, send no credentials in the clear. `kubectl proxy` needs none.
     user = User() if master.lower().startswith("http://") else context.user
     return Context(msgspec.structs.replace(context.cluster, server=master), user)
+
+
+async def require(client: Client, api: Api) -> None:
+    if not await client.serves(api):
+        raise PumiceError(
+            f"the cluster does not serve {api.resource}. Run `pumice install`, and restart Pumice."
+        )
 
 
 def read(kind: type[K], document: Json) -> K:

@@ -35,7 +35,7 @@ def pod_refusal(pod: Pod, store: Store, settings: MigrationSettings, fit: Fit) -
     """The filters that do not depend on the pod's workload."""
     if keys.EVICT in pod.annotations:
         return None
-    if fact := _fixed(pod):
+    if fact := immovable(pod):
         return f'Pod "{pod.key}" {fact}. To move it anyway, annotate it with {keys.EVICT}.'
     for gate, applies, fact, switch in _switchable(pod, store, settings):
         if applies and settings.checks(gate):
@@ -45,7 +45,8 @@ def pod_refusal(pod: Pod, store: Store, settings: MigrationSettings, fit: Fit) -
     return None
 
 
-def _fixed(pod: Pod) -> str | None:
+def immovable(pod: Pod) -> str | None:
+    """What no setting lifts, as the rest of a sentence about the pod."""
     if pod.terminating:
         return "is terminating"
     if any(owner.kind == "DaemonSet" for owner in pod.metadata.owner_references):
