@@ -1,15 +1,14 @@
 """Volcano's scheduler configuration file. Whatever is unknown or ill-typed is an error that names it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
 
 from pumice.api.documents import parse_documents, read_file
-from pumice.api.errors import PumiceError
+from pumice.api.errors import PumiceError, hint
 from pumice.scheduler.actions import ACTIONS, UNSUPPORTED_ACTIONS
 from pumice.scheduler.plugins import PLUGINS, UNSUPPORTED_PLUGINS
 from pumice.scheduler.plugins.hierarchical_drf import HierarchicalDrf
@@ -147,7 +146,7 @@ def _arguments(given: Any, type: type[Arguments], where: str) -> Arguments:
         elif key in fields:
             values[fields[key].name] = _convert(value, fields[key].type, what)
         else:
-            raise ValueError(f'{where} has no argument "{key}"{_hint(key, fields)}')
+            raise ValueError(f'{where} has no argument "{key}"{hint(key, fields)}')
     try:
         return type(**values)
     except (ValueError, TypeError) as error:
@@ -158,7 +157,7 @@ def _mapping(value: Any, where: str, known: tuple[str, ...]) -> dict[str, Any]:
     mapping = _convert(value, dict[str, Any], where)
     for key in mapping:
         if key not in known:
-            raise ValueError(f'unknown key "{key}" in {where}{_hint(key, known)}')
+            raise ValueError(f'unknown key "{key}" in {where}{hint(key, known)}')
     return mapping
 
 
@@ -174,9 +173,4 @@ def _check_known(name: str, what: str, known: Mapping[str, Any], unsupported: fr
     if name in unsupported:
         raise ValueError(f'{what} "{name}" is not supported by Pumice')
     if name not in known:
-        raise ValueError(f'unknown {what} "{name}"{_hint(name, known) or "; there are " + ", ".join(known)}')
-
-
-def _hint(word: str, known: Iterable[str]) -> str:
-    close = get_close_matches(word, list(known), n=1)
-    return f'; did you mean "{close[0]}"?' if close else ""
+        raise ValueError(f'unknown {what} "{name}"{hint(name, known) or "; there are " + ", ".join(known)}')

@@ -99,6 +99,8 @@ class MigrationSettings(Section, frozen=True):
     default_delete_options: Json | None = None
     eviction_policy: Literal["Eviction", "Delete", "SoftEviction"] = "Eviction"
     evict_qps: float | str = field(default=10, name="evictQPS")
+    max_concurrent_reconciles: Count = 1
+    """Accepted, and without effect."""
     evict_burst: Count = 1
     arbitration_args: Arbitration = Arbitration()
     object_limiters: ObjectLimiters = ObjectLimiters()
