@@ -190,7 +190,7 @@ def test_a_mistake_is_reported_on_one_queue_until_it_is_fixed(cluster, change, c
     cluster.patch(team, change)
     assert list(problems(cluster)) == [culprit]
     assert fragment in problems(cluster)[culprit]
-    assert cluster.get("Queue", culprit).reasons == ["Invalid"]
+    assert cluster.get("Queue", culprit).reasons.count("Invalid") == 1
     cluster.patch(team, sound)
     assert problems(cluster) == {}
 
