@@ -8,10 +8,10 @@ from pumice.api.documents import parse_documents
 from pumice.scheduler.config import load_config
 from tests.support.plane import eventually
 
+# The programs there have tests of their own.
+_SUFFIXES = (".yaml", ".conf")
 FOLDER = Path(__file__).parents[2] / "examples"
-EXAMPLES = sorted(str(path.relative_to(FOLDER)) for path in FOLDER.rglob("*.*") if path.suffix != ".md")
-# A package, which test_plugin.py installs and runs.
-EXAMPLES = [name for name in EXAMPLES if not name.startswith("plugin/")]
+EXAMPLES = sorted(str(path.relative_to(FOLDER)) for path in FOLDER.rglob("*.*") if path.suffix in _SUFFIXES)
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
