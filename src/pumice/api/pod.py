@@ -87,7 +87,12 @@ class Terminated(Struct, frozen=True):
     finished_at: datetime | None = None
 
 
+class Waiting(Struct, frozen=True):
+    reason: str = ""
+
+
 class ContainerState(Struct, frozen=True):
+    waiting: Waiting | None = None
     terminated: Terminated | None = None
 
 

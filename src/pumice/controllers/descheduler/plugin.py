@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any, ClassVar, Literal, Protocol
 
-from pumice.api.effects import Step
+from pumice.api.effects import Result, Step
 from pumice.api.meta import Kind
 from pumice.api.node import Node
 from pumice.api.pod import Pod
@@ -32,6 +32,12 @@ class Round(Protocol):
     def fits(self, pod: Pod, node: Node) -> bool:
         """By room, cordon, taints, selector and node affinity. Only a Reservation is sure."""
 
+    def leaving(self, pod: Pod) -> bool:
+        """It has an unfinished migration, or this round has evicted it."""
+
+    def read(self, kind: Kind) -> Result | None:
+        """What `Plugin.reads` asked for, or None if no answer came in time."""
+
     def evictable(self, pod: Pod) -> bool: ...
 
     def evict(self, pod: Pod, reason: str) -> bool:
@@ -54,6 +60,10 @@ class Plugin(ABC):
 
     def __init__(self, arguments: Any) -> None:
         self.arguments = arguments
+
+    def reads(self, store: Store, now: float) -> tuple[Kind, ...]:
+        """The kinds that cannot be watched, to be read before the coming round."""
+        return ()
 
     @abstractmethod
     def run(self, round: Round) -> None: ...

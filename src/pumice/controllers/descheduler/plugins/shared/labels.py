@@ -1,0 +1,34 @@
+"""Finding the pods of a selector without trying it on every pod."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from pumice.api.pod import Pod
+from pumice.api.selectors import LabelSelector, Requirement, equal_to
+
+
+def requirements(pod: Pod, selector: LabelSelector, same_keys: Sequence[str]) -> tuple[Requirement, ...]:
+    """A term's selector with its `matchLabelKeys` filled in from the pod."""
+    return selector.requirements + equal_to({key: pod.labels[key] for key in same_keys if key in pod.labels})
+
+
+class LabelIndex:
+    def __init__(self, pods: Iterable[Pod]) -> None:
+        self._pods: dict[tuple[str, ...], list[Pod]] = defaultdict(list)
+        for pod in pods:
+            namespace = pod.namespace
+            self._pods[namespace,].append(pod)
+            for key, value in pod.labels.items():
+                self._pods[namespace, key].append(pod)
+                self._pods[namespace, key, value].append(pod)
+
+    def matching(self, namespace: str, wanted: Sequence[Requirement]) -> list[Pod]:
+        supersets = [[self._pods[namespace,]]]
+        for one in wanted:
+            if one.operator == "In":
+                supersets.append([self._pods[namespace, one.key, value] for value in sorted(set(one.values))])
+            elif one.operator == "Exists":
+                supersets.append([self._pods[namespace, one.key]])
+        smallest = min(supersets, key=lambda lists: sum(map(len, lists)))
+        pods = (pod for part in smallest for pod in part)
+        return [pod for pod in pods if all(one.accepts(pod.labels.get(one.key)) for one in wanted)]

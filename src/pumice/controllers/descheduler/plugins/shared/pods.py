@@ -1,0 +1,47 @@
+"""The pods of a round: which count, which go first, and what state they are in."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from pumice.api.node import Node
+from pumice.api.pod import ContainerStatus, Pod
+from pumice.api.quantity import Resources, add
+from pumice.controllers.descheduler.plugin import Round
+
+
+def staying(round: Round, node: Node) -> list[Pod]:
+    """Without those on their way out, or each round would move one more pod for the same cause."""
+    return [pod for pod in round.pods_on(node) if not (pod.finished or pod.terminating or round.leaving(pod))]
+
+
+def movable(round: Round, pods: Iterable[Pod], selects: Callable[[Pod], bool]) -> list[Pod]:
+    return sorted((pod for pod in pods if selects(pod) and round.evictable(pod)), key=least_important)
+
+
+def least_important(pod: Pod) -> tuple[int, float, str]:
+    return pod.spec.priority or 0, -pod.created, pod.key
+
+
+def selected(round: Round, selects: Callable[[Pod], bool]) -> Iterator[Pod]:
+    """Failed ones too."""
+    return (pod for node in round.nodes for pod in round.pods_on(node) if selects(pod))
+
+
+def demand(round: Round, pod: Pod) -> Resources:
+    return {**round.request(pod), "pods": 1}
+
+
+def total_demand(round: Round, pods: Iterable[Pod]) -> Resources:
+    total: Resources = {}
+    for pod in pods:
+        add(total, demand(round, pod))
+    return total
+
+
+def containers(pod: Pod, with_init: bool) -> tuple[ContainerStatus, ...]:
+    return pod.status.container_statuses + (pod.status.init_container_statuses if with_init else ())
+
+
+def states(pod: Pod, with_init: bool) -> set[str]:
+    """The pod's phase and reason, and why its containers wait or ended."""
+    parts = [part for one in containers(pod, with_init) for part in (one.state.waiting, one.state.terminated)]
+    return {pod.status.phase, pod.status.reason, *(part.reason for part in parts if part)} - {""}
