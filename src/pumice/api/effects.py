@@ -79,6 +79,18 @@ class Delete:
 
 
 @dataclass(frozen=True, slots=True)
+class Evict:
+    """Evict the pod of the target's UID through the Eviction API. A budget's refusal fails with 429.
+
+    It is a success, and nothing is sent, if that pod is gone or terminating already.
+    """
+
+    target: Pod
+    options: Json | None = None
+    """DeleteOptions."""
+
+
+@dataclass(frozen=True, slots=True)
 class Read:
     """Read an object past the cache, into `Result.found`. It is a success if there is none."""
 
@@ -148,7 +160,7 @@ class WakeAt:
     time: float
 
 
-Request = Bind | Create | Patch | Delete | Read | ReadAll | ConfirmGone
+Request = Bind | Create | Patch | Delete | Evict | Read | ReadAll | ConfirmGone
 
 
 @dataclass(frozen=True, slots=True)
@@ -197,7 +209,7 @@ class Result:
     versions: dict[Kind, int] = field(default_factory=dict)
     """The highest resourceVersion that a Create or Patch came back with, by kind."""
     deleted: list[Object] = field(default_factory=list)
-    """The targets of the Deletes that succeeded."""
+    """The targets of the Deletes and Evicts that succeeded."""
     found: Object | None = None
     documents: Sequence[tuple[Object, Document]] = ()
     replies: dict[Call, bytes | NoReply] = field(default_factory=dict)

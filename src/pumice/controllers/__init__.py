@@ -7,6 +7,7 @@ from pumice.controllers.commands import StrayCommands
 from pumice.controllers.cooldown import CooldownWarnings
 from pumice.controllers.job.controller import JobController
 from pumice.controllers.migration.arbiter import Arbiter
+from pumice.controllers.migration.controller import MigrationController
 from pumice.controllers.migration.settings import MigrationSettings
 from pumice.controllers.podgroup import PodGroupController
 from pumice.controllers.queue.controller import QueueController
@@ -28,6 +29,7 @@ def controllers(
         PodGroupController(store, scheduler_names, inherit_owner_annotations),
         StrayCommands(store),
         Arbiter(store, migration),
+        MigrationController(store, migration),
         BudgetWarnings(store, scheduler_names),
         CooldownWarnings(store, scheduler_names),
     ]

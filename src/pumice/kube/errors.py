@@ -18,3 +18,7 @@ class ApiError(PumiceError):
     def transient(self) -> bool:
         """The same request may well succeed later."""
         return self.status in (0, 408, 429) or self.status >= 500
+
+
+class EvictionRefused(ApiError):
+    """A 429 about one pod, as from a PodDisruptionBudget. It does not ask the client to slow down."""

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from pumice.api.effects import Lane
-from pumice.kube.errors import ApiError
+from pumice.kube.errors import ApiError, EvictionRefused
 
 Send = Callable[[], Awaitable[None]]
 
@@ -107,7 +107,8 @@ class Lanes:
         except Exception as error:
             failure = error
         waiting.attempts += 1
-        if isinstance(failure, ApiError) and failure.status == 429 and waiting.attempts < _THROTTLED_ATTEMPTS:
+        may_retry = waiting.attempts < _THROTTLED_ATTEMPTS and not isinstance(failure, EvictionRefused)
+        if isinstance(failure, ApiError) and failure.status == 429 and may_retry:
             # The server limits the client, not the request, so every lane pauses.
             pause = min(failure.retry_after or 1, _LONGEST_PAUSE)
             self._paused_until = max(self._paused_until, self._loop.time() + pause)

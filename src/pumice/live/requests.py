@@ -6,10 +6,10 @@ from typing import assert_never
 import msgspec
 
 from pumice.api.configuration import with_ssh_keys
-from pumice.api.effects import Bind, ConfirmGone, Create, Delete, Patch, Read, ReadAll, Request, Result
+from pumice.api.effects import Bind, ConfirmGone, Create, Delete, Evict, Patch, Read, ReadAll, Request, Result
 from pumice.api.meta import Json, Kind, Object, decode
 from pumice.kube.client import MERGE_PATCH, STRATEGIC_PATCH, Client, path_of, typed
-from pumice.kube.errors import ApiError
+from pumice.kube.errors import ApiError, EvictionRefused
 from pumice.live.ssh_keys import new_key_pair
 
 _decode_metadata = msgspec.json.Decoder(Object).decode
@@ -27,6 +27,9 @@ async def perform(client: Client, request: Request, result: Result) -> None:
             _wrote(result, type(request.target), await _patch(client, request))
         case Delete():
             await _delete(client, request)
+            result.deleted.append(request.target)
+        case Evict():
+            await _evict(client, request)
             result.deleted.append(request.target)
         case Read():
             result.found = await _read(client, request.target)
@@ -116,6 +119,26 @@ async def _delete(client: Client, delete: Delete) -> None:
     try:
         await client.send("DELETE", _path(delete.target), options)
     except ApiError as error:
+        if error.status != 404 and not (error.status == 409 and "UID" in error.message):
+            raise
+
+
+async def _evict(client: Client, evict: Evict) -> None:
+    pod = evict.target
+    # The server charges the budget before it looks at the UID, so a namesake must not get that far.
+    if not (found := await _read(client, pod)) or found.uid != pod.uid or found.terminating:
+        return
+    body = {
+        "apiVersion": "policy/v1",
+        "kind": "Eviction",
+        "metadata": {"name": pod.name, "namespace": pod.namespace},
+        "deleteOptions": {**(evict.options or {}), "preconditions": {"uid": pod.uid}},
+    }
+    try:
+        await client.send("POST", _path(pod, "eviction"), body)
+    except ApiError as error:
+        if error.status == 429:
+            raise EvictionRefused(429, error.reason, error.message) from None
         if error.status != 404 and not (error.status == 409 and "UID" in error.message):
             raise
 

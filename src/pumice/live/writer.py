@@ -10,6 +10,7 @@ from pumice.api.effects import (
     Call,
     Chain,
     Create,
+    Evict,
     Failure,
     Lane,
     Patch,
@@ -20,7 +21,7 @@ from pumice.api.effects import (
     Together,
 )
 from pumice.kube.client import Client
-from pumice.kube.errors import ApiError
+from pumice.kube.errors import ApiError, EvictionRefused
 from pumice.live.calls import Calls
 from pumice.live.complaints import Complaints
 from pumice.live.events import Events
@@ -99,7 +100,7 @@ class Writer:
     def _failure(self, request: Request, error: Exception) -> Failure:
         status = error.status if isinstance(error, ApiError) else 0
         # These two only mean that the cache was behind.
-        if status not in (404, 409):
+        if status not in (404, 409) and not isinstance(error, EvictionRefused):
             self._complaints.log(_describe(request), error)
         return Failure(request, status, str(error))
 
@@ -116,6 +117,8 @@ def _describe(request: Request) -> str:
             return "bind a Pod"
         case Create():
             return f"create a {request.kind.api.kind}"
+        case Evict():
+            return "evict a Pod"
         case ReadAll():
             return f"list {request.kind.api.resource}"
         case _:

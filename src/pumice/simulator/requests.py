@@ -1,8 +1,10 @@
 """Carrying out one request on the in-memory API server."""
 
+from pumice.api.budgets import PodDisruptionBudget
 from pumice.api.configuration import with_ssh_keys
-from pumice.api.effects import Bind, ConfirmGone, Create, Delete, Patch, Read, ReadAll, Request, Result
+from pumice.api.effects import Bind, ConfirmGone, Create, Delete, Evict, Patch, Read, ReadAll, Request, Result
 from pumice.api.meta import key_of
+from pumice.api.pod import Pod
 from pumice.simulator.admission import Refused
 from pumice.simulator.server import ApiServer, Stored
 
@@ -24,6 +26,9 @@ def perform(server: ApiServer, request: Request, result: Result) -> None:
             found = server[type(target)].get(target.key)
             if found and target.uid in ("", found.object.uid):
                 server.delete(type(target), target.key, target.uid, grace, propagation)
+            result.deleted.append(target)
+        case Evict(target):
+            _evict(server, request)
             result.deleted.append(target)
         case Read(target):
             found = server[type(target)].get(target.key)
@@ -54,6 +59,34 @@ def _create(server: ApiServer, request: Create) -> Stored:
         if wanted != (actual.uid if actual else None):
             raise
         return existing
+
+
+def _evict(server: ApiServer, request: Evict) -> None:
+    found = server[Pod].get(request.target.key)
+    pod = found.object if found else None
+    if not isinstance(pod, Pod) or pod.uid != request.target.uid or pod.terminating:
+        return
+    if pod.status.phase != "Pending" and not pod.finished:
+        _charge_budget(server, pod)
+    options = request.options or {}
+    propagation = options.get("propagationPolicy") or "Background"
+    server.delete(Pod, pod.key, pod.uid, options.get("gracePeriodSeconds"), propagation)
+
+
+def _charge_budget(server: ApiServer, pod: Pod) -> None:
+    """Nothing here refills a budget: that is the work of Kubernetes' disruption controller."""
+    stored = (each.object for each in server[PodDisruptionBudget].values())
+    budgets = [each for each in stored if isinstance(each, PodDisruptionBudget) and each.covers(pod)]
+    if len(budgets) > 1:
+        raise Refused(500, "This pod has more than one PodDisruptionBudget")
+    for budget in budgets:
+        status = budget.status
+        if not pod.ready and status.current_healthy >= status.desired_healthy > 0:
+            return
+        if status.disruptions_allowed <= 0:
+            raise Refused(429, "Cannot evict pod as it would violate the pod's disruption budget.")
+        left = {"status": {"disruptionsAllowed": status.disruptions_allowed - 1}}
+        server.patch(PodDisruptionBudget, budget.key, left, "status")
 
 
 def _note(stored: Stored, result: Result) -> None:

@@ -70,7 +70,12 @@ class Rates:
         for job in jobs.values():
             if self._paid.get(job.key) != job.uid and job.spec.pod_ref.namespace == pod.namespace:
                 eviction = job.condition("Eviction")
-                if eviction and eviction.last_transition_time and keys.EVICT not in job.annotations:
+                if (
+                    job.evicting
+                    and eviction
+                    and eviction.last_transition_time
+                    and keys.EVICT not in job.annotations
+                ):
                     earlier.append(
                         (eviction.last_transition_time.timestamp(), job, unit_of(job, self._store))
                     )
