@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from pumice.api import keys
 from pumice.controllers import controllers
 from pumice.controllers.migration.settings import MigrationSettings
+from pumice.defragment.controller import Defragmenter
+from pumice.defragment.settings import Settings as DefragmentSettings
 from pumice.runtime.component import Component
 from pumice.runtime.core import Core
 from pumice.runtime.runner import Runner
@@ -23,6 +25,7 @@ class Options:
     inherit_owner_annotations: bool = True
     schedule_period: float = 1.0
     migration: MigrationSettings = field(default_factory=MigrationSettings)
+    defragment: DefragmentSettings | None = None
 
 
 def build_core(options: Options) -> tuple[Core, Scheduler | None]:
@@ -39,5 +42,5 @@ def build_core(options: Options) -> tuple[Core, Scheduler | None]:
     if "scheduler" in options.components:
         scheduler = Scheduler(store, options.config, options.scheduler_names)
         scheduler.state.period = options.schedule_period
-        components += scheduler.components
+        components += [*scheduler.components, Runner(Defragmenter(scheduler, options.defragment), store)]
     return Core(store, components), scheduler

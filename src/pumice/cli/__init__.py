@@ -10,6 +10,7 @@ import typer
 from pumice.api.errors import PumiceError
 from pumice.cli import job, pod, queue, reservation
 from pumice.cli.completion import VARIABLE, completion
+from pumice.cli.defrag import defrag
 from pumice.cli.demo import demo
 from pumice.cli.group import QuickGroup
 from pumice.cli.install import install
@@ -27,7 +28,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (run, install, why, migrate, up, demo, completion):
+for command in (run, install, why, migrate, defrag, up, demo, completion):
     app.command()(command)
 for noun in (job, queue, pod, reservation):
     app.add_typer(noun.app)

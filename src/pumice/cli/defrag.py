@@ -1,0 +1,186 @@
+"""`pumice defrag`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from pumice.api.errors import PumiceError
+from pumice.cli.options import Kubeconfig, Master, Output
+
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from pumice.api.meta import Object
+    from pumice.defragment.plan import Outcome, Plan
+    from pumice.defragment.search import Findings
+    from pumice.defragment.settings import Settings
+    from pumice.kube.client import Client
+
+
+_PICKED_UP_WITHIN = 60
+
+
+def defrag(
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Show the plan, and move nothing.")] = False,
+    descheduler_conf: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Plan with this file's filters and limits.")
+    ] = None,
+    output: Output = None,
+    kubeconfig: Kubeconfig = None,
+    master: Master = "",
+) -> None:
+    """Move a few pods, so that a waiting gang fits room that is free but scattered."""
+    import msgspec
+
+    from pumice.cli.connection import call
+    from pumice.cli.output import plain, print_data
+
+    settings = _settings(descheduler_conf)
+    findings = call(kubeconfig, master, lambda client: _search(client, settings))
+    plan, outcome = findings.plan, None
+    if not output:
+        _show(findings)
+    if plan and not dry_run:
+        outcome = call(kubeconfig, master, lambda client: _carry_out(client, plan))
+    if output:
+        found = {"plan": plan, "stuck": findings.stuck, "outcome": outcome}
+        print_data(msgspec.json.decode(msgspec.json.encode(found)), output)
+    elif outcome:
+        print(plain(outcome.message))
+    if (outcome and not outcome.started) or (findings.stuck and not plan):
+        raise typer.Exit(1)
+
+
+def _settings(path: Path | None) -> "Settings":
+    """Whoever asks need not wait for `minWait`."""
+    import dataclasses
+
+    from msgspec.structs import replace
+
+    from pumice.controllers.descheduler.config import load_descheduler_config
+    from pumice.defragment.settings import Settings, settings_of
+
+    settings = settings_of(load_descheduler_config(Path(path))) if path else Settings()
+    return dataclasses.replace(settings, arguments=replace(settings.arguments, min_wait="0s"))
+
+
+async def _search(client: "Client", settings: "Settings") -> "Findings":
+    from pumice.api.migration import PodMigrationJob
+    from pumice.api.reservation import Reservation
+    from pumice.defragment.plan import FIRST_HOLD
+    from pumice.defragment.search import search
+    from pumice.diagnosis.reading import read_snapshot
+    from pumice.diagnosis.whatif import CannotKnow
+
+    for kind in (Reservation, PodMigrationJob):
+        if not await client.serves(kind.api):
+            raise PumiceError(f"the cluster does not serve {kind.api.resource}; `pumice install` adds it")
+    try:
+        snapshot = await read_snapshot(client)
+        if FIRST_HOLD in snapshot[Reservation]:
+            raise PumiceError(f"a plan is under way; deleting Reservation {FIRST_HOLD} would call it off")
+        trial = snapshot.run()
+    except CannotKnow as error:
+        raise PumiceError(f"no plan can be made, as {error}") from None
+    return search(trial.scheduler.placement, settings, trial.server.now, most_gangs=32)
+
+
+def _show(findings: "Findings") -> None:
+    from pumice.cli.output import plain, print_table
+    from pumice.scheduler.reasons import plural
+
+    for gang in findings.stuck:
+        print(plain(f"PodGroup {gang} fits the free room in total, but no allowed moves were found for it."))
+    if not (plan := findings.plan):
+        if not findings.stuck:
+            print("No gang waits for room that is free but scattered.")
+        return
+    nodes = ", ".join(held.node for held in plan.holds)
+    print(plain(f"PodGroup {plan.gang} can start on {nodes} after {plural(len(plan.moves), 'move')}:"))
+    print_table(
+        {
+            "Pod": lambda move: move.key,
+            "From": lambda move: move.source,
+            "To": lambda move: move.target,
+            "Frees": lambda move: ",".join(f"{name}={amount}" for name, amount in move.frees.items()),
+        },
+        plan.moves,
+        indent=2,
+    )
+
+
+async def _carry_out(client: "Client", plan: "Plan") -> "Outcome":
+    """Pumice does the work once the first hold exists, so it goes on if this command is stopped."""
+    import asyncio
+
+    from pumice.api.reservation import Reservation
+    from pumice.defragment import manifests
+
+    created = await client.create(Reservation.api, manifests.hold(plan, 0))
+    progress = asyncio.create_task(_report_progress(client, plan))
+    try:
+        return await _await_outcome(client, int(created["metadata"]["resourceVersion"]))
+    finally:
+        progress.cancel()
+
+
+async def _await_outcome(client: "Client", version: int) -> "Outcome":
+    import asyncio
+
+    from pumice.api.reservation import Reservation
+    from pumice.defragment.plan import FIRST_HOLD, Outcome, outcome_of
+
+    try:
+        async with asyncio.timeout(_PICKED_UP_WITHIN) as patience:
+            while True:
+                async for batch, reached in client.watch(Reservation, version, name=FIRST_HOLD):
+                    version = reached
+                    for seen in batch:
+                        patience.reschedule(None)
+                        if seen.deleted:
+                            outcome = outcome_of(seen.object)
+                            return outcome or Outcome(False, "The plan was called off.")
+    except TimeoutError:
+        await client.delete(Reservation.api, FIRST_HOLD)
+        return Outcome(
+            False, f"No scheduler took up the plan within {_PICKED_UP_WITHIN}s. Is Pumice running?"
+        )
+
+
+async def _report_progress(client: "Client", plan: "Plan") -> None:
+    import asyncio
+    import sys
+
+    from pumice.api.migration import PodMigrationJob
+    from pumice.api.reservation import Reservation
+    from pumice.cli.output import plain
+    from pumice.defragment.plan import plan_id
+
+    said: set[str] = set()
+
+    async def follow(kind: type[Reservation | PodMigrationJob]) -> None:
+        listed = await client.list(kind)
+        objects, version = listed.objects, listed.version
+        say(objects)
+        while True:
+            async for batch, reached in client.watch(kind, version):
+                version = reached
+                say([seen.object for seen in batch if not seen.deleted])
+
+    def say(objects: "Sequence[Object]") -> None:
+        for found in objects:
+            if plan_id(found) != plan.id:
+                continue
+            if isinstance(found, Reservation) and found.status.node_name:
+                line = f"Node {found.status.node_name}: {'clear' if found.phase == 'Available' else 'held'}"
+            elif isinstance(found, PodMigrationJob):
+                pod, status = found.spec.pod_ref, found.status
+                line = f"Pod {pod.namespace}/{pod.name}: {status.reason or status.status or found.phase}"
+            else:
+                continue
+            if line not in said:
+                said.add(line)
+                print(plain(line), file=sys.stderr)
+
+    await asyncio.gather(follow(Reservation), follow(PodMigrationJob))
