@@ -4,8 +4,8 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 
-from pumice.api.effects import Record, Request, Step, Together
-from pumice.api.meta import Key
+from pumice.api.effects import Record, Request, Result, Step, Together
+from pumice.api.meta import Key, Kind
 from pumice.api.node import Node
 from pumice.api.pod import Pod
 from pumice.api.quantity import Resources
@@ -27,6 +27,7 @@ class Decisions:
         self.config, self.store, self.now = config, store, now
         self.fit = Fit(store)
         self.migrations = Migrations(config.migration, scheduler_names, store, self.fit, now)
+        self.read: dict[Kind, Result] = {}
         self.writes: list[Step] = []
         self.evictions: list[tuple[Pod, str]] = []
         """By DefaultEvictor, each with its reason."""
@@ -82,6 +83,12 @@ class Turn:
 
     def fits(self, pod: Pod, node: Node) -> bool:
         return self._fit.fits(pod, node)
+
+    def leaving(self, pod: Pod) -> bool:
+        return pod.key in self._migrations.moving
+
+    def read(self, kind: Kind) -> Result | None:
+        return self._decisions.read.get(kind)
 
     def evictable(self, pod: Pod) -> bool:
         return bool(self._going_with(pod))

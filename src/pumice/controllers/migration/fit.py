@@ -6,7 +6,7 @@ from pumice.api.node import Node
 from pumice.api.pod import Pod
 from pumice.api.quantity import Resources, add, parse_resources
 from pumice.api.requests import pod_requests
-from pumice.api.selectors import NodeSelectorTerm
+from pumice.controllers.migration.node_rules import welcomes
 from pumice.runtime.store import Store
 
 
@@ -46,17 +46,9 @@ class Fit:
         return self._allocatable[node.name]
 
     def fits(self, pod: Pod, node: Node) -> bool:
-        spec = pod.spec
-        required = spec.affinity.node_affinity.required
-        repelling = (taint for taint in node.spec.taints if taint.effect in ("NoSchedule", "NoExecute"))
-        if (
-            node.spec.unschedulable
-            or not (spec.node_selector or {}).items() <= node.labels.items()
-            or (required and not any(_matches(term, node) for term in required.node_selector_terms))
-            or not all(any(given.tolerates(taint) for given in spec.tolerations) for taint in repelling)
-        ):
+        if not welcomes(pod, node):
             return False
-        if spec.node_name == node.name:
+        if pod.spec.node_name == node.name:
             return True
         room, used = self.allocatable(node), self.requested(node)
         return all(used.get(name, 0) + need <= room.get(name, 0) for name, need in self.request(pod).items())
@@ -64,11 +56,3 @@ class Fit:
     def fits_elsewhere(self, pod: Pod) -> bool:
         nodes = self._store[Node].values()
         return any(node.name != pod.spec.node_name and node.ready and self.fits(pod, node) for node in nodes)
-
-
-def _matches(term: NodeSelectorTerm, node: Node) -> bool:
-    return (
-        bool(term.match_expressions or term.match_fields)
-        and all(wanted.accepts(node.labels.get(wanted.key)) for wanted in term.match_expressions)
-        and all(wanted.accepts(node.name) for wanted in term.match_fields)
-    )

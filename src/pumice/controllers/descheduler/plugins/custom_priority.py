@@ -7,8 +7,9 @@ import numpy as np
 
 from pumice.api.effects import Patch
 from pumice.api.node import Node
+from pumice.api.selectors import LabelSelector
 from pumice.controllers.descheduler.plugin import Plugin, Round
-from pumice.controllers.descheduler.plugins.shared.arguments import MovingScope, Selector
+from pumice.controllers.descheduler.plugins.shared.arguments import MovingScope
 from pumice.controllers.descheduler.plugins.shared.pods import movable, staying
 from pumice.controllers.descheduler.plugins.shared.targets import Mask, Targets
 from pumice.controllers.migration.settings import Section
@@ -16,7 +17,7 @@ from pumice.controllers.migration.settings import Section
 
 class Tier(Section, frozen=True):
     name: str
-    node_selector: Selector
+    node_selector: LabelSelector
 
 
 class Arguments(MovingScope, frozen=True):

@@ -9,16 +9,18 @@ import numpy as np
 
 from pumice.api.pod import Pod
 from pumice.controllers.descheduler.plugin import Plugin, Round
-from pumice.controllers.descheduler.plugins.shared.arguments import NamespaceFilter
-from pumice.controllers.descheduler.plugins.shared.node_rules import welcomes
 from pumice.controllers.descheduler.plugins.shared.pods import movable, staying
 from pumice.controllers.descheduler.plugins.shared.targets import Targets
-from pumice.controllers.migration.settings import Section
+from pumice.controllers.migration.node_rules import welcomes
+from pumice.controllers.migration.settings import Namespaces, Section
 
 
 class Arguments(Section, frozen=True):
-    namespaces: NamespaceFilter = NamespaceFilter()
+    namespaces: Namespaces = Namespaces()
     exclude_owner_kinds: tuple[str, ...] = ()
+
+    def selects(self, pod: Pod) -> bool:
+        return self.namespaces.allows(pod.namespace)
 
 
 class RemoveDuplicates(Plugin):
@@ -49,7 +51,7 @@ class RemoveDuplicates(Plugin):
                 continue
             owner = sample.metadata.owner_references[0]
             reason = f"{len(pods)} pods of {owner.kind} {owner.name} are on one node, whose share is {share}"
-            for pod in movable(round, pods, self.arguments.namespaces.admits):
+            for pod in movable(round, pods, self.arguments.selects):
                 if counts[row] <= share:
                     break
                 if (to := targets.move(pod, partial(round.evict, pod, reason), counts < share)) is not None:

@@ -2,8 +2,9 @@
 
 from pumice.api.pod import Pod
 from pumice.controllers.descheduler.plugin import Plugin, Round
-from pumice.controllers.descheduler.plugins.shared.arguments import Count, PodScope
+from pumice.controllers.descheduler.plugins.shared.arguments import PodScope
 from pumice.controllers.descheduler.plugins.shared.pods import containers, selected, states
+from pumice.controllers.migration.settings import Count
 
 
 class Arguments(PodScope, frozen=True):

@@ -9,7 +9,7 @@ from msgspec import Meta
 from pumice.api.node import Node
 from pumice.controllers.descheduler.plugin import Plugin, Round
 from pumice.controllers.descheduler.plugins.shared.arguments import MovingScope
-from pumice.controllers.descheduler.plugins.shared.pods import demand, movable, staying, total_demand
+from pumice.controllers.descheduler.plugins.shared.pods import movable, staying, total_request
 from pumice.controllers.descheduler.plugins.shared.targets import Targets
 
 
@@ -35,13 +35,13 @@ class FragmentationAware(Plugin):
         if len(names := [name for name in arguments.resources if allocatable.get(name)]) < 2:
             return
         pods = staying(round, node)
-        used = total_demand(round, pods)
+        used = total_request(round, pods)
         before = _deviation([used.get(name, 0) / allocatable[name] for name in names])
         if before <= arguments.imbalance_threshold:
             return
         options = []
         for pod in movable(round, pods, arguments.selects):
-            own = demand(round, pod)
+            own = round.request(pod)
             after = _deviation([(used.get(name, 0) - own.get(name, 0)) / allocatable[name] for name in names])
             if before - after > arguments.min_improvement_threshold:
                 options.append((after, pod))

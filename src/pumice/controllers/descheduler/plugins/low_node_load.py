@@ -11,21 +11,16 @@ from pumice.api.metrics import NodeMetric, NodeMetrics, PodMetrics
 from pumice.api.node import Node
 from pumice.api.pod import Pod
 from pumice.api.quantity import Resources, add
+from pumice.api.selectors import LabelSelector
 from pumice.api.times import format_duration, parse_duration
 from pumice.controllers.descheduler.plugin import Plugin, Round
 from pumice.controllers.descheduler.plugins.shared.anomalies import Anomalies, AnomalyCondition
-from pumice.controllers.descheduler.plugins.shared.arguments import (
-    Count,
-    MovingScope,
-    Positive,
-    Selector,
-    Thresholds,
-)
+from pumice.controllers.descheduler.plugins.shared.arguments import MovingScope, Positive, Thresholds
 from pumice.controllers.descheduler.plugins.shared.levels import Level, Relief, band, check_band
 from pumice.controllers.descheduler.plugins.shared.load import Load, measure, usable
 from pumice.controllers.descheduler.plugins.shared.pods import movable, staying
 from pumice.controllers.descheduler.plugins.shared.targets import Targets
-from pumice.controllers.migration.settings import Section
+from pumice.controllers.migration.settings import Count, Section
 from pumice.runtime.store import Store
 
 _BELOW_PROD = (range(3000, 4000), range(5000, 6000), range(7000, 8000))
@@ -34,7 +29,7 @@ _BELOW_PROD = (range(3000, 4000), range(5000, 6000), range(7000, 8000))
 
 class NodePool(Section, frozen=True):
     name: str = ""
-    node_selector: Selector = Selector()
+    node_selector: LabelSelector = LabelSelector()
     use_deviation_thresholds: bool = False
     low_thresholds: Thresholds = {}
     high_thresholds: Thresholds = {}

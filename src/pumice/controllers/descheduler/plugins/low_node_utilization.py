@@ -1,15 +1,13 @@
 """Move pods from nodes with high requests to nodes with low ones."""
 
-from functools import partial
-
 from pumice.api.node import Node
 from pumice.api.pod import Pod
 from pumice.controllers.descheduler.plugin import Plugin, Round
-from pumice.controllers.descheduler.plugins.shared.arguments import Count, NamespaceFilter, Thresholds
+from pumice.controllers.descheduler.plugins.shared.arguments import Thresholds
 from pumice.controllers.descheduler.plugins.shared.levels import Relief, band, check_band, requested_levels
-from pumice.controllers.descheduler.plugins.shared.pods import demand, movable, staying
+from pumice.controllers.descheduler.plugins.shared.pods import movable, staying
 from pumice.controllers.descheduler.plugins.shared.targets import Targets
-from pumice.controllers.migration.settings import Section
+from pumice.controllers.migration.settings import Count, Namespaces, Section
 
 
 class Arguments(Section, frozen=True):
@@ -17,13 +15,16 @@ class Arguments(Section, frozen=True):
     target_thresholds: Thresholds
     use_deviation_thresholds: bool = False
     number_of_nodes: Count = 0
-    evictable_namespaces: NamespaceFilter = NamespaceFilter()
+    evictable_namespaces: Namespaces = Namespaces()
 
     def __post_init__(self) -> None:
         if not self.thresholds or self.thresholds.keys() != self.target_thresholds.keys():
             raise ValueError("thresholds and targetThresholds must name the same resources, at least one")
         deviation = self.use_deviation_thresholds
         check_band("thresholds", self.thresholds, "targetThresholds", self.target_thresholds, deviation)
+
+    def selects(self, pod: Pod) -> bool:
+        return self.evictable_namespaces.allows(pod.namespace)
 
 
 class LowNodeUtilization(Plugin):
@@ -41,10 +42,10 @@ class LowNodeUtilization(Plugin):
             return
 
         def candidates(node: Node) -> list[Pod]:
-            return movable(round, staying(round, node), arguments.evictable_namespaces.admits)
+            return movable(round, staying(round, node), arguments.selects)
 
         hot = sorted(
             (level for level in levels if level.above(high)), key=lambda one: -one.weighted(high, {})
         )
         targets = Targets(round, [level.node for level in cold])
-        Relief(high, candidates, partial(demand, round), round.evict, targets, "requested").run(hot, cold)
+        Relief(high, candidates, round.request, round.evict, targets, "requested").run(hot, cold)

@@ -11,9 +11,9 @@ from pumice.api.node import Node
 from pumice.api.pod import Pod
 from pumice.controllers.descheduler.plugin import Plugin, Round
 from pumice.controllers.descheduler.plugins.shared.arguments import PodScope
-from pumice.controllers.descheduler.plugins.shared.node_rules import matches, selects
 from pumice.controllers.descheduler.plugins.shared.pods import movable, staying
 from pumice.controllers.descheduler.plugins.shared.targets import Targets
+from pumice.controllers.migration.node_rules import matches, selects
 
 AffinityType = Literal[
     "requiredDuringSchedulingIgnoredDuringExecution", "preferredDuringSchedulingIgnoredDuringExecution"

@@ -3,8 +3,8 @@
 from pumice.api.node import Taint
 from pumice.controllers.descheduler.plugin import Plugin, Round
 from pumice.controllers.descheduler.plugins.shared.arguments import PodScope
-from pumice.controllers.descheduler.plugins.shared.node_rules import untolerated
 from pumice.controllers.descheduler.plugins.shared.pods import staying
+from pumice.controllers.migration.node_rules import untolerated
 
 
 class Arguments(PodScope, frozen=True):

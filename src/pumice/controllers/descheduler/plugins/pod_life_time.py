@@ -2,8 +2,9 @@
 
 from pumice.api.times import format_duration
 from pumice.controllers.descheduler.plugin import Plugin, Round
-from pumice.controllers.descheduler.plugins.shared.arguments import Count, PodScope
+from pumice.controllers.descheduler.plugins.shared.arguments import PodScope
 from pumice.controllers.descheduler.plugins.shared.pods import selected, states
+from pumice.controllers.migration.settings import Count
 
 
 class Arguments(PodScope, frozen=True, kw_only=True):

@@ -12,7 +12,7 @@ from pumice.api.pod import Pod
 from pumice.controllers.descheduler.plugin import Plugin, Round
 from pumice.controllers.descheduler.plugins.shared.arguments import NativeScope, Positive
 from pumice.controllers.descheduler.plugins.shared.levels import Level
-from pumice.controllers.descheduler.plugins.shared.pods import demand, staying
+from pumice.controllers.descheduler.plugins.shared.pods import staying
 
 _LAST = 2**31 - 1
 
@@ -55,7 +55,7 @@ class ScaleDownBinPack(Plugin):
         """What would stay on the node over what could go, and the pods that could go, largest first."""
         arguments, allocatable, pods = self.arguments, round.allocatable(node), staying(round, node)
         sizes = {
-            pod.key: Level(node, allocatable, demand(round, pod)).weighted(
+            pod.key: Level(node, allocatable, round.request(pod)).weighted(
                 arguments.resources, arguments.resource_weights
             )
             for pod in pods

@@ -12,9 +12,9 @@ from pumice.api.pod import Pod
 from pumice.controllers.descheduler.plugin import Plugin, Round
 from pumice.controllers.descheduler.plugins.shared.arguments import PodScope
 from pumice.controllers.descheduler.plugins.shared.labels import LabelIndex, requirements
-from pumice.controllers.descheduler.plugins.shared.node_rules import rules_of, selects, tolerates
 from pumice.controllers.descheduler.plugins.shared.pods import movable, staying
 from pumice.controllers.descheduler.plugins.shared.targets import Targets
+from pumice.controllers.migration.node_rules import rules_of, selects, tolerates
 
 Domains = NDArray[np.int64]
 """The number of each node's domain, or -1."""

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from pumice.api.times import parse_duration
-from pumice.controllers.descheduler.plugins.shared.arguments import Count, Positive
-from pumice.controllers.migration.settings import Section
+from pumice.controllers.descheduler.plugins.shared.arguments import Positive
+from pumice.controllers.migration.settings import Count, Section
 
 
 class AnomalyCondition(Section, frozen=True):

@@ -13,56 +13,33 @@ from pumice.controllers.migration.settings import Namespaces, Section
 
 log = logging.getLogger(__name__)
 
-Count = Annotated[int, Meta(ge=0)]
 Positive = Annotated[int, Meta(ge=1)]
 Thresholds = dict[str, Annotated[float, Meta(ge=0, le=100)]]
 """Percentages of a node's allocatable resources."""
 
 
-class Selector(LabelSelector, frozen=True, forbid_unknown_fields=True):
-    """Strict, because a misspelt key would select everything."""
-
-    def __post_init__(self) -> None:
-        for requirement in self.match_expressions:
-            if requirement.operator not in ("In", "NotIn", "Exists", "DoesNotExist"):
-                raise ValueError(
-                    f"operator {requirement.operator!r} is not In, NotIn, Exists or DoesNotExist"
-                )
-            if not requirement.key or bool(requirement.values) != (requirement.operator in ("In", "NotIn")):
-                raise ValueError("an expression needs a key, and has values only with In and NotIn")
-
-
-class NamespaceFilter(Namespaces, frozen=True):
-    def __post_init__(self) -> None:
-        if self.include and self.exclude:
-            raise ValueError("give either include or exclude, not both")
-
-    def admits(self, pod: Pod) -> bool:
-        return pod.namespace in self.include if self.include else pod.namespace not in self.exclude
-
-
 class PodScope(Section, frozen=True):
     """What the plugins of Kubernetes' descheduler take."""
 
-    namespaces: NamespaceFilter = NamespaceFilter()
-    label_selector: Selector = Selector()
+    namespaces: Namespaces = Namespaces()
+    label_selector: LabelSelector = LabelSelector()
 
     def selects(self, pod: Pod) -> bool:
-        return self.namespaces.admits(pod) and self.label_selector.matches(pod.labels)
+        return self.namespaces.allows(pod.namespace) and self.label_selector.matches(pod.labels)
 
 
 class PodSelector(Section, frozen=True):
     name: str = ""
-    selector: Selector | None = None
+    selector: LabelSelector | None = None
 
 
 class NativeScope(Section, frozen=True):
     """What Koordinator's own plugins take."""
 
     paused: bool = False
-    node_selector: Selector = Selector()
+    node_selector: LabelSelector = LabelSelector()
     pod_selectors: tuple[PodSelector, ...] = ()
-    evictable_namespaces: NamespaceFilter = NamespaceFilter()
+    evictable_namespaces: Namespaces = Namespaces()
 
     def nodes(self, round: Round) -> list[Node]:
         return (
@@ -72,7 +49,7 @@ class NativeScope(Section, frozen=True):
     def selects(self, pod: Pod) -> bool:
         selectors = [entry.selector for entry in self.pod_selectors if entry.selector is not None]
         chosen = not selectors or any(selector.matches(pod.labels) for selector in selectors)
-        return chosen and self.evictable_namespaces.admits(pod)
+        return chosen and self.evictable_namespaces.allows(pod.namespace)
 
 
 class MovingScope(NativeScope, frozen=True):

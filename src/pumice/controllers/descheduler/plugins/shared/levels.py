@@ -9,7 +9,7 @@ from pumice.api.node import Node
 from pumice.api.pod import Pod
 from pumice.api.quantity import Resources, add
 from pumice.controllers.descheduler.plugin import Round
-from pumice.controllers.descheduler.plugins.shared.pods import staying, total_demand
+from pumice.controllers.descheduler.plugins.shared.pods import staying, total_request
 from pumice.controllers.descheduler.plugins.shared.targets import Targets
 
 Percentages = Mapping[str, float]
@@ -37,7 +37,7 @@ class Level:
 
 def requested_levels(round: Round) -> list[Level]:
     return [
-        Level(node, round.allocatable(node), total_demand(round, staying(round, node)))
+        Level(node, round.allocatable(node), total_request(round, staying(round, node)))
         for node in round.nodes
     ]
 

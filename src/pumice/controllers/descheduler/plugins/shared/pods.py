@@ -6,6 +6,7 @@ from pumice.api.node import Node
 from pumice.api.pod import ContainerStatus, Pod
 from pumice.api.quantity import Resources, add
 from pumice.controllers.descheduler.plugin import Round
+from pumice.controllers.migration.order import eviction_order
 
 
 def staying(round: Round, node: Node) -> list[Pod]:
@@ -14,11 +15,7 @@ def staying(round: Round, node: Node) -> list[Pod]:
 
 
 def movable(round: Round, pods: Iterable[Pod], selects: Callable[[Pod], bool]) -> list[Pod]:
-    return sorted((pod for pod in pods if selects(pod) and round.evictable(pod)), key=least_important)
-
-
-def least_important(pod: Pod) -> tuple[int, float, str]:
-    return pod.spec.priority or 0, -pod.created, pod.key
+    return sorted((pod for pod in pods if selects(pod) and round.evictable(pod)), key=eviction_order)
 
 
 def selected(round: Round, selects: Callable[[Pod], bool]) -> Iterator[Pod]:
@@ -26,14 +23,10 @@ def selected(round: Round, selects: Callable[[Pod], bool]) -> Iterator[Pod]:
     return (pod for node in round.nodes for pod in round.pods_on(node) if selects(pod))
 
 
-def demand(round: Round, pod: Pod) -> Resources:
-    return {**round.request(pod), "pods": 1}
-
-
-def total_demand(round: Round, pods: Iterable[Pod]) -> Resources:
+def total_request(round: Round, pods: Iterable[Pod]) -> Resources:
     total: Resources = {}
     for pod in pods:
-        add(total, demand(round, pod))
+        add(total, round.request(pod))
     return total
 
 

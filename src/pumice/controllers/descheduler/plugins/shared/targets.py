@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 from pumice.api.node import Node
 from pumice.api.pod import Pod
 from pumice.controllers.descheduler.plugin import Round
-from pumice.controllers.descheduler.plugins.shared.node_rules import rules_of, welcomes
-from pumice.controllers.descheduler.plugins.shared.pods import demand
+from pumice.controllers.migration.node_rules import rules_of, welcomes
 
 Mask = NDArray[np.bool_]
 
@@ -33,7 +32,7 @@ class Targets:
     def open_to(self, pod: Pod) -> Mask:
         """The other nodes that welcome the pod and have room for it."""
         mask = self.where(welcomes, pod).copy()
-        for name, amount in demand(self._round, pod).items():
+        for name, amount in self._round.request(pod).items():
             if amount:
                 mask &= self._free_of(name) >= amount
         if (own := self.rows.get(pod.spec.node_name)) is not None:
@@ -45,7 +44,7 @@ class Targets:
         return int(mask.argmax()) if mask.any() else None
 
     def charge(self, pod: Pod, row: int, times: int = 1) -> None:
-        for name, amount in demand(self._round, pod).items():
+        for name, amount in self._round.request(pod).items():
             self._free_of(name)[row] -= amount * times
 
     def move(self, pod: Pod, evict: Callable[[], bool], among: Mask | None = None) -> int | None:
@@ -57,13 +56,7 @@ class Targets:
 
     def _free_of(self, name: str) -> NDArray[np.float64]:
         if name not in self._free:
-            free = [
-                self._round.allocatable(node).get(name, 0) - self._used(node, name) for node in self.nodes
-            ]
-            self._free[name] = np.array(free, dtype=float)
+            whole = [self._round.allocatable(node).get(name, 0) for node in self.nodes]
+            used = [self._round.requested(node).get(name, 0) for node in self.nodes]
+            self._free[name] = np.subtract(whole, used, dtype=float)
         return self._free[name]
-
-    def _used(self, node: Node, name: str) -> int:
-        if name == "pods":
-            return sum(not pod.finished for pod in self._round.pods_on(node))
-        return self._round.requested(node).get(name, 0)
