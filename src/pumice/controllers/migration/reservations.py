@@ -12,6 +12,7 @@ from pumice.api.times import positive_duration
 from pumice.controllers.children import as_json
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+_PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 _COMPLETION_INDEX = "batch.kubernetes.io/job-completion-index"
 _NAMES_AT_RANDOM = {("apps/v1", "ReplicaSet"), ("v1", "ReplicationController"), ("batch/v1", "Job")}
 _NOT_COPIED = (
@@ -138,6 +139,9 @@ def _narrow(spec: Json, wanted: Json) -> None:
         _require(spec, [{"matchExpressions": expressions}])
     if terms := _required(wanted).get("nodeSelectorTerms"):
         _require(spec, terms)
+    if preferred := wanted["affinity"]["nodeAffinity"].get(_PREFERRED):
+        own = spec.setdefault("affinity", {}).setdefault("nodeAffinity", {})
+        own[_PREFERRED] = [*own.get(_PREFERRED, ()), *preferred]
 
 
 def _required(spec: Json) -> Json:
