@@ -1,12 +1,15 @@
 """Assembles the core that both drivers run."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pumice.api import keys
 from pumice.controllers import controllers
+from pumice.controllers.descheduler.config import DeschedulerConfig
+from pumice.controllers.descheduler.controller import Descheduler
 from pumice.controllers.migration.settings import MigrationSettings
 from pumice.defragment.controller import Defragmenter
 from pumice.defragment.settings import Settings as DefragmentSettings
+from pumice.defragment.settings import settings_of
 from pumice.runtime.component import Component
 from pumice.runtime.core import Core
 from pumice.runtime.runner import Runner
@@ -26,6 +29,12 @@ class Options:
     schedule_period: float = 1.0
     migration: MigrationSettings = field(default_factory=MigrationSettings)
     defragment: DefragmentSettings | None = None
+    descheduler: DeschedulerConfig | None = None
+
+    def with_descheduler(self, config: DeschedulerConfig) -> "Options":
+        """Its file also holds the settings of migration and of Defragment."""
+        defragment = None if config.defragment is None else settings_of(config)
+        return replace(self, descheduler=config, migration=config.migration, defragment=defragment)
 
 
 def build_core(options: Options) -> tuple[Core, Scheduler | None]:
@@ -39,6 +48,8 @@ def build_core(options: Options) -> tuple[Core, Scheduler | None]:
             store, options.scheduler_names, options.migration, inherit_owner_annotations=inherit
         )
         components += [Runner(controller, store) for controller in chosen]
+        if options.descheduler:
+            components.append(Descheduler(store, options.descheduler, options.scheduler_names))
     if "scheduler" in options.components:
         scheduler = Scheduler(store, options.config, options.scheduler_names)
         scheduler.state.period = options.schedule_period

@@ -23,6 +23,12 @@ def run(
             help="Actions and plugins, in Volcano's format. Reloaded on change. Or gpu-cluster, a ready one.",
         ),
     ] = None,
+    descheduler_conf: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Descheduling and the limits of migration, in Koordinator's format."
+        ),
+    ] = None,
     scheduler_name: Annotated[
         list[str] | None,
         typer.Option(
@@ -62,6 +68,7 @@ def run(
 
     import uvloop
 
+    from pumice.controllers.descheduler.config import load_descheduler_config
     from pumice.core import COMPONENTS, Options
     from pumice.live.endpoints import listen
     from pumice.live.reload import ConfigFile
@@ -74,6 +81,8 @@ def run(
     names = _split(scheduler_name or [keys.DEFAULT_SCHEDULER], "--scheduler-name")
     file = ConfigFile(locate_config(scheduler_conf)) if scheduler_conf else None
     options = Options(file.config if file else default_config(), names, chosen, inherit, period)
+    if descheduler_conf:
+        options = options.with_descheduler(load_descheduler_config(descheduler_conf))
 
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     with listen(listen_address) as listener:

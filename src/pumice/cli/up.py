@@ -32,20 +32,27 @@ def up(
     scheduler_conf: Annotated[
         Path | None, typer.Option(metavar="FILE", help="As for pumice run. Reloaded on change.")
     ] = None,
+    descheduler_conf: Annotated[Path | None, typer.Option(metavar="FILE", help="As for pumice run.")] = None,
 ) -> None:
     """Run Pumice on a real local control plane with simulated GPU nodes, until Ctrl-C."""
     interrupt_on_signals()
     with suppress(KeyboardInterrupt):
         from rich.console import Console
 
+        from pumice.controllers.descheduler.config import load_descheduler_config
+        from pumice.core import Options
         from pumice.local.cluster import local_cluster
         from pumice.scheduler.config import load_config, locate_config
 
         if scheduler_conf:
             scheduler_conf = locate_config(scheduler_conf)
             load_config(scheduler_conf)  # a mistake should not cost a download and a start first
+        if descheduler_conf:
+            Options().with_descheduler(load_descheduler_config(descheduler_conf))
         console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
-        with local_cluster(console, nodes=nodes, gpus=gpus, scheduler_conf=scheduler_conf) as cluster:
+        with local_cluster(
+            console, nodes=nodes, gpus=gpus, scheduler_conf=scheduler_conf, descheduler_conf=descheduler_conf
+        ) as cluster:
             kubeconfig = shlex.quote(str(cluster.plane.kubeconfig))
             programs = shlex.quote(str(cluster.plane.binaries.folder))
             places = {"kubeconfig": kubeconfig, "programs": programs, "address": cluster.address}

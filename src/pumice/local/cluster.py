@@ -45,7 +45,12 @@ class LocalCluster:
 
 @contextmanager
 def local_cluster(
-    console: Console, *, nodes: int, gpus: int, scheduler_conf: Path | None = None
+    console: Console,
+    *,
+    nodes: int,
+    gpus: int,
+    scheduler_conf: Path | None = None,
+    descheduler_conf: Path | None = None,
 ) -> Iterator[LocalCluster]:
     binaries = find_binaries()
     # The assets that envtest hands out have no controller manager.
@@ -58,6 +63,8 @@ def local_cluster(
         flags = [f"--kubeconfig={plane.kubeconfig}", f"--listen-address={address}"]
         if scheduler_conf:
             flags.append(f"--scheduler-conf={scheduler_conf.absolute()}")
+        if descheduler_conf:
+            flags.append(f"--descheduler-conf={descheduler_conf.absolute()}")
         _, log = plane.processes.start(Path(sys.executable), *_PUMICE, "run", *flags, name="pumice")
         if plane.controller_manager:
             plane.start_controller_manager()

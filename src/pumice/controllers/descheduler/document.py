@@ -1,5 +1,7 @@
 """The keys of a DeschedulerConfiguration."""
 
+from msgspec import field
+
 from pumice.api.meta import Json
 from pumice.api.selectors import LabelSelector
 from pumice.api.times import parse_duration
@@ -40,7 +42,7 @@ class Points(Section, frozen=True):
 
 
 class PluginConfig(Named, frozen=True):
-    args: Json = {}
+    args: Json = field(default_factory=dict)
 
 
 class ProfileSection(Named, frozen=True):
@@ -60,8 +62,8 @@ class Document(Section, frozen=True):
     max_no_of_pods_to_evict_total: Count | None = None
     profiles: tuple[ProfileSection, ...] = ()
     # The rest is about Koordinator's own process, and has no effect.
-    leader_election: Json = {}
-    client_connection: Json = {}
+    leader_election: Json = field(default_factory=dict)
+    client_connection: Json = field(default_factory=dict)
     healthz_bind_address: str = ""
     metrics_bind_address: str = ""
     enable_profiling: bool = False

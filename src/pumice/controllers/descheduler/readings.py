@@ -1,50 +1,46 @@
-"""Reads the kinds that cannot be watched, such as those of the metrics API, for the coming round."""
+"""Reads, before a round, the kinds that cannot be watched."""
 
-from collections.abc import Collection
-from typing import Any, cast
+from collections.abc import Iterable
 
 from pumice.api.effects import Chain, ReadAll, Result
 from pumice.api.meta import Kind
-from pumice.runtime.store import Change
 
-PATIENCE = 5.0
-POLL = 0.25
+_PATIENCE = 15.0
 
 
 class Readings:
-    """A component of its own, so that a read that hangs holds a round up for `PATIENCE` at most."""
+    """A kind is not asked for again while a read of it is under way."""
 
-    name = "descheduler/readings"
-    kinds = ()
+    def __init__(self, component: str) -> None:
+        self.results: dict[Kind, Result] = {}
+        self.deadline: float | None = None
+        """Set from the asking until the round."""
+        self._component = component
+        self._unsent: list[Chain] = []
+        self._awaited: dict[Chain, Kind] = {}
 
-    def __init__(self) -> None:
-        self._wanted: list[Kind] = []
-        self._under_way: set[Kind] = set()
-        self._results: dict[Kind, Result] = {}
-        self._deadline: float | None = None
+    def ask(self, kinds: Iterable[Kind], now: float) -> None:
+        self.results, self.deadline = {}, now + _PATIENCE
+        for kind in kinds:
+            if kind not in self._awaited.values():
+                chain = Chain(self._component, kind, [ReadAll(kind)])
+                self._awaited[chain] = kind
+                self._unsent.append(chain)
 
-    def take(self, kinds: Collection[Kind], now: float) -> dict[Kind, Result] | None:
-        """None means to ask again after `POLL`. An answer that comes too late serves the next round."""
-        if self._deadline is None:
-            self._deadline = now + PATIENCE
-            self._wanted = [kind for kind in kinds if kind not in self._under_way]
-            self._under_way.update(kinds)
-        if now < self._deadline and not self._under_way.isdisjoint(kinds):
-            return None
-        results, self._results, self._deadline = self._results, {}, None
+    def awaited_until(self, now: float) -> float | None:
+        """None once the round need wait no longer."""
+        return self.deadline if self._awaited and self.deadline and now < self.deadline else None
+
+    def take(self) -> dict[Kind, Result]:
+        results, self.results, self.deadline = self.results, {}, None
         return results
 
-    def observe(self, change: Change[Any], now: float) -> None:
-        pass
+    def chains(self) -> list[Chain]:
+        chains, self._unsent = self._unsent, []
+        return chains
 
-    def settle(self, result: Result, now: float) -> None:
-        kind = cast(Kind, result.chain.key)
-        self._under_way.discard(kind)
-        self._results[kind] = result
-
-    def step(self, now: float) -> list[Chain]:
-        wanted, self._wanted = self._wanted, []
-        return [Chain(self.name, kind, [ReadAll(kind)]) for kind in wanted]
-
-    def due(self) -> float | None:
-        return 0 if self._wanted else None
+    def settle(self, result: Result) -> bool:
+        """False if the result is not of a read."""
+        if kind := self._awaited.pop(result.chain, None):
+            self.results[kind] = result
+        return kind is not None

@@ -13,6 +13,7 @@ from pumice.controllers.descheduler.config import DIRECT, MIGRATION, Descheduler
 from pumice.controllers.descheduler.evictors import DirectFilter, Migrations, company
 from pumice.controllers.migration.fit import Fit
 from pumice.controllers.migration.members import group_of
+from pumice.controllers.migration.protections import cooled_at, count_evictions
 from pumice.runtime.store import Store
 
 log = logging.getLogger(__name__)
@@ -123,10 +124,13 @@ class Turn:
         if pod.terminating or pod.key in moving or not all(lets_go(pod) for lets_go in self._filters):
             return []
         pods = company(pod, self.store)
-        # Only a job can take a whole gang, or see to it that members leave in turn.
-        if self._profile.evictor == DIRECT and (len(pods) > 1 or self._gang(pod) in self._decisions.gangs):
+        if not pods or cooled_at(pods) > self.now or any(other.key in moving for other in pods):
             return []
-        return [] if any(other.key in moving for other in pods) else pods
+        counts = count_evictions(pods, self.store)
+        if self._profile.evictor == MIGRATION:
+            return [] if isinstance(counts, str) else pods
+        # Only a job can count an eviction, take a whole gang, or see to it that members leave in turn.
+        return [] if counts or len(pods) > 1 or self._gang(pod) in self._decisions.gangs else pods
 
     def _gang(self, pod: Pod) -> Key | None:
         group = group_of(pod, self.store)
