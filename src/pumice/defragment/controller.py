@@ -13,7 +13,7 @@ from pumice.api.times import parse_duration
 from pumice.api.workloads import WORKLOADS
 from pumice.defragment import manifests
 from pumice.defragment.execution import Execution, release
-from pumice.defragment.plan import FIRST_HOLD, Plan, outcome_of, plan_id, plan_of
+from pumice.defragment.plan import FIRST_HOLD, outcome_of, plan_id, plan_of
 from pumice.defragment.search import search
 from pumice.defragment.settings import Settings
 from pumice.runtime.store import Change
@@ -37,8 +37,7 @@ class Defragmenter:
         self._jobs = store.index(
             PodMigrationJob, lambda job: (bool(plan_id(job)) and not job.finished) or None
         )
-        self._plan: Plan | None = None
-        self._members: set[str] = set()
+        self._followed: set[Key] = set()
         self._next_search = 0.0
         self._passed_over: dict[Key, float] = {}
 
@@ -47,15 +46,13 @@ class Defragmenter:
         if change.kind in (Reservation, PodMigrationJob):
             if plan_id(found) or found.key == FIRST_HOLD:
                 yield FIRST_HOLD
-        elif self._plan and found.namespace == self._plan.namespace and found.name in self._members:
+        elif found.key in self._followed:
             yield FIRST_HOLD
 
     def reconcile(self, key: Key, now: float, failure: Failure | None) -> list[Effect]:
         first = self._store[Reservation].get(FIRST_HOLD)
-        plan = self._plan = plan_of(first) if first else None
-        self._members = (
-            {plan.pod_group, *(name for held in plan.holds for name in held.pods)} if plan else set()
-        )
+        plan = plan_of(first) if first else None
+        self._followed = {plan.gang, *plan.members, *(move.key for move in plan.moves)} if plan else set()
         outcome = outcome_of(first) if first else None
         if plan and outcome and not outcome.started:
             self._passed_over[plan.gang] = now + _RETRY_AFTER

@@ -46,11 +46,17 @@ class Execution:
             return [Together([Create(Reservation, manifests.hold(self._plan, index)) for index in missing])]
         if unplaced := self._unplaced():
             return [WakeAt(self._deadline), *(WakeAt(hold.created + _TIME_TO_HOLD) for _, hold in unplaced)]
-        return [*self._migrate(), WakeAt(self._deadline)]
+        # A job that has yet to start would take a namesake for its pod.
+        needless = [
+            job
+            for index, job in self._jobs.items()
+            if job and not job.finished and not self._source(self._plan.moves[index])
+        ]
+        return [*release([], needless), *self._migrate(), WakeAt(self._deadline)]
 
     def _outcome(self, now: float) -> Outcome | None:
         plan, store = self._plan, self._store
-        pods = [store[Pod].get(key_of(plan.namespace, name)) for held in plan.holds for name in held.pods]
+        pods = [store[Pod].get(key) for key in plan.members]
         if all(pod and pod.spec.node_name for pod in pods):
             return Outcome(True, "The gang has started.")
         group = store[PodGroup].get(plan.gang)
@@ -63,11 +69,7 @@ class Execution:
         for index, job in self._jobs.items():
             move = plan.moves[index]
             # A pod that has ended by itself is out of the way too.
-            if (
-                job
-                and job.phase in ("Failed", "Aborted")
-                and (self._source(move) or job.condition("Eviction"))
-            ):
+            if job and job.phase in ("Failed", "Aborted") and (self._source(move) or job.evicting):
                 why = ": ".join(filter(None, (job.status.reason, job.status.message))) or job.phase
                 return Outcome(False, f"Pod {move.key} could not be moved ({why}).")
         for held, hold in zip(plan.holds, self._holds, strict=True):
@@ -101,8 +103,7 @@ class Execution:
             steps.append(Create(PodMigrationJob, manifests.job(plan, index)))
             steps += [
                 Record(pod, "Defragmenting", manifests.reason(plan, other))
-                for other in plan.moves
-                if other.namespace == move.namespace and move.pod in (other.pod, other.along_with)
+                for other in plan.moved_with(move)
                 if (pod := self._source(other))
             ]
         return steps
@@ -114,8 +115,8 @@ class Execution:
 
 def release(holds: list[Reservation], jobs: list[PodMigrationJob]) -> list[Step]:
     """A job that may have evicted its pod goes on, since the replacement needs the room that it reserved."""
-    aborted = {"status": {"phase": "Aborted", "message": "Its defragmentation plan has ended."}}
+    aborted = {"status": {"phase": "Aborted", "message": "Defragment no longer needs this move."}}
     return [
-        *(Patch(job, aborted, "status", guarded=True) for job in jobs if not job.condition("Eviction")),
+        *(Patch(job, aborted, "status", guarded=True) for job in jobs if not job.evicting),
         *(Delete(hold) for hold in holds if not hold.terminating),
     ]

@@ -46,21 +46,23 @@ def hold(plan: Plan, index: int) -> Json:
 
 def job(plan: Plan, index: int) -> Json:
     move = plan.moves[index]
-    annotations = {
-        keys.EVICT_TRIGGER: "Defragment",
-        keys.EVICT_REASON: reason(plan, move),
-        keys.AVOID_NODES: ",".join(held.node for held in plan.holds),
-        keys.PREFER_NODES: ",".join(
-            f"{other.pod}={other.target}"
-            for other in plan.moves
-            if other.namespace == move.namespace and move.pod in (other.pod, other.along_with)
-        ),
+    annotations = {keys.EVICT_TRIGGER: "Defragment", keys.EVICT_REASON: reason(plan, move)}
+    targets = dict.fromkeys(other.target for other in plan.moved_with(move))
+    # A requirement on a node's name takes one value.
+    elsewhere = [_named("NotIn", held.node) for held in plan.holds]
+    affinity = {
+        "requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [{"matchFields": elsewhere}]},
+        "preferredDuringSchedulingIgnoredDuringExecution": [
+            {"weight": 100, "preference": {"matchFields": [_named("In", node)]}} for node in targets
+        ],
     }
+    narrowed = {"spec": {"affinity": {"nodeAffinity": affinity}}}
     return {
         "metadata": _metadata(plan, job_name(plan, index), annotations),
         "spec": {
             "podRef": {"namespace": move.namespace, "name": move.pod, "uid": move.uid},
             "mode": "ReservationFirst",
+            "reservationOptions": {"template": {"spec": {"template": narrowed}}},
             "ttl": _ttl(plan),
         },
     }
@@ -69,6 +71,10 @@ def job(plan: Plan, index: int) -> Json:
 def reason(plan: Plan, move: Move) -> str:
     why = f"with Pod {move.along_with}, " if move.along_with else ""
     return f"Moving off {move.source} {why}to make room for PodGroup {plan.gang}."
+
+
+def _named(operator: str, node: str) -> Json:
+    return {"key": "metadata.name", "operator": operator, "values": [node]}
 
 
 def _metadata(plan: Plan, name: str, annotations: dict[str, str]) -> Json:

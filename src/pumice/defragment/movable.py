@@ -12,6 +12,7 @@ from pumice.api.migration import PodMigrationJob
 from pumice.api.times import parse_duration
 from pumice.controllers.migration.filters import refusal
 from pumice.controllers.migration.members import members
+from pumice.controllers.migration.protections import cooled_at, count_evictions
 from pumice.defragment.settings import Settings
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.state import State
@@ -33,7 +34,7 @@ class Movable:
     """Its answers hold for one instant."""
 
     def __init__(self, state: State, settings: Settings, now: float) -> None:
-        self._state, self._settings = state, settings
+        self._state, self._settings, self._now = state, settings, now
         self._cooled = now - parse_duration(settings.arguments.cooldown)
         self._units: dict[Task, Unit | None] = {}
         references = (job.spec.pod_ref for job in state.store[PodMigrationJob].values() if not job.finished)
@@ -78,6 +79,8 @@ class Movable:
         if any(pod.key in self._migrating for pod in pods):
             return None
         if refusal(task.pod, state.store, self._settings.migration):
+            return None
+        if cooled_at(pods) > self._now or isinstance(count_evictions(pods, state.store), str):
             return None
         budgets = [b for b in state.budgets[task.pod.namespace].values() for pod in pods if b.covers(pod)]
         unit = Unit(gang, tasks, [member.node for member in tasks], budgets)

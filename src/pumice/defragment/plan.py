@@ -51,6 +51,14 @@ class Plan(Struct, frozen=True):
     def gang(self) -> Key:
         return key_of(self.namespace, self.pod_group)
 
+    @property
+    def members(self) -> list[Key]:
+        return [key_of(self.namespace, name) for held in self.holds for name in held.pods]
+
+    def moved_with(self, move: Move) -> list[Move]:
+        """It is among them."""
+        return [m for m in self.moves if m.namespace == move.namespace and move.pod in (m.pod, m.along_with)]
+
 
 class Outcome(Struct, frozen=True):
     started: bool

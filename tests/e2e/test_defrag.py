@@ -1,0 +1,49 @@
+"""`pumice defrag` on a real API server, with no descheduler configured."""
+
+import json
+
+from pumice.api import keys
+from tests.support import manifests
+from tests.support.plane import eventually
+
+
+def test_defrag_shows_a_plan_and_then_starts_the_gang(plane):
+    plane.use_crds("pumice")
+    plane.add_nodes(1, gpu=8)
+    plane.start_kubelet()
+    pumice = plane.run_pumice()
+
+    def submit(name, gpu, **options):
+        plane.create(manifests.job(name, [manifests.task(gpu=gpu, **options)], namespace=plane.namespace))
+
+    def where():
+        pods = plane.list("pods")
+        return {
+            pod["metadata"]["name"]: pod["status"]["phase"] == "Running" and pod["spec"]["nodeName"]
+            for pod in pods
+        }
+
+    submit("small", 2, annotations={keys.EVICT: "true"})
+    eventually(lambda: where() == {"small-worker-0": "node-0"})
+    plane.add_nodes(1, gpu=8)
+    submit("fixed", 4, nodeSelector={"kubernetes.io/hostname": "node-1"})
+    eventually(lambda: where().get("fixed-worker-0"))
+    assert "No gang waits" in plane.pumice("defrag", check=True).stdout
+    submit("big", 8)
+    eventually(lambda: "big-worker-0" in where())
+
+    plan = json.loads(plane.pumice("defrag", "--dry-run", "-o", "json", check=True).stdout)["plan"]
+    assert [(m["pod"], m["source"], m["target"]) for m in plan["moves"]] == [
+        ("small-worker-0", "node-0", "node-1")
+    ]
+    assert not plane.list("reservations")
+
+    done = plane.pumice("defrag", check=True)
+    assert "cpu=1,nvidia.com/gpu=2" in done.stdout
+    assert done.stdout.endswith("The gang has started.\n")
+    assert "Node node-0: held" in done.stderr
+    eventually(
+        lambda: where() == {"small-worker-0": "node-1", "fixed-worker-0": "node-1", "big-worker-0": "node-0"}
+    )
+    assert not plane.list("reservations", keys.DEFRAGMENT)
+    assert "Traceback" not in pumice.log
