@@ -4,6 +4,9 @@ import pytest
 
 from pumice.api import keys
 from pumice.api.effects import Record
+from pumice.api.errors import PumiceError
+from pumice.controllers.descheduler.config import parse_descheduler_config
+from pumice.core import Options, build_core
 from pumice.defragment.plan import FIRST_HOLD
 from pumice.defragment.settings import Arguments, Settings
 from pumice.simulator.faults import Faults
@@ -160,3 +163,63 @@ def test_a_crash_at_any_write_moves_each_pod_once_and_leaks_no_room():
     for write, made in enumerate(story(), 1):
         if not isinstance(made.effect, Record):
             story(crash_after_write=write)
+
+
+def configured(arguments, top=""):
+    config = parse_descheduler_config(f"""
+apiVersion: descheduler/v1alpha2
+kind: DeschedulerConfiguration
+{top}
+profiles:
+  - name: gpu
+    plugins: {{balance: {{enabled: [{{name: Defragment}}]}}}}
+    pluginConfig:
+      - {{name: Defragment, args: {arguments}}}
+      - {{name: MigrationController, args: {{skipCheckExpectedReplicas: true}}}}
+""")
+    return Options().with_descheduler(config)
+
+
+@pytest.mark.parametrize(
+    ("top", "running"), [("", 1), ("dryRun: true", 0), ("maxNoOfPodsToEvictTotal: 1", 0)]
+)
+def test_the_descheduler_configuration_switches_it_on(top, running):
+    cluster = Cluster(core=lambda: build_core(configured("{minWait: 10s}", top))[0])
+    scatter(cluster, [2, 2], [2, 2])
+    big = cluster.submit("big", gpu=8)
+    cluster.advance("2m")
+    assert (big.running, len(cluster.list("PodMigrationJob"))) == (running, 2 * running)
+
+
+def test_a_misspelt_argument_is_an_error_at_the_start():
+    with pytest.raises(PumiceError, match=r"the args of Defragment: unknown .*minWiat"):
+        configured("{minWiat: 1m}")
+
+
+def test_a_gang_that_has_opted_in_moves_whole():
+    cluster, big = scattered([], [], [])
+    cluster.delete(big)
+    cluster.add_gang("fixed", gpu=1, node="node-2")
+    cluster.patch(cluster.get("Node", "node-2"), {"spec": {"unschedulable": True}})
+    apart = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"app": "pair"}}}
+    preferred = {
+        "preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "podAffinityTerm": apart}]
+    }
+    pair = cluster.submit(
+        "pair",
+        2,
+        gpu=2,
+        labels={"app": "pair"},
+        annotations={keys.MIGRATE: "gang"},
+        affinity={"podAntiAffinity": preferred},
+        job_spec={"policies": [{"event": "PodEvicted", "action": "RestartJob"}]},
+    )
+    cluster.advance("1s")
+    assert sorted(pair.nodes) == ["node-0", "node-1"]
+    cluster.patch(cluster.get("Node", "node-2"), {"spec": {"unschedulable": False}})
+    before, big = {pod.uid for pod in pair.pods}, cluster.submit("bigger", gpu=8)
+    cluster.advance("3m")
+    assert (big.running, pair.running, pair.status.get("retryCount", 0)) == (1, 2, 0)
+    assert not before & {pod.uid for pod in pair.pods}
+    assert [job.phase for job in cluster.list("PodMigrationJob")] == ["Succeeded"]
+    assert keys.DEFRAGMENTED_AT in pair.annotations

@@ -4,14 +4,14 @@ import msgspec
 
 from pumice.api import keys
 from pumice.api.effects import Create, Delete, Effect, Patch, Record, Step, Together, WakeAt
-from pumice.api.meta import key_of
 from pumice.api.migration import PodMigrationJob
 from pumice.api.pod import Pod
 from pumice.api.reservation import Reservation
 from pumice.api.scheduling import PodGroup
-from pumice.api.times import format_time, parse_duration
+from pumice.api.times import parse_duration
 from pumice.controllers.migration.members import runs
 from pumice.defragment import manifests
+from pumice.defragment.cooldown import note_move
 from pumice.defragment.plan import Move, Outcome, Plan
 from pumice.runtime.store import Store
 from pumice.scheduler.reasons import plural
@@ -87,19 +87,17 @@ class Execution:
         return [(held.node, hold) for held, hold in pairs if hold and not hold.status.node_name]
 
     def _migrate(self) -> list[Step]:
-        plan, stamp = self._plan, format_time(self._first.created)
-        wanted = [index for index, job in self._jobs.items() if not job and self._source(plan.moves[index])]
+        plan = self._plan
+        wanted = {i: pod for i, job in self._jobs.items() if not job and (pod := self._source(plan.moves[i]))}
         if not wanted:
             return []
         steps: list[Step] = []
         if not any(self._jobs.values()):
             moves, nodes = plural(len(plan.moves), "pod"), plural(len(plan.holds), "node")
             steps.append(Record(self._group, "Defragmenting", f"Holding {nodes} for it, and moving {moves}."))
-        for index in wanted:
+        for index, source in wanted.items():
             move = plan.moves[index]
-            group = self._store[PodGroup].get(key_of(move.namespace, move.pod_group))
-            if group and group.annotations.get(keys.DEFRAGMENTED_AT) != stamp:
-                steps.append(Patch(group, {"metadata": {"annotations": {keys.DEFRAGMENTED_AT: stamp}}}))
+            steps += note_move(source, self._store, self._first.created)
             steps.append(Create(PodMigrationJob, manifests.job(plan, index)))
             steps += [
                 Record(pod, "Defragmenting", manifests.reason(plan, other))

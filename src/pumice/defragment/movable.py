@@ -3,9 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
 
-from pumice.api import keys
 from pumice.api.budgets import PodDisruptionBudget
 from pumice.api.meta import key_of
 from pumice.api.migration import PodMigrationJob
@@ -13,6 +11,7 @@ from pumice.api.times import parse_duration
 from pumice.controllers.migration.filters import refusal
 from pumice.controllers.migration.members import members
 from pumice.controllers.migration.protections import cooled_at, count_evictions
+from pumice.defragment.cooldown import moved_at
 from pumice.defragment.settings import Settings
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.state import State
@@ -67,7 +66,9 @@ class Movable:
 
     def _find(self, task: Task) -> Unit | None:
         state, gang = self._state, task.gang
-        if task.status is not Status.RUNNING or not gang or not gang.group or self._is_cooling(gang):
+        if task.status is not Status.RUNNING or not gang or not gang.group:
+            return None
+        if moved_at(task.pod, state.store) > self._cooled:
             return None
         if isinstance(pods := members(task.pod, state.store), str):
             return None
@@ -85,11 +86,3 @@ class Movable:
         budgets = [b for b in state.budgets[task.pod.namespace].values() for pod in pods if b.covers(pod)]
         unit = Unit(gang, tasks, [member.node for member in tasks], budgets)
         return unit if self.affords([unit]) else None
-
-    def _is_cooling(self, gang: Gang) -> bool:
-        assert gang.group
-        try:
-            stamp = datetime.fromisoformat(gang.group.annotations.get(keys.DEFRAGMENTED_AT, ""))
-        except ValueError:
-            return False
-        return stamp.timestamp() > self._cooled

@@ -15,7 +15,6 @@ class Move(Struct, frozen=True):
     namespace: str
     pod: str
     uid: str
-    pod_group: str
     source: str
     target: str
     """Where it fitted when the plan was made. Its Reservation decides."""

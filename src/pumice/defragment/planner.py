@@ -7,12 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 from msgspec.structs import replace
 
+from pumice.api.meta import ObjectMeta
+from pumice.api.pod import Pod
 from pumice.api.quantity import Resources, add
 from pumice.defragment.movable import Movable, Unit
 from pumice.scheduler.placement import Miss, Placement, Spots
 from pumice.scheduler.state.gangs import Gang, dominant_share, total_request
 from pumice.scheduler.state.nodes import Mask
-from pumice.scheduler.state.rooms import StandIn
 from pumice.scheduler.state.shapes import Shape
 from pumice.scheduler.state.tasks import Status, Task
 
@@ -148,7 +149,7 @@ class Planner:
         with self._plan.attempt() as attempt:
             for member in leaving:
                 self._plan.move(member, Status.PENDING)
-            fits = not self._placer.lacking(task.shape, row, soon=False) and self._placer.passes(task, row)
+            fits = self._placer.has_room(task, row, soon=False)
             if fits and (targets := self._find_targets(self._origins | leaving, held)):
                 attempt.keep()
                 self._units += units
@@ -165,7 +166,11 @@ class Planner:
             for task, origin in origins.items():
                 self._plan.move(task, *origin)
             for task in self._placement.in_order(list(origins)):
-                feasible = self._placer.feasible(successor := _successor(task)) & ~held
+                # A pod is no obstacle to its own successor, whatever its claims and anti-affinity.
+                with self._plan.attempt():
+                    self._plan.move(task, Status.PENDING)
+                    feasible = self._placer.feasible(successor := _successor(task))
+                feasible &= ~held & (self._placer.copies_by_node(task.shape, soon=False) > 0)
                 feasible[task.node] = False
                 if not feasible.any():
                     return {}
@@ -193,5 +198,7 @@ class Planner:
 
 
 def _successor(task: Task) -> Task:
-    """In no gang, since a migration is charged once."""
-    return Task(StandIn(task.pod.metadata, replace(task.pod.spec, node_name="")), task.shape, None)
+    """In no gang, since a migration is charged once, and with no name or owner that a Reservation knows."""
+    pod = task.pod
+    metadata = ObjectMeta(namespace=pod.namespace, uid=pod.uid, labels=pod.labels)
+    return Task(Pod(metadata, replace(pod.spec, node_name="")), task.shape, None)

@@ -102,7 +102,6 @@ def _describe(placement: Placement, gang: Gang, solution: Solution, settings: Se
                 namespace=task.pod.namespace,
                 pod=task.pod.name,
                 uid=task.pod.uid,
-                pod_group=unit.gang.name,
                 source=names[task.node],
                 target=names[solution.targets[task]],
                 frees=_amounts([task]),
