@@ -65,6 +65,8 @@ class Limits:
         self._nodes, self._namespaces = Counter[str](), Counter[str]()
         self._workloads: dict[str, list[Unit]] = defaultdict(list)
         self._jobs: dict[Key, str] = {}
+        self._down: dict[str, tuple[int, int, set[Key]]] = {}
+        """By workload: how many moving pods are present, how many have left, and the other unready ones."""
         for job in store[PodMigrationJob].values():
             if admitted(job) and not job.finished:
                 self.count(job, unit_of(job, store))
@@ -77,6 +79,7 @@ class Limits:
         self._nodes.update(unit.nodes)
         self._namespaces[unit.namespace] += 1
         self._workloads[unit.workload].append(unit)
+        self._down.pop(unit.workload, None)
 
     def migrating(self, pod: Pod) -> bool:
         """Whether some of the pod's workload is being moved."""
@@ -113,21 +116,28 @@ class Limits:
             # Pods that move together are all down for a while, so no such limit could ever let them go.
             if len(unit.pods) == 1:
                 most = allowance(settings.max_unavailable_per_workload, size)
-                counts += [("MaxUnavailablePerWorkload", most, self._unavailable(pod, others), unit.workload)]
+                counts += [
+                    ("MaxUnavailablePerWorkload", most, self._unavailable(pod, unit.workload), unit.workload)
+                ]
         for gate, most, count, where in counts:
             if 0 < most <= count and settings.checks(gate):
                 return f"Waiting: {where} is at its limit of {most} (m{gate[1:]})"
         return None
 
-    def _unavailable(self, pod: Pod, units: list[Unit]) -> int:
+    def _unavailable(self, pod: Pod, workload: str) -> int:
         """Besides this pod. The unready replacement of a pod that has left is not counted again."""
-        moving = {key for unit in units for key in unit.keys}
-        left = sum(key not in self._store[Pod] for key in moving)
-        # An elastic Job may have pods that never find room.
-        elastic = owning_job(pod) is not None
-        unready = sum(
-            (other.terminating or not other.ready) and bool(other.spec.node_name or not elastic)
-            for other in siblings(pod, self._store)
-            if not other.finished and other.key != pod.key and other.key not in moving
-        )
-        return len(moving) - left + max(left, unready)
+        if workload not in self._down:
+            moving = {key for unit in self._workloads[workload] for key in unit.keys}
+            # An elastic Job may have pods that never find room.
+            elastic = owning_job(pod) is not None
+            unready = {
+                other.key
+                for other in siblings(pod, self._store)
+                if not other.finished
+                and (other.terminating or not other.ready)
+                and (other.spec.node_name or not elastic)
+            }
+            left = sum(key not in self._store[Pod] for key in moving)
+            self._down[workload] = len(moving) - left, left, unready - moving
+        present, left, unready = self._down[workload]
+        return present + max(left, len(unready) - (pod.key in unready))

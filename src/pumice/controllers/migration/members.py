@@ -1,7 +1,6 @@
 """Which pods must move together, so that a migration harms no gang."""
 
 from collections.abc import Iterator, Sequence
-from weakref import WeakKeyDictionary
 
 import msgspec
 
@@ -10,10 +9,9 @@ from pumice.api.batch import Action, Event, Job, Policy, Scope, eviction_scope, 
 from pumice.api.meta import Key, Object, key_of
 from pumice.api.pod import Pod
 from pumice.api.scheduling import PodGroup
-from pumice.runtime.store import Index, Store
+from pumice.runtime.store import Store
 
 _ENDINGS = (Action.ABORT_JOB, Action.TERMINATE_JOB, Action.COMPLETE_JOB)
-_by_group = WeakKeyDictionary[Store, Index[Pod]]()
 
 
 def members(pod: Pod, store: Store) -> list[Pod] | str:
@@ -21,12 +19,15 @@ def members(pod: Pod, store: Store) -> list[Pod] | str:
     if not pod.spec.node_name or pod.finished:
         return [pod]
     job, group = job_of(pod, store[Job]), group_of(pod, store)
-    peers = [peer for peer in pods_of_group(pod, store) if peer.uid != pod.uid and runs(peer)]
+    spreads = job is not None and eviction_scope(job, role_of(pod)) > Scope.POD
+    # The descheduler asks about every pod, and a large group that is no gang need not be walked.
+    others = pods_of_group(pod, store) if spreads or (group and group.spec.min_member > 1) else []
+    peers = [peer for peer in others if peer.uid != pod.uid and runs(peer)]
     wish = _setting(keys.MIGRATE, pod, job, group)
     if wish not in ("", "member", "gang"):
         return f'{keys.MIGRATE} is {wish[:40]!r}, and must be "member" or "gang"'
     moved = [pod]
-    if job and peers and eviction_scope(job, role_of(pod)) > Scope.POD:
+    if job and peers and spreads:
         if wish != "gang":
             return (
                 f'A policy of Job "{job.key}" would act on more than Pod "{pod.key}". '
@@ -41,7 +42,7 @@ def members(pod: Pod, store: Store) -> list[Pod] | str:
             )
         moved += peers
     for member in moved:
-        if _setting(keys.PREEMPTABLE, member, group) == "false":
+        if _setting(keys.PREEMPTABLE, member, group) not in ("", "1", "t", "true"):
             return f'Pod "{member.key}" has "{keys.PREEMPTABLE}: false"'
     for role in sorted({role_of(member) for member in moved}):
         if job and (ending := next(_endings(job, role), None)):
@@ -54,9 +55,7 @@ def group_of(pod: Pod, store: Store) -> PodGroup | None:
 
 
 def pods_of_group(pod: Pod, store: Store) -> list[Pod]:
-    if store not in _by_group:
-        _by_group[store] = store.index(Pod, _group_key)
-    return [peer for _, peer in sorted(_by_group[store][_group_key(pod)].items())]
+    return [peer for _, peer in sorted(store.index(Pod, _group_key)[_group_key(pod)].items())]
 
 
 def role_of(pod: Pod) -> str:
