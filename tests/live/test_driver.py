@@ -11,7 +11,7 @@ from typing import ClassVar
 import pytest
 import uvloop
 
-from pumice.api.effects import Bind, Chain, ConfirmGone, Create, Delete, Patch, Read, Record, Together
+from pumice.api.effects import Bind, Chain, ConfirmGone, Create, Delete, Evict, Patch, Read, Record, Together
 from pumice.api.inputs import Listed
 from pumice.api.meta import Api, Object, Struct
 from pumice.api.node import Node
@@ -198,6 +198,34 @@ def test_a_chain_stops_at_its_first_failure_and_says_how_far_it_got(plane):
         assert puppet.do(ConfirmGone(b)).failure.conflict
         result = puppet.do(Delete(b, grace_seconds=0), Delete(b), ConfirmGone(b), Read(b))
         assert (result.failure, result.deleted, result.found) == (None, [b, b], None)
+
+
+def test_an_eviction_obeys_a_budget_at_once_and_spares_a_namesake(plane):
+    made = plane.create(pod(plane, "a"))
+    metadata = {"name": "guard", "namespace": made["metadata"]["namespace"]}
+    spec = {"selector": {}, "minAvailable": 1}
+    plane.create(
+        {"apiVersion": "policy/v1", "kind": "PodDisruptionBudget", "metadata": metadata, "spec": spec}
+    )
+
+    def allow(count):
+        status = {"observedGeneration": 1, "disruptionsAllowed": count}
+        plane.patch("poddisruptionbudget", "guard", {"status": status}, subresource="status")
+
+    with driven(plane.kubeconfig, Pod) as puppet:
+        a = puppet.cached(Pod, made)
+        assert not puppet.do(Bind(a, "gpu-0"), Patch(a, {"status": {"phase": "Running"}}, "status")).failure
+        allow(0)
+        refusal = puppet.do(Evict(a)).failure
+        assert (refusal.status, puppet.driver.client.requests["POST", 429]) == (429, 1)
+        assert "disruption budget" in refusal.message
+
+        allow(2)
+        assert not puppet.do(Evict(Pod.named(a.namespace, "a", "another-uid"))).failure
+        assert "deletionTimestamp" not in plane.get("pod", "a")["metadata"]
+        assert puppet.do(Evict(a, {"gracePeriodSeconds": 77}), Evict(a)).deleted == [a, a]
+        assert plane.get("pod", "a")["metadata"]["deletionGracePeriodSeconds"] == 77
+        assert plane.get("poddisruptionbudget", "guard")["status"]["disruptionsAllowed"] == 1
 
 
 def test_no_write_hits_a_namesake(plane, rocks):

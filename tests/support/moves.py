@@ -61,6 +61,17 @@ class Workload:
             self.fill()
 
 
+def training(cluster, pods=3, *, nodes=6, wish=None, policies=(), min_available=None, queue=None, **options):
+    """A running Job with a node for each pod."""
+    cluster.add_nodes(nodes, gpu=8)
+    task = manifests.task("worker", pods, min_available=min_available, gpu=8, stops_after="2s", **options)
+    job = manifests.job("train", [task], min_available=min_available, queue=queue, policies=list(policies))
+    job["metadata"]["annotations"] = {keys.MIGRATE: wish} if wish else {}
+    handle = cluster.apply(job)
+    cluster.advance(3)
+    return handle
+
+
 def evicted(cluster):
     """The UID in each eviction or deletion of a pod that the migration controller got through."""
     return [

@@ -29,7 +29,7 @@ def controllers(
         PodGroupController(store, scheduler_names, inherit_owner_annotations),
         StrayCommands(store),
         Arbiter(store, migration),
-        MigrationController(store, migration),
+        MigrationController(store, migration, scheduler_names),
         BudgetWarnings(store, scheduler_names),
         CooldownWarnings(store, scheduler_names),
     ]

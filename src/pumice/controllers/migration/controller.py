@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from pumice.api import keys
 from pumice.api.batch import Job
 from pumice.api.budgets import PodDisruptionBudget
@@ -33,9 +35,9 @@ class MigrationController:
     name = "migration-controller"
     kinds: tuple[Kind, ...] = (PodMigrationJob, Reservation, Pod, PodGroup, Job, Node, PodDisruptionBudget)
 
-    def __init__(self, store: Store, settings: MigrationSettings) -> None:
+    def __init__(self, store: Store, settings: MigrationSettings, scheduler_names: Sequence[str]) -> None:
         self._store = store
-        self._settings = settings
+        self._settings = replace(settings, scheduler_names=(*settings.scheduler_names, *scheduler_names))
         self._evictor = Evictor(store, settings)
         self._generated = store.index(Reservation, lambda found: maker_of(found)[0] or None)
         self._subjects: dict[Key, set[_Subject]] = {}

@@ -7,15 +7,18 @@ from msgspec.structs import replace
 from pumice.api.effects import ConfirmGone, Effect
 from pumice.api.meta import Key, key_of
 from pumice.api.migration import Member, Plan, PodMigrationJob
-from pumice.api.node import Node, Taint
+from pumice.api.node import Node
 from pumice.api.pod import Pod
+from pumice.api.quantity import parse_resources
+from pumice.api.requests import pod_requests
 from pumice.api.reservation import Reference, Reservation
+from pumice.api.reservation_use import restricted_to, usable_by
+from pumice.controllers.migration.node_rules import welcomes
 from pumice.controllers.migration.progress import FORBIDDEN, Progress
 from pumice.controllers.migration.reservations import maker_of
 from pumice.runtime.store import Store
 
 TAKEN = "Reservation is already bound by another Pod"
-_CORDON = Taint("node.kubernetes.io/unschedulable", effect="NoSchedule")
 
 
 @dataclass(frozen=True, slots=True)
@@ -90,20 +93,24 @@ class Move:
             return progress.fail(FORBIDDEN, message)
         if self.consumed:
             return [] if shared and not self.member.keeps_name else progress.fail(FORBIDDEN, TAKEN)
-        name = pod.name if self.member.keeps_name else ""
-        heir = replace(pod, metadata=replace(pod.metadata, name=name, uid=""))
-        if not found.owned_by(heir) or (found.spec.unschedulable and not self.member.generated):
-            message = f'The replacement of Pod "{pod.key}" could not use Reservation "{found.name}"'
-            why = "it is unschedulable" if found.owned_by(heir) else "it would not be among the owners"
-            return progress.fail(FORBIDDEN, f"{message}: {why}")
-        if (node := store[Node].get(self.target)) and (taint := _barring(node, pod)):
-            message = f'Node "{node.name}" of Reservation "{found.name}" is closed to the Pod by {taint.key}'
-            return progress.fail("Unschedulable", message)
+        if not (node := store[Node].get(self.target)):
+            gone = progress.fail("ReservationExpired", "Reservation expired", quietly=True)
+            return [ConfirmGone(Node.named("", self.target)), *gone]
+        if why := self._useless(pod, found, node):
+            message = f'The replacement of Pod "{pod.key}" could not use Reservation "{found.name}": {why}'
+            return progress.fail(FORBIDDEN, message)
         return []
 
-
-def _barring(node: Node, pod: Pod) -> Taint | None:
-    for taint in (*node.spec.taints, *[_CORDON] * node.spec.unschedulable):
-        if taint.effect != "PreferNoSchedule" and not any(t.tolerates(taint) for t in pod.spec.tolerations):
-            return taint
-    return None
+    def _useless(self, pod: Pod, found: Reservation, node: Node) -> str:
+        name = pod.name if self.member.keeps_name else ""
+        heir = replace(pod, metadata=replace(pod.metadata, name=name, uid=""))
+        if self.member.generated:
+            found = replace(found, spec=replace(found.spec, unschedulable=False))
+        request, reserved = pod_requests(pod.spec), parse_resources(found.status.allocatable)
+        if not found.owned_by(heir):
+            return "it would not be among the owners"
+        if not usable_by(found, heir, request, reserved, node.labels):
+            return "it is unschedulable" if found.spec.unschedulable else "the Pod asks for another"
+        if any(request.get(name, 0) > reserved[name] for name in restricted_to(found, reserved)):
+            return "it is Restricted, and too small"
+        return "" if welcomes(pod, node) else f'node "{node.name}" does not take the Pod'

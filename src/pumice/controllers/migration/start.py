@@ -41,6 +41,9 @@ def start(
         plan = _plan(job, moved, settings)
     except ValueError as error:
         return progress.fail(INVALID, f"Abort job caused by invalid spec: {error}")
+    if plan.members[0].reservation and (scheduler := pod.spec.scheduler_name) not in settings.scheduler_names:
+        message = f'Pod "{key}" is placed by the scheduler "{scheduler}", which would not use the Reservation'
+        return progress.fail("Unschedulable", message)
     if isinstance(refusal := count_evictions(moved, store), str):
         return progress.fail(FORBIDDEN, refusal)
     if len(text := msgspec.json.encode(plan).decode()) > _LARGEST_PLAN:

@@ -45,8 +45,12 @@ class Steps:
         return next(outcome for step in steps if (outcome := step()) is not None)
 
     def _find_pods(self) -> Outcome:
-        for move in () if self.job.evicting else self.moves:
-            if not move.staying or (move.staying.finished and move.member.reservation):
+        if self.job.evicting and not all(move.staying for move in self.moves):
+            return None
+        # Nothing replaces a pod that has completed. One that fails may be obeying a soft eviction.
+        over = ("Succeeded",) if self.job.evicting else ("Succeeded", "Failed")
+        for move in self.moves:
+            if not move.staying or (move.staying.status.phase in over and move.member.reservation):
                 return missing_pod(move.key, self.progress)
         return None
 
@@ -127,7 +131,7 @@ class Steps:
             message = "Waiting for Pod bind Reservation"
             return self.progress.wait("PodBoundReservation", "WaitForPodBindReservation", message)
         successor = self.moves[0].successor
-        return self.progress.bound(self._bound_message(successor), successor and as_json(successor))
+        return self.progress.bound(self._bound_message(successor), as_json(successor))
 
     def _end_ready(self) -> Outcome:
         first = self.job.status.pod_ref
