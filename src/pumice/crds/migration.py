@@ -42,7 +42,7 @@ _SPEC = record(
             "ReservationFirst, the default, evicts once room is reserved. EvictDirectly does not wait."
         ),
         "ttl": string(
-            "The job fails this long after its creation, such as 5m. Without it, it waits for ever."
+            "The job fails this long after its creation, such as 5m. Without it, it is deleted after 30m."
         ),
         "paused": boolean("Take no further step for now."),
         "deleteOptions": _DELETE_OPTIONS,

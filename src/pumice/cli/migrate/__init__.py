@@ -17,9 +17,7 @@ def migrate(
     node: Annotated[
         str, typer.Option("--node", metavar="NAME", help="Cordon this node, and move its pods off it.")
     ] = "",
-    ttl: Annotated[
-        str, typer.Option("--ttl", metavar="DURATION", help="Give up after this long; 0 is never.")
-    ] = "15m",
+    ttl: Annotated[str, typer.Option("--ttl", metavar="DURATION", help="Give up after this long.")] = "15m",
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Say where each pod would go, or why not. Changes nothing.")
     ] = False,

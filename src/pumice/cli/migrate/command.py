@@ -35,8 +35,8 @@ def parse_ttl(text: str) -> float:
         seconds = parse_duration(f"{text}s" if text.isdecimal() else text)
     except ValueError as error:
         raise PumiceError(f"--ttl: {error}") from None
-    if seconds < 1 and seconds != 0:
-        raise PumiceError("--ttl must be at least 1s, or 0 for no limit")
+    if seconds < 1:
+        raise PumiceError("--ttl must be at least 1s")
     return seconds
 
 
@@ -63,7 +63,7 @@ class Command:
                 )
             say(f"{move.title}: {verb} PodMigrationJob {move.job.name}")
         with suppress(TimeoutError), Progress(choice.moves) as progress:
-            patience = self._ttl + _SLACK if self._ttl else None
+            patience = self._ttl + _SLACK
             async with asyncio.timeout(patience), aclosing(changes(client, choice.moves)) as changed:
                 async for move in changed:
                     progress.show(move)
@@ -97,9 +97,12 @@ class Command:
         return _sum_up(choice, "Would move")
 
     def say_what_goes_on(self) -> None:
-        if names := [move.job.name for move in self._moves if move.job and not move.job.finished]:
+        jobs = [move.job for move in self._moves if move.job and not move.job.finished]
+        if jobs:
             say("The moves that have not ended go on without this command. Run it again to follow them.")
-            say(f"To stop them and release their room: kubectl delete podmigrationjob {' '.join(names)}")
+        # Deleting any other would take the room from a pod that has left already.
+        if names := " ".join(job.name for job in jobs if not job.evicting):
+            say(f"To stop those that have evicted nothing yet: kubectl delete podmigrationjob {names}")
         if self._cordoned:
             say(f"The node stays cordoned. To use it again: kubectl uncordon {self._request.node}")
 
