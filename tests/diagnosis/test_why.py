@@ -10,6 +10,7 @@ from pumice.diagnosis.reading import published_options
 from pumice.diagnosis.whatif import CannotKnow, Snapshot
 from pumice.diagnosis.why import diagnose
 from tests.support.cluster import Cluster
+from tests.support.manifests import reservation
 
 
 def snapshot(cluster):
@@ -63,6 +64,15 @@ def test_a_job_too_big_for_the_cluster_gets_fewer_workers_or_more_nodes_of_the_r
     assert summaries(found) == ["starts now with 6 workers", "needs 2 more nodes like gpu-0"]
     gpus = next(row for row in found.numbers if row.resource == keys.GPU)
     assert (found.reason, gpus.needs, gpus.cluster_free) == ("Unschedulable", "64", "48")
+
+
+def test_reserved_room_is_not_offered_to_a_stranger(cluster):
+    cluster.add_nodes(2, gpu=8)
+    cluster.apply(reservation("kept", gpu=8))
+    cluster.apply(reservation("too-big", gpu=16))
+    cluster.advance("5s")
+    found = ask(cluster, cluster.submit("train", pods=2, gpu=8))
+    assert summaries(found) == ["starts now with 1 worker", "needs 1 more node like node-0"]
 
 
 def test_gangs_ahead_take_their_room_first(cluster):

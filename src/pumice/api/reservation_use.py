@@ -1,7 +1,7 @@
 """The labels and annotations by which pods and Reservations say how they go together."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import TypeVar
 
 import msgspec
@@ -16,6 +16,8 @@ from pumice.api.selectors import NodeSelectorTerm
 
 T = TypeVar("T")
 
+WISHES = (keys.RESERVATION_AFFINITY, keys.EXACT_MATCH_RESERVATION)
+"""The annotations by which a pod chooses among its Reservations."""
 _CORDON = Taint("node.kubernetes.io/unschedulable", effect="NoSchedule")
 
 
@@ -40,6 +42,13 @@ class _Restriction(Struct, frozen=True):
     resources: tuple[str, ...] = ()
 
 
+_FORMATS = {
+    keys.RESERVATION_AFFINITY: _Affinity,
+    keys.EXACT_MATCH_RESERVATION: _ExactMatch,
+    keys.RESERVATION_RESTRICTED: _Restriction,
+}
+
+
 def allocation(reservation: Reservation) -> dict[str, str]:
     """What rides on a consumer's Binding. The ledger is rebuilt from it."""
     record = {"name": reservation.name, "uid": reservation.uid}
@@ -55,13 +64,35 @@ def needs_reservation(pod: Pod) -> bool:
     return bool(pod.annotations.get(keys.RESERVATION_AFFINITY))
 
 
+def ignores_reservations(pod: Pod) -> bool:
+    return pod.labels.get(keys.RESERVATION_IGNORED) == "true"
+
+
+def unreadable(annotations: Mapping[str, str]) -> str | None:
+    """What is wrong with the first of the annotations here that cannot be read."""
+    for key, type in _FORMATS.items():
+        if text := annotations.get(key):
+            try:
+                msgspec.json.decode(text, type=type)
+            except msgspec.DecodeError as error:
+                return f"the annotation {key} cannot be read: {error}"
+    return None
+
+
 def holds(reservation: Reservation) -> bool:
     return reservation.annotations.get(keys.HOLD) == "true"
 
 
 def order_of(reservation: Reservation) -> float:
-    text = reservation.labels.get(keys.RESERVATION_ORDER, "")
-    return (int(text) if text.isdecimal() else 0) or math.inf
+    return number(reservation.labels, keys.RESERVATION_ORDER) or math.inf
+
+
+def number(values: Mapping[str, str], key: str) -> int | None:
+    """Raises ValueError."""
+    try:
+        return int(values[key]) if values.get(key) else None
+    except ValueError:
+        raise ValueError(f"{key} must be a whole number") from None
 
 
 def restricted_to(reservation: Reservation, reserved: Resources) -> Collection[str]:
@@ -76,16 +107,20 @@ def usable_by(
     reservation: Reservation, pod: Pod, request: Resources, reserved: Resources, node_labels: dict[str, str]
 ) -> bool:
     """Whether an owner's own annotations let it use the Reservation."""
+    if unreadable(pod.annotations):
+        return False
     exact = _read(pod.annotations.get(keys.EXACT_MATCH_RESERVATION), _ExactMatch)
     if exact and any(request.get(name, 0) != reserved.get(name, 0) for name in exact.resource_names):
         return False
-    closed = reservation.spec.unschedulable or reservation.terminating
+    if reservation.terminating:
+        return False
+    closed = reservation.spec.unschedulable
     if not needs_reservation(pod):
         return not closed
     if not (affinity := _read(pod.annotations[keys.RESERVATION_AFFINITY], _Affinity)):
         return False
     if affinity.name:
-        return affinity.name == reservation.name and not reservation.terminating
+        return affinity.name == reservation.name
     taints = [taint for taint in reservation.spec.taints if taint.effect != "PreferNoSchedule"]
     if not all(
         any(t.tolerates(taint) for t in affinity.tolerations) for taint in taints + [_CORDON] * closed

@@ -19,6 +19,7 @@ def line(trial: Trial) -> list[Gang]:
     """The waiting gangs of all queues. Admitted ones come first: they already have their claim."""
     scheduler = trial.scheduler
     gangs = [g for g in scheduler.state.gangs.values() if g.group and (g.count(*_WAITING) or not g.admitted)]
+    gangs = [gang for gang in gangs if not gang.reserves]
     return sorted(gangs, key=lambda gang: (not gang.admitted, scheduler.placement.tiers.gang_key(gang)))
 
 

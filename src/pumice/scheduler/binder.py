@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from pumice.api import keys
 from pumice.api.effects import Bind, Chain, Failure, Read, Record, Result
 from pumice.api.pod import Pod
 from pumice.api.reservation_use import allocation
@@ -37,13 +38,14 @@ class Binder:
         rooms = self._state.rooms
         if isinstance(task.pod, StandIn):
             # A Reservation is placed by writing its status.
-            rooms.by_uid[task.pod.uid].row = task.node
             self._bound(task)
-            rooms.resize(rooms.by_uid[task.pod.uid])
+            rooms.place(rooms.by_uid[task.pod.uid], task.node, self._state.nodes.tasks[task.node], adopt=True)
             return
         self._state.move(task, Status.BINDING, task.node)
         notes = (task.notes or {}) | (allocation(room.reservation) if (room := rooms.drawn_on(task)) else {})
         pod, node = task.pod, self._state.nodes.names[task.node]
+        if not room and keys.RESERVATION_ALLOCATED in pod.annotations:
+            notes[keys.RESERVATION_ALLOCATED] = ""  # It was copied from another pod.
         scheduled = Record(pod, "Scheduled", f"Successfully assigned {pod.key} to {node}")
         self._chains.append(Chain(self._name, task, (Bind(pod, node, notes or None), scheduled)))
 

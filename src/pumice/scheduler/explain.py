@@ -9,7 +9,7 @@ from pumice.scheduler.eligibility import gang_obstacles, pod_obstacle
 from pumice.scheduler.gate import at_the_gate
 from pumice.scheduler.placement import Placement
 from pumice.scheduler.reasons import Blocker, Reason, Stage
-from pumice.scheduler.state.gangs import Gang, total_request
+from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.tasks import Status, Task
 
 _ON_ANY_NODE = (Stage.PRE_FILTER, Stage.VOLUME_RESTRICTIONS)
@@ -105,7 +105,7 @@ class _Inquiry:
             if not (per_pod and blocker.reason in (Reason.QUOTA, Reason.UNSCHEDULABLE)):
                 causes.append(blocker)
         if blocker and not (ready and gang.admitted):
-            limit = self._placement.tiers.limit_ahead(gang, total_request(batch))
+            limit = self._placement.tiers.limit_ahead(gang, self._placement.charge(batch))
             if limit and limit.reason is Reason.QUOTA:
                 causes = [cause for cause in causes if cause.reason is not Reason.QUOTA] + [limit]
         if blocker and blocker.no_eviction:
@@ -130,8 +130,8 @@ class _Inquiry:
 
     def _limit(self, task: Task) -> Blocker | None:
         """What the queue says to a task beyond the gang's minimum."""
-        if (key := self._grouping.short_sub_group(task) or task.shape) not in self._limits:
-            request = total_request(self._grouping.batch(self._gang, [task, *self._pending]))
+        if (key := self._grouping.short_sub_group(task) or self._placement.kind(task)) not in self._limits:
+            request = self._placement.charge(self._grouping.batch(self._gang, [task, *self._pending]))
             limit = self._placement.tiers.limit_ahead(self._gang, request)
             # A gang that is ruled out has no share to speak of, but a capability would still hold.
             self._limits[key] = (

@@ -13,7 +13,7 @@ from pumice.runtime.store import Change
 from pumice.scheduler.cycle import Cycle
 from pumice.scheduler.placement import Placement
 from pumice.scheduler.reasons import Blocker, Reason
-from pumice.scheduler.state.gangs import Gang, total_request
+from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.state import State
 from pumice.scheduler.state.tasks import Status, Task
 from pumice.scheduler.unsupported import unsupported_in_pod
@@ -94,7 +94,7 @@ class QueueGate:
             line.popleft()
         if not (batch := tiers.grouping.batch(gang, line)):
             return False
-        request = total_request(batch)
+        request = placement.charge(batch)
         if len(request) > 1 and (limit := tiers.limit_gang(gang, request)):
             _block(cycle, gang, limit)
             if ready:  # A pod of another size may still have room.

@@ -4,7 +4,7 @@ from pumice.scheduler.cycle import Cycle
 from pumice.scheduler.eviction.planner import fits_once_terminated
 from pumice.scheduler.placement import Miss
 from pumice.scheduler.reasons import Blocker, Reason
-from pumice.scheduler.state.gangs import Gang, total_request
+from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.state import State
 from pumice.scheduler.state.tasks import Status, Task
 
@@ -45,7 +45,7 @@ def _redeem(cycle: Cycle, gang: Gang) -> list[Task]:
     with placement.plan.attempt() as attempt:
         placement.release(gang)
         # A fair share that has shrunk since the evictions must not make them vain.
-        limit = placement.tiers.limit(gang.queue, total_request(tasks))
+        limit = placement.tiers.limit(gang.queue, placement.charge(tasks))
         if not (limit and limit.reason is Reason.QUOTA) and placement.occupy(spots, Status.PLACED):
             attempt.keep()
             return tasks

@@ -5,9 +5,9 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 
 from pumice.api.quantity import Resources, add
-from pumice.api.reservation_use import needs_reservation
 from pumice.scheduler.placer import Fit, Placer, RoomFor
 from pumice.scheduler.reasons import Blocker, Reason
+from pumice.scheduler.reservations.charges import net_request
 from pumice.scheduler.series import affine_to, homes
 from pumice.scheduler.state.gangs import Gang, dominant_share, total_request
 from pumice.scheduler.state.plan import Plan
@@ -52,22 +52,34 @@ class Placement:
     def kind(self, task: Task) -> Hashable:
         """Equal for tasks that the same nodes would take: a shape, and the selectors that match."""
         selections = self.state.neighbours.matching(task.pod)
-        reserved = (*self.state.rooms.open_to(task), *[None] * needs_reservation(task.pod))
+        reserved = self.placer.access.kind(task)
         return (task.shape, frozenset(selections), reserved) if selections or reserved else task.shape
 
     def charge(self, batch: Sequence[Task]) -> Resources:
-        """What the batch would add to its queue's usage. Reserved room is charged already."""
-        request, idle = total_request(batch), {}
-        for task in batch if self.state.rooms.by_uid else ():
-            for room in self.state.rooms.open_to(task):
-                if room not in idle:
-                    same_queue = task.gang and room.task.gang and room.task.gang.queue is task.gang.queue
-                    idle[room] = room.idle if same_queue else {}
-                if drawn := {name: min(n, task.shape.request.get(name, 0)) for name, n in idle[room].items()}:
-                    add(request, drawn, -1)
-                    add(idle[room], dict(idle[room]) if room.reservation.spec.allocate_once else drawn, -1)
-                    break
-        return request
+        """What the batch would add to its queue's usage at best. Reserved room is charged already."""
+        rooms = self.state.rooms
+        return net_request(batch, ((task, rooms.open_to(task)) for task in batch if rooms.by_uid))
+
+    def _exact_charge(self, batch: list[Task], fit: Fit) -> Resources:
+        """An owner that its Reservation's node refuses pays in full, and only a trial shows that."""
+        rooms, nodes = self.state.rooms, self.state.nodes
+        if not rooms.by_uid or not any(map(self.placer.access.special, batch)):
+            return total_request(batch)
+        with self.plan.attempt():
+            self._place_each(batch, fit, placed := list[Task]())
+            found = set(placed)
+            choices = [(task, [room]) for task in placed if (room := rooms.drawn_on(task))]
+            adopted = {
+                owner: None
+                for task in placed
+                if (own := rooms.by_uid.get(task.pod.uid))
+                for owner in rooms.adoptable(own, nodes.tasks[task.node])
+                if own.pays_for(owner.gang)
+            }
+        # One that found no node is not the queue's to refuse.
+        choices += [(task, rooms.open_to(task)) for task in batch if task not in found]
+        add(request := net_request(batch, choices), total_request(adopted), -1)
+        return {name: amount for name, amount in request.items() if amount > 0} | {"pods": len(batch)}
 
     def place(self, gang: Gang, candidates: Sequence[Task]) -> list[Task] | Miss:
         """Place the gang's next batch, leaving its tasks PLACED."""
@@ -87,8 +99,7 @@ class Placement:
     def occupy(self, spots: Spots, status: Status) -> bool:
         """Put tasks on given nodes as PLACED or PIPELINED. It may stop half way: call it in an attempt."""
         for task, row in spots:
-            soon = status is Status.PIPELINED
-            if self.placer.lacking(task.shape, row, soon) or not self.placer.passes(task, row):
+            if not self.placer.takes(task, row, soon=status is Status.PIPELINED):
                 return False
             self.plan.move(task, status, row)
         return True
@@ -124,7 +135,7 @@ class Placement:
         alike = not _mixed(first) if was_ready else not (_mixed(candidates) or gang.sub_groups.by_key)
         with self.plan.attempt() as attempt:
             while batch:
-                request = self.charge(batch)
+                request = self._exact_charge(batch, fit)
                 if len(request) > 1 and (limit := self.tiers.limit_gang(gang, request)):
                     over = over or limit
                     if was_ready or not (member := next(filter(grouping.short_sub_group, batch), None)):
@@ -147,12 +158,13 @@ class Placement:
                     candidates = [c for c in candidates if self.placer.best_node(c, fit) is not None]
                 batch = grouping.batch(gang, candidates)
             arrivals_help = any(r.arrivals_help for task in stuck for r in self.placer.filter(task))
+            arrivals_help |= gang.reserves and any(map(self.placer.access.confinement, stuck))
         if over:
             # The condition speaks of one batch, and another may do.
             choice = gang.sub_groups.by_key or (not alike and len(first) < len(candidates))
             return Miss(replace(over, until=None) if choice else over, first)
         until = RoomFor(self.placer, stuck[0].shape, len(first)) if alike and stuck else None
-        if any(map(self.state.rooms.open_to, first)):
+        if any(map(self.placer.access.kind, first)):
             until = None  # It does not count reserved room.
         return Miss(Blocker(Reason.UNSCHEDULABLE, until=until, arrivals_help=arrivals_help), first)
 

@@ -7,19 +7,19 @@ from enum import Enum, auto
 import numpy as np
 
 from pumice.api.quantity import Resources
-from pumice.api.reservation_use import needs_reservation
 from pumice.scheduler.reasons import Refusal, Stage, no_node_sentence, pre_filter
+from pumice.scheduler.reservations.access import Access
 from pumice.scheduler.state.nodes import Amounts, Mask, Rows, Scores
 from pumice.scheduler.state.per_shape import PerShape
-from pumice.scheduler.state.rooms import Room
 from pumice.scheduler.state.shapes import Shape
 from pumice.scheduler.state.state import State
-from pumice.scheduler.state.tasks import Status, Task
+from pumice.scheduler.state.tasks import Task
 from pumice.scheduler.tiers import Tiers
 
 _ALL = slice(None)
 _FEW_ROWS = 3
 _FILLS_KEPT = 256
+_RESERVED_SCORE = 500_000.0
 _REGARDLESS_OF_PODS = (
     Stage.PRE_FILTER,
     Stage.CORDON,
@@ -50,7 +50,7 @@ class _Ranking:
 class Placer:
     def __init__(self, state: State, tiers: Tiers) -> None:
         self.nodes = nodes = state.nodes
-        self._state = state
+        self.access = Access(state, self)
         self._tiers = tiers
         self._rankings = PerShape(nodes, lambda shape: _Ranking(self._rank(shape, _ALL), nodes.touches))
 
@@ -58,11 +58,15 @@ class Placer:
         """Of equal nodes the first wins, so the same input always gives the same placement."""
         if not self.nodes.count:
             return None
-        if room := self.reserved_for(task, soon=fit is Fit.SOON):
-            self._state.rooms.prefer(task, room)
-            return room.row
-        if needs_reservation(task.pod):
-            return None
+        access, soon = self.access, fit is Fit.SOON
+        if not access.special(task):
+            return self._best_free_node(task, fit)
+        if (row := next(access.entitled(task, soon), None)) is not None or access.confinement(task):
+            return row
+        row = self._best_free_node(task, fit)
+        return next(access.borrowed(task, soon), None) if row is None else row
+
+    def _best_free_node(self, task: Task, fit: Fit) -> int | None:
         scores = self._rank(task.shape, _ALL, soon=True) if fit is Fit.SOON else self._ranking(task.shape)
         for refusal in self.filter(task):
             scores = np.where(refusal.nodes, -np.inf, scores)
@@ -76,31 +80,42 @@ class Placer:
                 scores = np.where(feasible, scores + extra, -np.inf)
         return int(scores.argmax())
 
-    def reserved_for(self, task: Task, soon: bool = False) -> Room | None:
-        """The best Reservation that the task owns and whose node takes it once that room is freed."""
-        state = self._state
-        for room in state.rooms.open_to(task):
-            state.move(room.task, Status.ABSENT)
-            try:
-                fits = self.nodes.present[room.row] and not self.lacking(task.shape, room.row, soon)
-                if fits and self.passes(task, room.row):
-                    return room
-            finally:
-                state.rooms.resize(room)
-        return None
+    def takes(self, task: Task, row: int, soon: bool) -> bool:
+        """Whether the task may go on this node, in free or in reserved room."""
+        access = self.access
+        if not access.special(task):
+            return self.has_room(task, row, soon)
+        if row in access.entitled(task, soon, row) or row in access.borrowed(task, soon, row):
+            return True
+        return not access.confinement(task) and self.has_room(task, row, soon)
+
+    def has_room(self, task: Task, row: int, soon: bool) -> bool:
+        return not self.lacking(task.shape, row, soon) and self.passes(task, row)
 
     def filter(self, task: Task) -> Sequence[Refusal]:
+        if not self.access.reserves(task):
+            return self._filter(task)
+        with self.access.without(self.access.predecessors(task)):
+            return self._filter(task) + self.access.refusals(task)
+
+    def _filter(self, task: Task) -> list[Refusal]:
         return [refusal for plugin in self._tiers.filters for refusal in plugin.filter(task)]
 
     def feasible(self, task: Task) -> Mask:
         feasible = self._ranking(task.shape) > -np.inf
         for refusal in self.filter(task):
             feasible &= ~refusal.nodes
+        if self.access.special(task):
+            feasible &= not self.access.confinement(task)
+            feasible[[*self.access.entitled(task, False), *self.access.borrowed(task, False)]] = True
         return feasible
 
     def scores(self, task: Task) -> Scores:
         """Every node's total, or minus infinity where the task cannot go."""
         feasible, total = self.feasible(task), self._ranking(task.shape)
+        if self.access.special(task):
+            total = np.where(total > -np.inf, total, 0.0)
+            total[list(self.access.entitled(task, False))] += _RESERVED_SCORE
         for scorer in self._tiers.scorers if feasible.any() else ():
             if (extra := scorer.score(task, feasible)) is not None:
                 total = total + np.where(feasible, extra, 0)
@@ -125,15 +140,17 @@ class Placer:
         for refusal in self.filter(task):
             if refusal.stage in _REGARDLESS_OF_PODS:
                 hosts &= ~refusal.nodes
+        if self.access.confinement(task):
+            hosts &= np.isin(np.arange(len(hosts)), self.access.rows(task))
         return hosts
 
     def why_no_node(self, task: Task) -> str | None:
         """kube-scheduler's sentence, counted from the same masks that placement uses."""
-        if self.reserved_for(task):
+        if self.access.special(task) and self.feasible(task).any():
             return None
         nodes, refusals = self.nodes, list(self.filter(task))
-        if needs_reservation(task.pod):
-            refusals.append(pre_filter("no reservation(s) meet the pod's reservation affinity", nodes))
+        if confinement := self.access.confinement(task):
+            refusals.append(pre_filter(confinement, nodes))
         for name, amount in task.shape.request.items():
             reason = "Too many pods" if name == "pods" else f"Insufficient {name}"
             refusals.append(

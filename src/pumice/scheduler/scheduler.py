@@ -178,7 +178,7 @@ class Scheduler:
                 cycle.blockers[gang] = obstacle
                 continue
             cycle.gangs.append(gang)
-            if not gang.admitted and (gang.whole or "enqueue" not in self.config.actions):
+            if not gang.admitted and (gang.whole or gang.reserves or "enqueue" not in self.config.actions):
                 self.state.admit(gang)
 
         self._intake.news.freed |= review_stranded(cycle, [gang for gang in gangs if gang.stranded])

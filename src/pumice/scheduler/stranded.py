@@ -1,12 +1,11 @@
 """Pods that no node could hold even if it were empty. They keep no quota or fair share from others."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from dataclasses import replace
 
 from pumice.scheduler.cycle import Cycle
 from pumice.scheduler.reasons import Never, Reason, amount_of
 from pumice.scheduler.state.gangs import Gang, total_request
-from pumice.scheduler.state.shapes import Shape
 from pumice.scheduler.state.tasks import Status, Task
 
 
@@ -14,12 +13,12 @@ def review_stranded(cycle: Cycle, gangs: Iterable[Gang]) -> bool:
     """Note what each gang cannot place anywhere. Tells whether that has changed for any."""
     placement, state = cycle.placement, cycle.placement.state
     grouping = placement.tiers.grouping
-    hosted: dict[Shape, bool] = {}
+    hosted: dict[Hashable, bool] = {}
 
     def has_host(task: Task) -> bool:
-        if task.shape not in hosted:
-            hosted[task.shape] = bool(placement.placer.could_host(task).any())
-        return hosted[task.shape]
+        if (key := task if placement.placer.access.confinement(task) else task.shape) not in hosted:
+            hosted[key] = bool(placement.placer.could_host(task).any())
+        return hosted[key]
 
     changed = False
     for gang in gangs:

@@ -13,8 +13,10 @@ from pumice.api.pod import Pod
 from pumice.api.quantity import ResourceList, Resources, add, format_quantity, parse_resources
 from pumice.api.queue_tree import QueueTree, parent_of
 from pumice.api.requests import pod_requests
+from pumice.api.reservation import Reservation
 from pumice.api.scheduling import PodGroup, Queue, sub_group_of
 from pumice.simulator.evictions import wrongs_of_eviction
+from pumice.simulator.reservations import trespass
 from pumice.simulator.server import ApiServer, Stored
 
 RELEASE_AFTER = 60
@@ -86,6 +88,8 @@ class Invariants:
                 self._pod_changed(pod, deleted)
             case PodGroup() as group:
                 self._group_changed(group, deleted)
+            case Reservation() as reservation:
+                self._changed_at[Reservation, reservation.status.node_name] = self._server.now
             case Node() | Queue() as limit:
                 self._limit_changed(stored, deleted or limit.metadata.generation > 1)
 
@@ -192,6 +196,9 @@ class Invariants:
             node = self._server[Node].get(member.node)
             allocatable = node.document.get("status", {}).get("allocatable", {}) if node else {}
             self._check_limit(pod, Node, member.node, dict.fromkeys(member.requests, 0) | allocatable)
+            changed_at = max(self._changed_at.get((kind, member.node), 0) for kind in (Node, Reservation))
+            if not self.staleness or self._server.now - changed_at > self.staleness:
+                self._violations += trespass(self._server, pod, self._used[Node, member.node])
         if "queues" in self.enabled and (found := self._server[Queue].get(queue)):
             self._check_limit(pod, Queue, queue, found.document.get("spec", {}).get("capability", {}))
             if "ancestors" in self.enabled:

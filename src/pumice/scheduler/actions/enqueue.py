@@ -1,6 +1,7 @@
 """Admit gangs, so that their controllers create pods only for work that has a chance."""
 
 from pumice.scheduler.cycle import Action, Cycle
+from pumice.scheduler.reservations.charges import note_reserved
 from pumice.scheduler.state.gangs import Gang
 
 
@@ -11,6 +12,8 @@ class Enqueue(Action):
         def turn(gang: Gang) -> bool:
             # As written, since it may hold nothing but a ResourceQuota's own keys.
             asks = gang.group and gang.group.spec.min_resources
+            if asks:
+                note_reserved(gang, placement.state)
             if asks and (blocker := cycle.keeper.refuse_admission(gang, cycle.now)):
                 cycle.blockers[gang] = blocker
             else:

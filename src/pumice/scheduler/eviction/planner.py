@@ -16,7 +16,7 @@ from pumice.scheduler.placement import Placement, Spots
 from pumice.scheduler.placer import Fit
 from pumice.scheduler.reasons import Reason
 from pumice.scheduler.series import MOST_HOMES
-from pumice.scheduler.state.gangs import Gang, total_request
+from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.nodes import Mask
 from pumice.scheduler.state.shapes import Shape
 from pumice.scheduler.state.tasks import Status, Task
@@ -39,6 +39,9 @@ class Planner:
         self._pending = placement.pending(claim.gang)
         self._shapes = Counter(task.shape for task in claim.batch)
         self._no_choice = len(self._pending) == len(claim.batch) or len({t.shape for t in self._pending}) == 1
+        # A count of free room says nothing of reserved room.
+        self._no_choice &= not any(map(self._placer.access.special, claim.batch))
+        self._charge = placement.charge(claim.batch)
         self._hosts = {
             task.shape: self._placer.could_host(task) for task in {t.shape: t for t in claim.batch}.values()
         }
@@ -131,10 +134,8 @@ class Planner:
         return reduce(np.logical_or, self._hosts.values())
 
     def _over_quota(self) -> bool:
-        claim = self._claim
-        return (
-            len(claim.request) > 1 and self._placement.tiers.limit_gang(claim.gang, claim.request) is not None
-        )
+        gang, charge = self._claim.gang, self._charge
+        return len(charge) > 1 and self._placement.tiers.limit_gang(gang, charge) is not None
 
     def _make_room(self) -> Spots | None:
         spots = []
@@ -245,7 +246,7 @@ def fits_once_terminated(placement: Placement, gang: Gang) -> bool:
     rows = {task: task.node for task in gang.having(Status.PIPELINED)}
     with placement.state.neighbours.once_terminated(), placement.plan.attempt():
         placement.release(gang)
-        limit = placement.tiers.limit(gang.queue, total_request(rows))
+        limit = placement.tiers.limit(gang.queue, placement.charge(list(rows)))
         if not rows or (limit and limit.reason is Reason.QUOTA):
             return False
         return placement.occupy([(t, rows[t]) for t in placement.in_order(list(rows))], Status.PIPELINED)

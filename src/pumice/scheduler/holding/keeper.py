@@ -84,7 +84,7 @@ class Keeper:
             elif not tiers.limit_ahead(gang, {}):
                 self.line.set_aside(gang, now)  # Not its queue's refusal, so the others need not wait.
             return blocker
-        if first and not first.admitted:
+        if first and not first.admitted and not (gang.prepaid and gang.asks(gang.prepaid).keys() <= {"pods"}):
             return Blocker(Reason.QUOTA, f"Not admitted before PodGroup {first.key}, which {_why(first)}.")
         blocker = tiers.refuse_admission(gang)
         if blocker and self._could_fill(gang, now) and not tiers.refuse_admission(gang, despite_room=True):

@@ -65,6 +65,8 @@ class Line:
         return [gang for gang in lapsed if self._placement.state.gangs.get(gang.key) is gang]
 
     def _since(self, gang: Gang) -> float:
+        if gang.reserves:
+            return math.inf
         if is_fifo(gang.queue):
             return gang.created
         return min((plugin.deadline(gang) for plugin in self._placement.tiers.deadlines), default=math.inf)

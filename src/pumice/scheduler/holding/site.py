@@ -17,6 +17,7 @@ from pumice.scheduler.eviction.terms import Claim
 from pumice.scheduler.holding.backfill import lent_until
 from pumice.scheduler.placement import Placement, Spots
 from pumice.scheduler.state.hold import Hold
+from pumice.scheduler.state.rooms import StandIn
 from pumice.scheduler.state.tasks import STARTED, Status, Task
 
 _UNKNOWN = 86400.0
@@ -155,5 +156,7 @@ class Survey:
 
 
 def _stays(task: Task) -> bool:
-    """A node's own daemons are there even when it is empty."""
+    """A node's own daemons are there even when it is empty, and so is reserved room."""
+    if isinstance(task.pod, StandIn):
+        return True
     return (owner := task.pod.controller) is not None and owner.kind in ("DaemonSet", "Node")

@@ -25,13 +25,13 @@ class Overcommit(Plugin):
         self._factor = arguments.factor
 
     def vote_admission(self, gang: Gang) -> Vote | Blocker:
-        bid = Bid.of(gang)
+        bid = Bid.of(gang, gang.reserved)
         if not (excess := self.excess(bid, gang.allocated)):
             return Vote.PERMIT
         name, taken = excess
         return Blocker(
             Reason.UNSCHEDULABLE,
-            f"Not admitted: it needs {amount_of(name, gang.min_resources)}, the cluster has "
+            f"Not admitted: it needs {amount_of(name, dict(bid.amounts))}, the cluster has "
             f"{amount_of(name, self.state.nodes.total)}, and {amount_of(name, {name: max(taken, 0)})} "
             f"is in use or admitted (overcommit-factor {self._factor:g}).",
             None if gang.allocated else _Fits(self, bid),

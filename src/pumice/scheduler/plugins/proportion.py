@@ -50,8 +50,8 @@ class Proportion(Plugin):
         return -queue.priority, dominant_share(queue.allocated, self._shares.deserved.get(queue, {}))
 
     def vote_admission(self, gang: Gang) -> Vote | Blocker:
-        ahead = Ahead(self._claims_ahead, Bid.of(gang))
-        return self._ceilings.check([gang.queue], ahead, gang.min_resources, "admitted") or Vote.PERMIT
+        ahead = Ahead(self._claims_ahead, Bid.of(gang, gang.prepaid))
+        return self._ceilings.check([gang.queue], ahead, gang.asks(gang.prepaid), "admitted") or Vote.PERMIT
 
     def _claims_ahead(self, bid: Bid, queue: QueueState) -> Resources:
         claims = self.state.claims

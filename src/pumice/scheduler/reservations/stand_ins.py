@@ -1,16 +1,22 @@
 """The pod and the PodGroup that stand for a Reservation."""
 
+from typing import TypeVar
+
 import msgspec
 from msgspec.structs import replace
 
 from pumice.api import keys
 from pumice.api.meta import ObjectMeta
+from pumice.api.pod import Container, Pod
+from pumice.api.requests import pod_requests
 from pumice.api.reservation import Reservation
-from pumice.api.reservation_use import holds
+from pumice.api.reservation_use import holds, number, order_of, unreadable
 from pumice.api.scheduling import PodGroupSpec
 from pumice.api.selectors import NodeSelector, NodeSelectorTerm, Requirement
 from pumice.api.times import parse_duration
-from pumice.scheduler.state.rooms import UNCHARGED, StandIn, StandInGroup
+from pumice.scheduler.state.rooms import StandIn, StandInGroup
+
+P = TypeVar("P", bound=Pod)
 
 _NAMESPACE = "Reservation"
 """No real namespace has a capital letter."""
@@ -26,49 +32,75 @@ def stand_in(reservation: Reservation) -> StandIn:
         raise ValueError("allocatePolicy must be Aligned or Restricted")
     if spec.pre_allocation and spec.allocate_policy != "Restricted":
         raise ValueError("preAllocation needs allocatePolicy: Restricted")
+    if spec.pre_allocation_policy.mode not in ("", "Default"):
+        raise ValueError(f"preAllocationPolicy.mode {spec.pre_allocation_policy.mode} is not supported")
     expiry(reservation)
-    pod = msgspec.convert(spec.template or {}, StandIn)
+    try:
+        pod = msgspec.convert(spec.template or {}, StandIn)
+    except msgspec.ValidationError as error:
+        raise ValueError(f"its template cannot be read: {error}") from None
     if not pod.spec.containers:
         raise ValueError("its template has no containers")
     if holds(reservation) and not (spec.pre_allocation and pod.spec.node_name):
         raise ValueError(f"{keys.HOLD} needs preAllocation and a nodeName in the template")
+    labels, annotations = pod.labels | reservation.labels, pod.annotations | reservation.annotations
+    if labels.get(keys.PRE_ALLOCATION_REQUIRED) == "true" and not spec.pre_allocation:
+        raise ValueError(f"{keys.PRE_ALLOCATION_REQUIRED} needs preAllocation")
+    if problem := unreadable(reservation.annotations):
+        raise ValueError(problem)
+    order_of(reservation)
+    number(labels, keys.KOORDINATOR_PRIORITY)
+    number(annotations, keys.GANG_MIN_AVAILABLE)
     metadata = replace(
         reservation.metadata,
         namespace=pod.namespace or "default",
-        labels=pod.labels | reservation.labels,
-        annotations=pod.annotations | reservation.annotations,
+        labels=labels,
+        annotations=annotations,
         deletion_timestamp=None,
     )
-    # The API server fills in a real pod's requests from its limits.
-    containers = tuple(
-        replace(c, resources=replace(c.resources, requests=c.resources.limits | c.resources.requests))
-        for c in pod.spec.containers
+    # An ephemeral volume's claim is made for a pod that exists.
+    volumes = tuple(volume for volume in pod.spec.volumes if not volume.ephemeral)
+    pod = StandIn(metadata, replace(pod.spec, volumes=volumes, scheduling_gates=()))
+    pod_requests((pod := with_default_requests(pod)).spec)
+    return _pinned(pod)
+
+
+def with_default_requests(pod: P) -> P:
+    """The API server fills in a real pod's requests from its limits."""
+
+    def filled(containers: tuple[Container, ...]) -> tuple[Container, ...]:
+        return tuple(
+            replace(c, resources=replace(c.resources, requests=c.resources.limits | c.resources.requests))
+            for c in containers
+        )
+
+    spec = pod.spec
+    return replace(
+        pod,
+        spec=replace(spec, containers=filled(spec.containers), init_containers=filled(spec.init_containers)),
     )
-    return _pinned(replace(pod, metadata=metadata, spec=replace(pod.spec, containers=containers)))
 
 
 def pinned_to(reservation: Reservation) -> str:
     return msgspec.convert(reservation.spec.template or {}, StandIn).spec.node_name
 
 
-def stand_in_group(pod: StandIn, charged: bool) -> StandInGroup:
+def gang_name(reservation: Reservation) -> str | None:
     """Reservations that name one gang are placed all or none."""
-    gang, size = pod.annotations.get(keys.GANG_NAME), pod.annotations.get(keys.GANG_MIN_AVAILABLE, "")
-    label = pod.labels.get(keys.KOORDINATOR_PRIORITY, "")
-    priority = int(label) if label.isdecimal() else _HIGHEST_PRIORITY
+    if name := reservation.annotations.get(keys.GANG_NAME):
+        return name
+    match reservation.spec.template:
+        case {"metadata": {"annotations": {keys.GANG_NAME: str(name)}}}:
+            return name or None
+    return None
+
+
+def stand_in_group(name: str, pod: Pod, min_member: int, queue: str) -> StandInGroup:
+    priorities = (pod.spec.priority, number(pod.labels, keys.KOORDINATOR_PRIORITY), _HIGHEST_PRIORITY)
     return StandInGroup(
-        ObjectMeta(
-            f"gang:{gang}" if gang else pod.name,
-            _NAMESPACE,
-            creation_timestamp=pod.metadata.creation_timestamp,
-        ),
-        PodGroupSpec(
-            min_member=int(size) if gang and size.isdecimal() else 1,
-            queue=(pod.annotations.get(keys.QUEUE_ANNOTATION) or keys.DEFAULT_QUEUE)
-            if charged
-            else UNCHARGED,
-        ),
-        priority=priority if pod.spec.priority is None else pod.spec.priority,
+        ObjectMeta(name, _NAMESPACE, creation_timestamp=pod.metadata.creation_timestamp),
+        PodGroupSpec(min_member=min_member, queue=queue),
+        priority=next(priority for priority in priorities if priority is not None),
     )
 
 

@@ -13,6 +13,7 @@ from pumice.api.node import Node
 from pumice.api.pod import Condition
 from pumice.api.quantity import format_resources
 from pumice.api.reservation import Reference, Reservation, ReservationStatus
+from pumice.api.reservation_use import allocated_uid, allocation
 from pumice.runtime.store import Change
 from pumice.scheduler.explain import Explanation
 from pumice.scheduler.reservations.stand_ins import expiry, stand_in
@@ -46,31 +47,37 @@ class ReservationStatuses:
         node_is_gone = bool(old.node_name) and old.node_name not in self._state.store[Node]
         if reservation.finished:
             return _collect(reservation, node_is_gone, now)
+        room, names = self._state.rooms.by_uid.get(reservation.uid), self._state.scheduler_names
+        ends = scheduler = problem = None
         try:
-            ends, scheduler = expiry(reservation), stand_in(reservation).spec.scheduler_name
+            ends = expiry(reservation)
+            scheduler = stand_in(reservation).spec.scheduler_name
         except ValueError as error:
-            return _write(
-                reservation, _unplaced(old, "Invalid", f"The Reservation is invalid: {error}.", now)
-            )
-        room = self._state.rooms.by_uid.get(reservation.uid)
-        names = self._state.scheduler_names
-        if room and room.used_up and reservation.spec.allocate_once:
+            problem = f"The Reservation is invalid: {error}."
+        if not problem and scheduler not in names and old.node_name:
+            return []  # Another scheduler has placed it, and keeps its status.
+        if room and room.taken:
             new = _with(
                 replace(self._placed(room, now), phase="Succeeded"), "Ready", False, "Succeeded", "", now
             )
         elif node_is_gone or (ends is not None and now >= ends):
-            new = _with(replace(old, phase="Failed"), "Ready", False, "Expired", "", now)
+            message = f'Node "{old.node_name}" is gone.' if node_is_gone else ""
+            new = _with(replace(old, phase="Failed"), "Ready", False, "Expired", message, now)
+        elif problem:
+            # One that was placed holds no room now, so it must be placed anew once it is mended.
+            new = _unplaced(ReservationStatus() if old.node_name else old, "Invalid", problem, now)
         elif scheduler not in names:
             named, served = scheduler or "default-scheduler", ", ".join(names)
             message = f'Its template names the scheduler "{named}", and Pumice serves only {served}.'
-            new = old if old.node_name else _unplaced(old, "Unsupported", message, now)
+            new = _unplaced(old, "Unsupported", message, now)
         elif room and room.row != NOWHERE:
             new = self._placed(room, now)
         else:
             explanation = self._explanations.get(room.task.gang.key) if room and room.task.gang else None
             verdict = explanation.pods.get(room.task) if explanation and room else None
             new = _unplaced(old, "Unschedulable", verdict.message, now) if verdict else old
-        return [*_write(reservation, new), *([] if ends is None else [WakeAt(ends)])]
+        marks = _marks(room) if room and new.node_name and not old.node_name else []
+        return [*marks, *_write(reservation, new), *([] if ends is None else [WakeAt(ends)])]
 
     def _placed(self, room: Room, now: float) -> ReservationStatus:
         old = room.reservation.status
@@ -80,7 +87,7 @@ class ReservationStatuses:
         status = replace(
             old,
             phase="Available",
-            node_name=self._state.nodes.names[room.row],
+            node_name=old.node_name or self._state.nodes.names[room.row],
             allocatable=dict(format_resources(room.reserved)),
             allocated=dict(format_resources({name: amount for name, amount in used.items() if amount})),
             current_owners=tuple(sorted(owners, key=lambda owner: owner.uid)),
@@ -100,6 +107,12 @@ class ReservationStatuses:
             <= nodes.allocatable[name][row]
             for name in hold.reserved
         )
+
+
+def _marks(room: Room) -> list[Effect]:
+    """The running pods that it was placed over are marked first, since a restart knows consumers by that."""
+    body = {"metadata": {"annotations": allocation(room.reservation)}}
+    return [Patch(t.pod, body) for t in room.consumers if allocated_uid(t.pod) != room.reservation.uid]
 
 
 def _age(room: Room) -> tuple[float, str]:
@@ -128,6 +141,7 @@ def _write(reservation: Reservation, new: ReservationStatus) -> list[Effect]:
         return []
     body = dict.fromkeys(ReservationStatus.__struct_encode_fields__) | msgspec.to_builtins(new)
     body["allocated"] = dict.fromkeys(old.allocated) | new.allocated
+    body["allocatable"] = dict.fromkeys(old.allocatable) | new.allocatable
     effects: list[Effect] = [Patch(reservation, {"status": body}, "status", guarded=True)]
     if new.node_name and not old.node_name:
         effects.append(

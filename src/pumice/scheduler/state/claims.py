@@ -17,8 +17,8 @@ class Bid(NamedTuple):
     amounts: tuple[tuple[str, int], ...]
 
     @classmethod
-    def of(cls, gang: Gang) -> "Bid":
-        return cls(gang.queue, gang.priority, tuple(sorted(gang.min_resources.items())))
+    def of(cls, gang: Gang, less: Resources) -> "Bid":
+        return cls(gang.queue, gang.priority, tuple(sorted(gang.asks(less).items())))
 
 
 @dataclass(slots=True)
@@ -39,6 +39,7 @@ class Account:
 
 
 _NOTHING = Account()
+_NEVER_EVICTED = 2**31
 
 
 class Claims:
@@ -110,10 +111,17 @@ def _entry(gang: Gang) -> tuple[QueueState, int, Account, Resources] | None:
         return None
     unmet = {name: amount - held.get(name, 0) for name, amount in claim.items() if amount > held.get(name, 0)}
     add(load := dict(held), unmet)
-    return gang.queue, gang.priority, Account(claim, load, stranded), unmet
+    return (
+        gang.queue,
+        _NEVER_EVICTED if gang.reserves else gang.priority,
+        Account(claim, load, stranded),
+        unmet,
+    )
 
 
 def _claim(gang: Gang) -> Resources:
+    if gang.reserves:
+        return dict(gang.allocated)
     if gang.hold:
         return {}  # Its room is safe, and a claim would keep out the jobs that can run meanwhile.
     if not gang.admitted:

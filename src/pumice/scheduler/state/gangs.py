@@ -56,6 +56,10 @@ class Gang:
     priority: int = 0
     created: float = 0.0
     min_resources: Resources = field(default_factory=dict)
+    reserved: Resources = field(default_factory=dict)
+    """What it would draw from its Reservations, as of the last vote on its admission."""
+    prepaid: Resources = field(default_factory=dict)
+    """The part of that which its queue is charged for already."""
     admitted: bool = False
     whole: bool = False
     """Its minimum was bound at one time, and some of it still is."""
@@ -105,6 +109,10 @@ class Gang:
         minimums = self.group.spec.min_task_member if self.group else {}
         # A Job's minAvailable may be below the sum of its tasks', and then it alone counts.
         return minimums if minimums and sum(minimums.values()) <= self.min_member else {}
+
+    def asks(self, less: Resources) -> Resources:
+        """Its `minResources`, net of something."""
+        return {name: left for name, n in self.min_resources.items() if (left := n - less.get(name, 0)) > 0}
 
     def count(self, *statuses: Status) -> int:
         return sum(len(self.tasks[status]) for status in statuses if status in self.tasks)

@@ -132,7 +132,7 @@ class State:
             self.storage.count(task)
         if task.gang and status is not before:
             self._count_in_gang(task, task.gang, before)
-        if room or self.rooms.by_uid:
+        if room or (self.rooms.by_uid and node != NOWHERE):
             self.rooms.arrived(task, room)
 
     def _count_on_node(self, task: Task, sign: int) -> None:

@@ -67,3 +67,7 @@ class Task:
     sub_group: SubGroupKey | None = None
     notes: dict[str, str] | None = None
     """Annotations for its Binding to carry."""
+    reservation: str = ""
+    """The UID of the Reservation that it was last meant to draw on."""
+    stranger_to: tuple[int, Pod] | None = None
+    """The ledger's epoch and the pod, when it was last seen to own no Reservation."""

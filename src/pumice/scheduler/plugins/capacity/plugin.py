@@ -68,9 +68,9 @@ class Capacity(Plugin):
     # Admission
 
     def vote_admission(self, gang: Gang) -> Vote | Blocker:
-        quotas, ahead = self.quotas, Ahead(self._claims_ahead, Bid.of(gang))
+        quotas, ahead = self.quotas, Ahead(self._claims_ahead, Bid.of(gang, gang.prepaid))
         line = quotas.tree.line(gang.queue)
-        return quotas.ceilings.check(line, ahead, gang.min_resources, "admitted") or Vote.PERMIT
+        return quotas.ceilings.check(line, ahead, gang.asks(gang.prepaid), "admitted") or Vote.PERMIT
 
     def reclaimable(self, bid: Bid) -> Resources:
         quotas = self.quotas

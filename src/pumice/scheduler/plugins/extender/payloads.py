@@ -14,6 +14,7 @@ from pumice.api.scheduling import PodGroup, Queue
 from pumice.api.times import format_time
 from pumice.scheduler.plugins.priority import task_priority
 from pumice.scheduler.state.gangs import Gang, QueueState, total_request
+from pumice.scheduler.state.rooms import StandIn
 from pumice.scheduler.state.state import State
 from pumice.scheduler.state.tasks import NOWHERE, OCCUPYING, STARTED, Status, Task
 
@@ -111,7 +112,7 @@ class Payloads:
                 "CPUUsageAvg": None,
                 "MEMUsageAvg": None,
             },
-            "Tasks": {task.pod.key: self.task(task) for task in tasks},
+            "Tasks": {task.pod.key: self.task(task) for task in tasks if not isinstance(task.pod, StandIn)},
             "NumaInfo": None,
             "NumaSchedulerInfo": None,
             "UnassignedNumaPods": None,

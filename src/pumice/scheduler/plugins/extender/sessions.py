@@ -86,7 +86,7 @@ class Sessions:
         parts = [
             (jobs, gang.key, gang.count(*gang.tasks), partial(payloads.job, gang, gang.group))
             for gang in state.gangs.values()
-            if gang.group
+            if gang.group and not gang.reserves
         ]
         parts += [
             (nodes, node.name, len(state.nodes.tasks[row]), partial(payloads.node, row, node))
