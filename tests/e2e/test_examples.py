@@ -1,10 +1,11 @@
-"""Every file in examples/ is a scheduler configuration that loads, or manifests that run."""
+"""Every file in examples/ is a configuration that loads, or manifests that run."""
 
 from pathlib import Path
 
 import pytest
 
 from pumice.api.documents import parse_documents
+from pumice.controllers.descheduler.config import load_descheduler_config
 from pumice.scheduler.config import load_config
 from tests.support.plane import eventually
 
@@ -19,6 +20,9 @@ def test_an_example_works_on_the_nodes_of_pumice_up(name, request):
     path = FOLDER / name
     if "kind" not in parse_documents(path.read_bytes(), name)[0]:
         assert load_config(path).actions
+        return
+    if name == "descheduler.yaml":
+        assert load_descheduler_config(path).profiles[0].plugins
         return
     plane = request.getfixturevalue("managed_plane")
     plane.add_nodes(4, gpu=8)

@@ -20,7 +20,8 @@ profiles:
   pluginConfig:
   - name: MigrationController
     args:
-      skipEvictionGates: [ExpectedReplicas, MaxMigratingPerNode, MaxMigratingPerWorkload, MaxUnavailablePerWorkload]
+      skipEvictionGates:
+        [ExpectedReplicas, MaxMigratingPerNode, MaxMigratingPerWorkload, MaxUnavailablePerWorkload]
   - name: {name}
     args:
 {arguments}

@@ -37,7 +37,7 @@ def test_low_node_utilization_stops_when_the_empty_nodes_would_pass_the_target()
     cluster = with_plugin("LowNodeUtilization", BAND)
     cluster.add_nodes(2, cpu=10)
     replica_set(cluster, "web", [0] * 10 + [1] * 2)
-    assert len(picked(cluster, rounds=1)) == 3
+    assert len(picked(cluster)) == 3
     assert "cpu requested on node node-0 is 100%, above the threshold of 50%" in reasons(cluster)
 
 
@@ -54,7 +54,8 @@ def test_high_node_utilization_empties_a_node_into_a_busy_one_with_room(busy, ex
     ("arguments", "room", "expected"),
     [
         ("{}", 10, ["cruncher-0"]),
-        ("{}", 4, []),
+        ("{}", 4, ["slight-0"]),
+        ("{}", 0, []),
         ("nodeFit: false", 4, ["cruncher-0"]),
         ("imbalanceThreshold: 0.4", 10, []),
         ("minImprovementThreshold: 0.4", 10, []),
@@ -98,7 +99,9 @@ def test_custom_priority_moves_pods_only_to_a_later_tier(arguments, room, moves,
 
 
 def scaling_down(arguments):
-    cluster = with_plugin("ScaleDownBinPack", "podSelectors: [{selector: {matchLabels: {app: web}}}]\n" + arguments)
+    cluster = with_plugin(
+        "ScaleDownBinPack", "podSelectors: [{selector: {matchLabels: {app: web}}}]\n" + arguments
+    )
     cluster.add_nodes(3)
     others = replica_set(cluster, "other", [0, 0, 2])
     return cluster, replica_set(cluster, "web", [0, 1, 2], labels={"app": "web"}), others
@@ -121,6 +124,7 @@ def test_scale_down_bin_pack_evicts_the_first_of_its_ranking():
     ("arguments", "pods", "taints", "moves"),
     [
         ("{}", [0, 0, 0], [], 2),
+        ("{}", [0, 0, 0, 0], [], 2),
         ("{}", [0, 0, 1, 2], [], 0),
         ("{}", [0, 0, 0], ["repair"], 0),
         ("excludeOwnerKinds: [ReplicaSet]", [0, 0, 0], [], 0),
@@ -154,14 +158,18 @@ def test_the_fewest_pods_move_to_restore_a_spread(arguments, when, pods, room, m
     spread = {"topologyKey": "zone", "maxSkew": 1, "whenUnsatisfiable": when}
     spread["labelSelector"] = {"matchLabels": {"app": "web"}}
     replica_set(cluster, "web", pods, labels={"app": "web"}, topologySpreadConstraints=[spread])
-    assert len(picked(cluster, rounds=1 if room == 1 else 3)) == moves
+    assert len(picked(cluster)) == moves
 
 
 @pytest.mark.parametrize(
     ("name", "arguments", "named"),
     [
         ("LowNodeLoad", "{}", "lowThresholds and highThresholds are required"),
-        ("LowNodeLoad", "{lowThresholds: {cpu: 80}, highThresholds: {cpu: 30}}", "cpu is higher in lowThresholds"),
+        (
+            "LowNodeLoad",
+            "{lowThresholds: {cpu: 80}, highThresholds: {cpu: 30}}",
+            "cpu is higher in lowThresholds",
+        ),
         ("LowNodeLoad", "{lowThresholds: {cpu: 30}, highThresholds: {cpu: 130}}", "highThresholds"),
         ("LowNodeLoad", "nodePools: [{lowThresholds: {cpu: 30}}]", "not in highThresholds"),
         ("LowNodeUtilization", BAND + "metricsUtilization: {metricsServer: true}", "metricsUtilization"),

@@ -100,8 +100,15 @@ def test_a_pod_follows_its_node_affinity_if_there_is_room(kind, room, expected):
     cluster = with_plugin("RemovePodsViolatingNodeAffinity", f"nodeAffinityType: [{kind}]")
     cluster.add_nodes(1)
     cluster.add_nodes(1, cpu=room, labels={"disk": "ssd"})
-    replica_set(cluster, "needs", [0, 1], affinity={"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [ON_SSD]}}})
-    replica_set(cluster, "likes", [0, 1], affinity={"nodeAffinity": {PREFERRED: [{"weight": 1, "preference": ON_SSD}]}})
+    replica_set(
+        cluster, "needs", [0, 1], affinity={"nodeAffinity": {REQUIRED: {"nodeSelectorTerms": [ON_SSD]}}}
+    )
+    replica_set(
+        cluster,
+        "likes",
+        [0, 1],
+        affinity={"nodeAffinity": {PREFERRED: [{"weight": 1, "preference": ON_SSD}]}},
+    )
     assert picked(cluster) == expected
 
 
@@ -121,7 +128,9 @@ def test_one_of_the_pods_that_repel_each_other_stays(key, moves):
     assert "web-3" not in moved
 
 
-@pytest.mark.parametrize(("term", "moves"), [({}, 0), ({"namespaces": ["other"]}, 1), ({"namespaceSelector": {}}, 1)])
+@pytest.mark.parametrize(
+    ("term", "moves"), [({}, 0), ({"namespaces": ["other"]}, 1), ({"namespaceSelector": {}}, 1)]
+)
 def test_anti_affinity_reaches_only_the_namespaces_that_it_names(term, moves):
     cluster = with_plugin("RemovePodsViolatingInterPodAntiAffinity")
     cluster.add_nodes(2)

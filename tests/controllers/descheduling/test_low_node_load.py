@@ -4,7 +4,9 @@ import time
 import pytest
 
 from pumice.api.effects import ReadAll
+from pumice.api.metrics import NodeMetrics
 from pumice.api.times import format_time
+from pumice.controllers.descheduler.readings import Readings
 from tests.controllers.descheduling.plugin_scene import configuration, picked, reasons, with_plugin
 from tests.controllers.descheduling.scene import replica_set
 from tests.support import manifests
@@ -20,9 +22,20 @@ def node_metric(node, when, system, pods=None, namespace="default"):
     def usage(cpu):
         return {"resources": {"cpu": str(cpu), "memory": "1Gi"}}
 
-    of_pods = [{"namespace": namespace, "name": name, "podUsage": usage(cpu)} for name, cpu in (pods or {}).items()]
-    status = {"updateTime": format_time(when), "nodeMetric": {"systemUsage": usage(system)}, "podsMetric": of_pods}
-    return {"apiVersion": "slo.koordinator.sh/v1alpha1", "kind": "NodeMetric", "metadata": {"name": node}, "status": status}
+    of_pods = [
+        {"namespace": namespace, "name": name, "podUsage": usage(cpu)} for name, cpu in (pods or {}).items()
+    ]
+    status = {
+        "updateTime": format_time(when),
+        "nodeMetric": {"systemUsage": usage(system)},
+        "podsMetric": of_pods,
+    }
+    return {
+        "apiVersion": "slo.koordinator.sh/v1alpha1",
+        "kind": "NodeMetric",
+        "metadata": {"name": node},
+        "status": status,
+    }
 
 
 def by_koordlet(cluster, hot=1, cold=1, age=0):
@@ -33,7 +46,14 @@ def by_koordlet(cluster, hot=1, cold=1, age=0):
 def by_metrics_api(cluster, hot=1, cold=1, age=0):
     common = {"apiVersion": "metrics.k8s.io/v1beta1", "timestamp": format_time(cluster.now - age)}
     for name, cpu in {"node-0": hot + sum(USAGE.values()), "node-1": cold}.items():
-        cluster.apply({**common, "kind": "NodeMetrics", "metadata": {"name": name}, "usage": {"cpu": f"{cpu}000000000n"}})
+        cluster.apply(
+            {
+                **common,
+                "kind": "NodeMetrics",
+                "metadata": {"name": name},
+                "usage": {"cpu": f"{cpu}000000000n"},
+            }
+        )
     for name, cpu in USAGE.items():
         halves = [{"usage": {"cpu": f"{cpu * 500}m"}}] * 2
         metadata = {"name": name, "namespace": "default"}
@@ -130,6 +150,16 @@ def test_an_unreadable_load_is_named(said):
     by_koordlet(cluster, cold="plenty")
     assert picked(cluster) == []
     assert said("load of node node-1 is unreadable: cpu: 'plenty'") == 1
+
+
+def test_a_read_that_hangs_holds_a_round_for_a_while_and_is_not_repeated():
+    readings = Readings("descheduler")
+    readings.ask([NodeMetrics], 0)
+    assert len(readings.chains()) == 1
+    assert (readings.awaited_until(1), readings.awaited_until(15)) == (15, None)
+    assert readings.take() == {}
+    readings.ask([NodeMetrics], 60)
+    assert readings.chains() == []
 
 
 def test_node_metrics_on_a_real_api_server(plane, tmp_path):

@@ -49,7 +49,7 @@ class Decisions:
         for scope, more in wanted.items():
             if (cap := caps[scope[0]]) is not None and self._counts[scope] + more > cap:
                 return False
-        self._counts += wanted
+        self._counts.update(wanted)
         self.migrations.moving.update(pod.key for pod in pods)
         return True
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from pumice.api.pod import Pod
 from pumice.controllers.descheduler.plugin import Plugin, Round
-from pumice.controllers.descheduler.plugins.shared.pods import movable, staying
+from pumice.controllers.descheduler.plugins.shared.pods import movable, unsettled
 from pumice.controllers.descheduler.plugins.shared.targets import Targets
 from pumice.controllers.migration.node_rules import welcomes
 from pumice.controllers.migration.settings import Namespaces, Section
@@ -31,14 +31,15 @@ class RemoveDuplicates(Plugin):
     def run(self, round: Round) -> None:
         families: dict[Hashable, dict[int, list[Pod]]] = defaultdict(lambda: defaultdict(list))
         for row, node in enumerate(round.nodes):
-            for pod in staying(round, node):
+            for pod in (pod for pod in round.pods_on(node) if not pod.finished):
                 owners = tuple((owner.kind, owner.name) for owner in pod.metadata.owner_references)
                 if owners and not any(kind in self.arguments.exclude_owner_kinds for kind, _ in owners):
                     images = tuple(sorted(container.image for container in pod.spec.containers))
                     families[pod.namespace, owners, images][row].append(pod)
         targets = Targets(round, round.nodes)
         for family in families.values():
-            if any(len(pods) > 1 for pods in family.values()):
+            members = [pod for pods in family.values() for pod in pods]
+            if len(members) > len(family) and not unsettled(round, members):
                 self._spread(round, family, targets)
 
     def _spread(self, round: Round, family: dict[int, list[Pod]], targets: Targets) -> None:

@@ -151,7 +151,7 @@ class LowNodeLoad(Plugin):
         targets = Targets(round, [level.node for level in cold]) if self.arguments.node_fit else None
         evict = partial(self.arguments.evict, round)
         Relief(high, candidates, usage, evict, targets, "usage of prod pods" if prod else "usage").run(
-            hot, cold
+            levels, hot, cold
         )
 
     def _why_no_load(self, round: Round) -> str:
@@ -170,15 +170,17 @@ def _failure(round: Round, kind: Kind) -> str:
 
 
 def _level(round: Round, node: Node, load: Load, prod: bool) -> Level:
-    """Pods that are leaving are taken as gone."""
-    used = {} if prod else dict(load.total)
+    level = Level(node, round.allocatable(node), {} if prod else dict(load.total))
     for pod in round.pods_on(node):
-        leaving = pod.terminating or round.leaving(pod)
-        if prod and not leaving and _is_prod(pod):
-            add(used, load.pods.get(pod.key, {}))
-        elif leaving and not prod:
-            add(used, load.pods.get(pod.key, {}), -1)
-    return Level(node, round.allocatable(node), used)
+        usage = load.pods.get(pod.key, {})
+        if prod:
+            if not _is_prod(pod):
+                continue
+            add(level.used, usage)
+        if pod.terminating or round.leaving(pod):
+            add(level.used, usage, -1)
+            add(level.leaving, {} if pod.terminating else usage)
+    return level
 
 
 def _is_prod(pod: Pod) -> bool:

@@ -48,4 +48,4 @@ class LowNodeUtilization(Plugin):
             (level for level in levels if level.above(high)), key=lambda one: -one.weighted(high, {})
         )
         targets = Targets(round, [level.node for level in cold])
-        Relief(high, candidates, round.request, round.evict, targets, "requested").run(hot, cold)
+        Relief(high, candidates, round.request, round.evict, targets, "requested").run(levels, hot, cold)

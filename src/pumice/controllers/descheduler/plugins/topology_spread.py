@@ -12,7 +12,7 @@ from pumice.api.pod import Pod
 from pumice.controllers.descheduler.plugin import Plugin, Round
 from pumice.controllers.descheduler.plugins.shared.arguments import PodScope
 from pumice.controllers.descheduler.plugins.shared.labels import LabelIndex, requirements
-from pumice.controllers.descheduler.plugins.shared.pods import movable, staying
+from pumice.controllers.descheduler.plugins.shared.pods import movable, unsettled
 from pumice.controllers.descheduler.plugins.shared.targets import Targets
 from pumice.controllers.migration.node_rules import rules_of, selects, tolerates
 
@@ -32,7 +32,7 @@ class RemovePodsViolatingTopologySpreadConstraint(Plugin):
     arguments: Arguments
 
     def run(self, round: Round) -> None:
-        pods = [pod for node in round.nodes for pod in staying(round, node)]
+        pods = [pod for node in round.nodes for pod in round.pods_on(node) if not pod.finished]
         index, targets = LabelIndex(pods), Targets(round, round.nodes)
         domains: dict[str, Domains] = {}
         seen: set[Hashable] = set()
@@ -61,9 +61,9 @@ class RemovePodsViolatingTopologySpreadConstraint(Plugin):
     ) -> None:
         members: dict[int, list[Pod]] = defaultdict(list)
         for pod in pods:
-            if (domain := int(domains[targets.rows[pod.spec.node_name]])) >= 0 and not round.leaving(pod):
+            if (domain := int(domains[targets.rows[pod.spec.node_name]])) >= 0:
                 members[domain].append(pod)
-        if not members:
+        if not members or unsettled(round, pods):
             return
         # Infinity stands for "no domain of this constraint", and the last entry answers for -1.
         counts = np.full(len(domains) + 1, np.inf)

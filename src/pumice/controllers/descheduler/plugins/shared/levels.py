@@ -1,7 +1,7 @@
 """How full nodes are against thresholds, and moving pods from the full ones to the empty ones."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from statistics import fmean
 
@@ -9,7 +9,7 @@ from pumice.api.node import Node
 from pumice.api.pod import Pod
 from pumice.api.quantity import Resources, add
 from pumice.controllers.descheduler.plugin import Round
-from pumice.controllers.descheduler.plugins.shared.pods import staying, total_request
+from pumice.controllers.descheduler.plugins.shared.pods import in_transit, staying, total_request
 from pumice.controllers.descheduler.plugins.shared.targets import Targets
 
 Percentages = Mapping[str, float]
@@ -20,6 +20,8 @@ class Level:
     node: Node
     allocatable: Resources
     used: Resources
+    leaving: Resources = field(default_factory=dict)
+    """Of pods that are being migrated. It is not in `used`, and will land on some other node."""
 
     def percent(self, name: str) -> float:
         whole = self.allocatable.get(name)
@@ -37,7 +39,12 @@ class Level:
 
 def requested_levels(round: Round) -> list[Level]:
     return [
-        Level(node, round.allocatable(node), total_request(round, staying(round, node)))
+        Level(
+            node,
+            round.allocatable(node),
+            total_request(round, staying(round, node)),
+            total_request(round, in_transit(round, node)),
+        )
         for node in round.nodes
     ]
 
@@ -56,13 +63,19 @@ def band(
     """The thresholds in force, for the resources that `low` names."""
     if not deviation:
         return low, {name: high[name] for name in low}
-    # Nodes without GPUs say nothing about how busy GPUs are.
-    mean = {
-        name: fmean([one.percent(name) for one in levels if one.allocatable.get(name)] or [0]) for name in low
-    }
+    mean = {name: _mean(levels, name) for name in low}
     return (
         {name: max(mean[name] - low[name], 0) for name in low},
         {name: min(mean[name] + high[name], 100) for name in low},
+    )
+
+
+def _mean(levels: Sequence[Level], name: str) -> float:
+    """Nodes without GPUs say nothing about how busy GPUs are."""
+    having = (one for one in levels if one.allocatable.get(name))
+    return fmean(
+        [100 * (one.used.get(name, 0) + one.leaving.get(name, 0)) / one.allocatable[name] for one in having]
+        or [0]
     )
 
 
@@ -77,9 +90,10 @@ class Relief:
     targets: Targets | None
     noun: str
 
-    def run(self, hot: Iterable[Level], cold: Sequence[Level]) -> None:
+    def run(self, levels: Sequence[Level], hot: Iterable[Level], cold: Sequence[Level]) -> None:
         headroom = {
             name: sum(one.allocatable.get(name, 0) * (limit - one.percent(name)) / 100 for one in cold)
+            - sum(one.leaving.get(name, 0) for one in levels)
             for name, limit in self.high.items()
         }
         for level in hot:

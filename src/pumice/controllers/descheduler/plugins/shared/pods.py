@@ -14,6 +14,17 @@ def staying(round: Round, node: Node) -> list[Pod]:
     return [pod for pod in round.pods_on(node) if not (pod.finished or pod.terminating or round.leaving(pod))]
 
 
+def in_transit(round: Round, node: Node) -> list[Pod]:
+    return [
+        pod for pod in round.pods_on(node) if round.leaving(pod) and not (pod.finished or pod.terminating)
+    ]
+
+
+def unsettled(round: Round, pods: Iterable[Pod]) -> bool:
+    """Their spread cannot be judged until those that are leaving have landed."""
+    return any(pod.terminating or round.leaving(pod) for pod in pods)
+
+
 def movable(round: Round, pods: Iterable[Pod], selects: Callable[[Pod], bool]) -> list[Pod]:
     return sorted((pod for pod in pods if selects(pod) and round.evictable(pod)), key=eviction_order)
 
