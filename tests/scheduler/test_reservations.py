@@ -1,10 +1,13 @@
 import json
 from random import Random
 
+import msgspec
 import pytest
 
 from pumice.api import keys
 from pumice.api.effects import Bind
+from pumice.api.inputs import Listed
+from pumice.core import Options, build_core
 from pumice.simulator.faults import Faults
 from tests.support.cluster import Cluster
 from tests.support.extender import Extender
@@ -139,6 +142,22 @@ def test_a_consumer_that_ended_while_pumice_was_down_has_used_the_reservation(cl
     cluster.start()
     cluster.advance("5s")
     assert kept.phase == "Succeeded"
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_ledger_is_rebuilt_whatever_the_order_of_lists(cluster, seed):
+    cluster.add_nodes(1, gpu=8)
+    reserve(cluster, gpu=6, cpu=2, reservation_spec=SHARED)
+    cluster.add_gang("owner", gpu=4, labels=OWNS)
+    cluster.advance("5s")
+    core, scheduler = build_core(Options())
+    for kind in Random(seed).sample(list(core.kinds), len(core.kinds)):
+        documents = [stored.document for stored in cluster.server[kind].values()]
+        core.receive(Listed(kind, msgspec.convert(documents, list[kind]), 1), cluster.now)
+    core.step(cluster.now)
+    [room] = scheduler.state.rooms.by_uid.values()
+    assert room.idle[keys.GPU] * 3 == scheduler.state.queues["default"].allocated[keys.GPU]
+    assert scheduler.state.nodes.total_used[keys.GPU] == room.reserved[keys.GPU]
 
 
 @either_quota
