@@ -20,6 +20,7 @@ GANGS, EVERY, WINDOW = (2, 4, 8, 2, 4, 8), 5, 60
 MEAN_LIFE = 8 * 3600
 MIGRATION = MigrationSettings(skip_check_expected_replicas=True)
 SETTINGS = Settings(Arguments(min_wait="1m"), MIGRATION)
+AT_ONCE = Settings(Arguments(min_wait="0s"), MIGRATION)
 
 
 def run(nodes: int, seed: int, defragment: bool) -> dict[str, str]:
@@ -57,11 +58,9 @@ def run(nodes: int, seed: int, defragment: bool) -> dict[str, str]:
             pods = GANGS[len(gangs)]
             gangs.append((cluster.submit(f"gang-{len(gangs)}", pods, gpu=GPUS_PER_NODE), cluster.now))
             cluster.advance("1s")
-            began = time.process_time()
-            found = search(
-                cluster.scheduler.placement, Settings(Arguments(min_wait="0s"), MIGRATION), cluster.now
-            )
-            if found.plan:
+            if defragment:
+                began = time.process_time()
+                search(cluster.scheduler.placement, AT_ONCE, cluster.now)
                 plans.append(time.process_time() - began)
         # Each job that ends is followed by a new one.
         for _ in range(sum(draw.random() < 15 / MEAN_LIFE for _ in small)):
@@ -85,7 +84,7 @@ def run(nodes: int, seed: int, defragment: bool) -> dict[str, str]:
         "Each gang's wait, min": ", ".join(each),
         "Pods moved": str(len(moved)),
         "GPUs allocated": f"{fmean(allocation):.1f}%",
-        "Slowest plan, CPU": f"{1000 * max(plans):.0f} ms" if plans and defragment else "",
+        "Slowest plan, CPU": f"{1000 * max(plans):.0f} ms" if plans else "",
     }
 
 

@@ -223,3 +223,15 @@ def test_a_gang_that_has_opted_in_moves_whole():
     assert not before & {pod.uid for pod in pair.pods}
     assert [job.phase for job in cluster.list("PodMigrationJob")] == ["Succeeded"]
     assert keys.DEFRAGMENTED_AT in pair.annotations
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_gang_starts_and_no_hold_is_left_despite_every_kind_of_fault(seed):
+    cluster, big = scattered([2], [3], [5], [6], pods=2)
+    cluster.inject(Faults.everything(seed))
+    cluster.advance("10m")
+    cluster.inject()
+    cluster.advance("1m")
+    assert big.running == 2
+    assert [pod.phase for pod in small_pods(cluster).values()] == ["Running"] * 4
+    assert all(found.phase == "Succeeded" for found in cluster.list("Reservation"))

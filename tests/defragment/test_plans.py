@@ -147,3 +147,16 @@ def test_a_disruption_budget_and_a_higher_priority_protect_pods(cluster):
 def test_bad_arguments_are_named(given, message):
     with pytest.raises(msgspec.ValidationError, match=message):
         msgspec.convert(given, Arguments)
+
+
+def test_many_cheap_nodes_whose_pods_have_no_gap_left_do_not_hide_a_plan(cluster):
+    cluster.add_nodes(110, gpu=8)
+    cluster.add_node("gap", gpu=6)
+    cluster.add_node("crumbs", gpu=8)
+    for index in range(110):
+        cluster.add_gang(f"large-{index}", gpu=6, node=f"node-{index}")
+    for index in range(3):
+        cluster.add_gang(f"crumb-{index}", gpu=2, node="crumbs")
+    cluster.add_gang("big", 2, gpu=8)
+    bare = MigrationSettings(skip_check_expected_replicas=True, evict_all_bare_pods=True)
+    assert [held.node for held in look(cluster, bare).plan.holds] == ["node-0", "crumbs"]

@@ -15,10 +15,9 @@ from pumice.runtime.store import Store
 
 def moved_at(pod: Pod, store: Store) -> float:
     holder = _holder(pod, store)
+    text = holder.annotations.get(keys.DEFRAGMENTED_AT, "") if holder else ""
     try:
-        return datetime.fromisoformat(
-            holder.annotations.get(keys.DEFRAGMENTED_AT, "") if holder else ""
-        ).timestamp()
+        return datetime.fromisoformat(text).timestamp()
     except ValueError:
         return -math.inf
 

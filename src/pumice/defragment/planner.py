@@ -1,8 +1,11 @@
 """Finds the cheapest moves after which a gang fits. The books are as they were when it returns."""
 
 import heapq
+from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 from msgspec.structs import replace
@@ -13,7 +16,7 @@ from pumice.api.quantity import Resources, add
 from pumice.defragment.movable import Movable, Unit
 from pumice.scheduler.placement import Miss, Placement, Spots
 from pumice.scheduler.state.gangs import Gang, dominant_share, total_request
-from pumice.scheduler.state.nodes import Mask
+from pumice.scheduler.state.nodes import Amounts, Mask
 from pumice.scheduler.state.shapes import Shape
 from pumice.scheduler.state.tasks import Status, Task
 
@@ -43,7 +46,7 @@ class Planner:
         self._origins: dict[Task, tuple[Status, int]] = {}
         self._targets: dict[Task, int] = {}
         self._shortlists: dict[Shape, list[tuple[Cost, int]]] = {}
-        self._fits_somewhere: dict[Shape, bool] = {}
+        self._gaps: dict[Shape, tuple[int, Amounts]] = {}
         self._tries_left = _MOST_FAILED_TRIES
 
     def run(self, batch: list[Task]) -> Solution | None:
@@ -53,6 +56,7 @@ class Planner:
                 if (row := self._free_node(task)) is None and (row := self._clear_node(task)) is None:
                     return None
                 self._held[row] = True
+                self._gaps.clear()
                 self._plan.move(task, Status.PLACED, row)
                 spots.append((task, row))
             targets = self._find_targets(self._origins, self._held)
@@ -82,7 +86,14 @@ class Planner:
             shortlist = self._shortlists[task.shape] = self._shortlist(task)
         while shortlist and self._tries_left:
             bound, row = heapq.heappop(shortlist)
-            if not (units := self._in_the_way(task, row)):
+            lacks = self._placer.lacking(task.shape, row, soon=False)
+            others = self._placeable(row, lacks)
+            if not lacks or (fewest := _fewest(others, lacks)) is None:
+                continue
+            if fewest > bound[0]:
+                heapq.heappush(shortlist, ((fewest, dominant_share(lacks, self._nodes.total)), row))
+                continue
+            if not (units := self._cover(lacks, others)):
                 continue
             if (cost := self._cost(units)) > bound:
                 heapq.heappush(shortlist, (cost, row))
@@ -101,13 +112,31 @@ class Planner:
             ((1, share), row) for share, row in zip(lack[rows].tolist(), rows.tolist(), strict=True)
         )
 
-    def _in_the_way(self, task: Task, row: int) -> list[Unit]:
-        """Few units whose going makes room for the task, or none if all of them would not."""
-        if not (lacks := self._placer.lacking(task.shape, row, soon=False)):
-            return []
+    def _placeable(self, row: int, lacks: Resources) -> list[Task]:
+        """The node's pods that have some of what it lacks, and that are small enough for a gap elsewhere."""
+        others = (task for task in self._nodes.tasks[row] if lacks.keys() & task.shape.request.keys())
+        return [task for task in others if self._gaps_for(task.shape, row)]
+
+    def _gaps_for(self, shape: Shape, row: int) -> int:
+        """For how many such pods the other nodes have room, after the moves so far."""
+        if (shape := shape.plain) not in self._gaps:
+            rooms = {name: self._placer.room(name, soon=False) for name in shape.request}
+            for task, target in self._targets.items():
+                for name, room in rooms.items():
+                    room[target] -= task.shape.request.get(name, 0)
+            copies = np.minimum.reduce([room // shape.request[name] for name, room in rooms.items()])
+            copies = np.where(self._held, 0, np.clip(copies, 0, 2**31))
+            self._gaps[shape] = int(copies.sum()), copies
+        total, copies = self._gaps[shape]
+        return total - int(copies[row])
+
+    def _cover(self, lacks: Resources, others: list[Task]) -> list[Unit]:
+        """Few units whose going frees what a node lacks, or none if all of them would not."""
         frees: dict[Unit, Resources] = {}
-        for other in self._nodes.tasks[row]:
-            if lacks.keys() & other.shape.request.keys() and (unit := self._unit(other)):
+        offered = Counter[Shape]()
+        for other in others:
+            if offered[other.shape] < self._gaps_for(other.shape, other.node) and (unit := self._unit(other)):
+                offered[other.shape] += 1
                 add(frees.setdefault(unit, {}), other.shape.request)
         chosen: list[Unit] = []
 
@@ -132,11 +161,7 @@ class Planner:
         unit = self._movable.unit(task)
         if not unit or unit.gang is self._gang or unit.gang.priority > self._gang.priority:
             return None
-        if any(member in self._origins for member in unit.tasks):
-            return None
-        if (fits := self._fits_somewhere.get(task.shape.plain)) is None:
-            fits = self._fits_somewhere[task.shape.plain] = self._placer.copies(task.shape) > 0
-        return unit if fits else None
+        return None if any(member in self._origins for member in unit.tasks) else unit
 
     def _cost(self, units: list[Unit]) -> Cost:
         tasks = [task for unit in units for task in unit.tasks]
@@ -195,6 +220,17 @@ class Planner:
                 if not self._placement.occupy(spots, Status.PLACED):
                     return False
             return not isinstance(self._placement.place(self._gang, [task for task, _ in spots]), Miss)
+
+
+def _fewest(tasks: list[Task], lacks: Resources) -> int | None:
+    """By their sizes alone, how many of the pods must go at least. None if all would not do."""
+    fewest = 0
+    for name, lack in lacks.items():
+        freed = list(accumulate(sorted((task.shape.request.get(name, 0) for task in tasks), reverse=True)))
+        if (position := bisect_left(freed, lack)) == len(freed):
+            return None
+        fewest = max(fewest, position + 1)
+    return fewest
 
 
 def _successor(task: Task) -> Task:
