@@ -99,6 +99,22 @@ def test_a_reservation_that_the_replacement_could_not_use_stops_the_job(cluster,
     assert job.status["message"].endswith(why)
 
 
+@pytest.mark.parametrize("replaced", [True, False])
+def test_the_ttl_does_not_take_the_room_from_a_pod_that_is_slow_to_stop(cluster, replaced):
+    cluster.add_nodes(2, gpu=8)
+    web = Workload(cluster, "StatefulSet", gpu=4, stops_after="10m", terminationGracePeriodSeconds=600)
+    web.run(2)
+    job = cluster.apply(migration("web-0", ttl="1m"))
+    cluster.advance("610s")
+    assert [kept.phase for kept in cluster.list("Reservation")] == ["Available"]
+    if replaced:
+        web.run(5)
+        assert (job.phase, cluster.get("Pod", "web-0").node) == ("Succeeded", "node-1")
+    else:
+        cluster.advance("1m")
+        assert (job.status["reason"], cluster.list("Reservation")) == ("Timeout", [])
+
+
 def test_with_no_room_the_pod_is_untouched_and_the_job_times_out_and_is_cleaned_away(cluster, web):
     cluster.add_pod("full", gpu=8, node="node-1")
     job = cluster.apply(migration("web-0", ttl="1m"))

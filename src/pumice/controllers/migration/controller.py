@@ -18,6 +18,7 @@ from pumice.api.scheduling import PodGroup
 from pumice.api.times import parse_duration
 from pumice.controllers.migration.eviction import Evictor, withdraw_requests
 from pumice.controllers.migration.move import Move
+from pumice.controllers.migration.overtime import landing_deadline, lift_expiries
 from pumice.controllers.migration.progress import INVALID, Progress
 from pumice.controllers.migration.reservations import maker_of
 from pumice.controllers.migration.settings import MigrationSettings
@@ -71,7 +72,9 @@ class MigrationController:
         except ValueError as error:
             problem = f"{keys.MIGRATION} cannot be read: {error}"
         moves = [Move.of(job, plan, member, self._store) for member in plan.members] if plan else []
-        removal = job.created + (ttl + _KEPT_AFTER_TTL if ttl else _KEPT_WITHOUT_TTL)
+        due = job.created + (ttl or _KEPT_WITHOUT_TTL)
+        deadline = max(due, landing_deadline(job, moves, now))
+        removal = deadline + (_KEPT_AFTER_TTL if ttl else 0)
         if (job.finished or now >= removal) and (withdrawals := withdraw_requests(job, moves)):
             return [Together(withdrawals)]
         if now >= removal:
@@ -83,14 +86,16 @@ class MigrationController:
             problem = problem or f"it is under way, and has no {keys.MIGRATION}"
         if problem:
             return progress.fail(INVALID, f"Abort job caused by invalid spec: {problem}")
-        if ttl and now >= job.created + ttl:
+        if now >= deadline:
             return progress.fail("Timeout", "Abort job caused by timeout")
         self._follow(key, _subjects(job, moves))
+        if deadline > due and (lifted := lift_expiries(job, moves)):
+            return [Together(lifted), WakeAt(deadline)]
         if plan:
             effects = Steps(self._store, self._evictor, job, plan, moves, progress, now, failure).next()
         else:
             effects = start(job, self._store, self._settings, progress)
-        return [*effects, WakeAt(job.created + ttl if ttl else removal)]
+        return [*effects, WakeAt(deadline)]
 
     def _release(self, key: Key, job: PodMigrationJob | None) -> list[Effect]:
         """Read from the Reservations alone, so that it also covers a job that was deleted in an outage."""
