@@ -77,5 +77,7 @@ def test_the_demo_tells_its_story_in_plain_text_and_ends_by_itself(tmp_path):
     assert "waits, and says why" in output
     assert "Both jobs are Completed" in output
     assert "sweep-worker-[0-3] with 2 of 2 evictions used" in output
+    assert "Then the pod is evicted, and lands there" in output
+    assert "on the same node as the Pod" in output
     assert "\x1b" not in output
     assert not [*tmp_path.iterdir()]

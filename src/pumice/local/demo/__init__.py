@@ -4,11 +4,11 @@ from rich.console import Console
 
 from pumice.kube.client import connect
 from pumice.local.cluster import LocalCluster
-from pumice.local.demo.scenes import competing_gangs, eviction_cap, failure_policies, pending_job
+from pumice.local.demo.scenes import competing_gangs, eviction_cap, failure_policies, migration, pending_job
 from pumice.local.demo.stage import Scene, Stage
 
 NODES, GPUS = 4, 8
-SCENES: tuple[Scene, ...] = (competing_gangs, failure_policies, pending_job, eviction_cap)
+SCENES: tuple[Scene, ...] = (competing_gangs, failure_policies, pending_job, eviction_cap, migration)
 CONFIGURATION = """\
 actions: enqueue, allocate, preempt, backfill
 tiers:

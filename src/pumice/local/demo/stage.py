@@ -13,6 +13,7 @@ from pumice.api import keys
 from pumice.api.batch import Job
 from pumice.api.errors import PumiceError
 from pumice.api.meta import Api, Object
+from pumice.api.migration import PodMigrationJob
 from pumice.api.node import Node
 from pumice.api.pod import Pod
 from pumice.api.scheduling import PodGroup
@@ -35,6 +36,7 @@ class Stage:
     def __init__(self, cluster: LocalCluster, client: Client, console: Console, namespace: str) -> None:
         self.client = client
         self.namespace = namespace
+        self.migrations: dict[str, PodMigrationJob] = {}
         self._cluster = cluster
         self._console = console
         self._picture = Live(console=console, auto_refresh=False)
@@ -96,6 +98,8 @@ class Stage:
 
     async def _look(self) -> None:
         self._cluster.check()
+        # First, so that the pods are no older than what a job says of them.
+        self.migrations = {job.name: job for job in await self._list(PodMigrationJob)}
         nodes, jobs, groups, pods = await asyncio.gather(
             self._list(Node), self._list(Job), self._list(PodGroup), self._list(Pod)
         )
