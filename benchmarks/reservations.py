@@ -12,10 +12,11 @@ from pumice.api.effects import Bind
 from pumice.api.reservation import Reservation
 from pumice.api.scheduling import Queue
 from pumice.core import Options, build_core
+from pumice.runtime.core import Core
 
 _WORKLOAD = WORKLOADS["big-gangs"]
 _RESERVATIONS = 1000
-_RUNS = 9
+_RUNS = 7
 
 
 def reservations(count: int) -> Objects:
@@ -32,8 +33,8 @@ def reservations(count: int) -> Objects:
         yield Reservation.api, body
 
 
-def measure(count: int) -> float:
-    """Pods placed in a second of CPU time. They arrive once the cluster has settled."""
+def prepared(count: int) -> Core:
+    """The pods arrive once the cluster has settled."""
     core, scheduler = build_core(Options(components=("scheduler",)))
     queue = (Queue.api, {"metadata": {"name": keys.DEFAULT_QUEUE}})
     standing = [queue, *_WORKLOAD.cluster(), *reservations(count)]
@@ -41,21 +42,30 @@ def measure(count: int) -> float:
     while core.due() == 0:
         core.step(0)
     load(core, itertools.chain(standing, _WORKLOAD.waiting(keys.DEFAULT_SCHEDULER, grouped=True)))
+    if not scheduler or len(scheduler.state.rooms.by_uid) != count:
+        raise SystemExit("The Reservations were not taken in.")
+    return core
+
+
+def measure() -> tuple[float, float]:
+    """Pods placed in a second of CPU time, without and with. The cores take turns, to meet the same load."""
+    cores, seconds, bound = (prepared(0), prepared(_RESERVATIONS)), [0.0, 0.0], [0, 0]
     gc.collect()
-    started, bound = time.process_time(), 0
-    while core.due() == 0:
-        bound += sum(isinstance(chain.steps[0], Bind) for chain in core.step(0))
-    elapsed = time.process_time() - started
-    assert scheduler
-    if (bound, kept := len(scheduler.state.rooms.by_uid)) != (_WORKLOAD.pods, count):
-        raise SystemExit(f"{bound} of {_WORKLOAD.pods} pods were placed, beside {kept} Reservations.")
-    return bound / elapsed
+    gc.disable()  # A collection would walk both cores and be billed to one.
+    while due := [index for index, core in enumerate(cores) if core.due() == 0]:
+        for index in due:
+            started = time.process_time()
+            bound[index] += sum(isinstance(chain.steps[0], Bind) for chain in cores[index].step(0))
+            seconds[index] += time.process_time() - started
+    gc.enable()
+    if bound != [_WORKLOAD.pods] * 2:
+        raise SystemExit(f"Only {min(bound)} of {_WORKLOAD.pods} pods were placed.")
+    return bound[0] / seconds[0], bound[1] / seconds[1]
 
 
 def main() -> None:
-    runs = [(measure(0), measure(_RESERVATIONS)) for _ in range(_RUNS)]
+    runs = [measure() for _ in range(_RUNS)]
     without, beside = map(statistics.median, zip(*runs, strict=True))
-    # Neighbouring runs meet the same load on the machine, so pairs are compared.
     losses = sorted(1 - second / first for first, second in runs)
     print(f"{without:,.0f} pods/s without, {beside:,.0f} with")
     print(f"lost: {statistics.median(losses):.1%} (from {losses[0]:.1%} to {losses[-1]:.1%})")

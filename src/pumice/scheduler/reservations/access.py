@@ -25,10 +25,11 @@ class Access:
 
     def special(self, task: Task) -> bool:
         """Whether the free room of nodes does not tell where the task fits."""
-        pod = task.pod
+        pod, rooms = task.pod, self._rooms
         if type(pod) is StandIn:
             return self.reserves(task) and self._room_of(task).reservation.spec.pre_allocation
-        if self._rooms.by_uid and (ignores_reservations(pod) or self._rooms.open_to(task)):
+        may_own = rooms.by_uid and task.stranger_to != (rooms.epoch, pod)
+        if may_own and (rooms.open_to(task) or ignores_reservations(pod)):
             return True
         return not pod.annotations.keys().isdisjoint(WISHES) and self.confinement(task) is not None
 

@@ -104,7 +104,8 @@ class Rooms:
         """These have a bound consumer more or less."""
         self.waiting: dict[Room, None] = {}
         """Holds that are on their nodes and not yet Available."""
-        self._epoch = 0
+        self.epoch = 0
+        """Rises when a pod may have come to own a Reservation."""
         self._move = move
         self._labels_of = labels_of
         self._by_anchor: dict[Hashable, dict[Room, None]] = {}
@@ -113,7 +114,7 @@ class Rooms:
 
     def add(self, room: Room) -> None:
         self.by_uid[room.reservation.uid] = room
-        self._epoch += 1
+        self.epoch += 1
         self._by_policy[bool(room.reservation.spec.allocate_policy)][room] = None
         for owner in room.reservation.spec.owners:
             self._by_anchor.setdefault(_anchor(owner), {})[room] = None
@@ -138,14 +139,12 @@ class Rooms:
     def open_to(self, task: Task) -> list[Room]:
         """The Reservations that the pod may draw on, best first."""
         index = self._by_anchor
-        if not index or task.stranger_to == (self._epoch, task.pod):
+        if not index or ignores_reservations(task.pod) or type(task.pod) is StandIn:
             return []
-        if not (anchors := [anchor for anchor in _anchors(task.pod) if anchor in index]):
-            task.stranger_to = self._epoch, task.pod
+        if index.keys().isdisjoint(anchors := _anchors(task.pod)):
+            task.stranger_to = self.epoch, task.pod
             return []
-        if isinstance(task.pod, StandIn) or ignores_reservations(task.pod):
-            return []
-        rooms = {room: None for anchor in anchors for room in index[anchor]}
+        rooms = {room: None for anchor in anchors for room in index.get(anchor, ())}
         return sorted(
             (room for room in rooms if self._admits(room, task)), key=lambda room: _rank(room, task)
         )
@@ -195,7 +194,7 @@ class Rooms:
     def arrived(self, task: Task, before: Room | None) -> None:
         """Call after a task has moved. Undoing a move is a move too, so this needs no undo logic."""
         unmarked = not (before or task.reservation or task.pod.spec.node_name)
-        if unmarked and task.stranger_to == (self._epoch, task.pod):
+        if unmarked and task.stranger_to == (self.epoch, task.pod):
             return
         room = None if task.node == NOWHERE or task.status is Status.VACANT else self._room_for(task)
         if room:
@@ -278,4 +277,7 @@ def _anchor(owner: Owner) -> Hashable:
 
 
 def _anchors(pod: Pod) -> tuple[Hashable, ...]:
-    return _ANYONE, pod.name, *pod.labels.items(), *[owner.uid for owner in pod.metadata.owner_references]
+    metadata = pod.metadata
+    anchors = _ANYONE, metadata.name, *metadata.labels.items()
+    owners = metadata.owner_references
+    return (*anchors, *[owner.uid for owner in owners]) if owners else anchors
