@@ -31,6 +31,9 @@ def latest_step(job: PodMigrationJob | None) -> str:
     if job.phase == "Aborted":
         return "its PodMigrationJob was aborted"
     status = job.status
+    if status.reason == "Timeout":
+        waits = (found.message for found in status.conditions if found.status == "False")
+        return f"Timeout: {next(waits, '') or status.message}"
     return ": ".join(filter(None, (status.reason or status.status, status.message))) or job.phase
 
 
