@@ -18,6 +18,7 @@ from pumice.api.node import Node
 from pumice.api.pod import Pod
 from pumice.api.scheduling import PodGroup
 from pumice.kube.client import Client
+from pumice.kube.errors import ApiError
 from pumice.local.cluster import LocalCluster
 from pumice.local.demo.board import board
 from pumice.local.demo.gang import Gang
@@ -77,10 +78,14 @@ class Stage:
 
     async def steer(self, pods: Iterable[Pod], annotations: dict[str, str]) -> None:
         """Tell the simulated kubelet what to do with these pods."""
+        patch = {"metadata": {"annotations": annotations}}
         for pod in pods:
-            await self.client.patch(
-                Pod.api, pod.name, {"metadata": {"annotations": annotations}}, self.namespace
-            )
+            try:
+                await self.client.patch(Pod.api, pod.name, patch, self.namespace)
+            except ApiError as error:
+                # The list is a moment old, and a pod may have been on its way out.
+                if error.status != 404:
+                    raise
 
     async def until(self, what: str, holds: Callable[[], bool], patience: float = 30) -> None:
         """Wait for the next turn of the story, and fail the demo if it does not come."""
