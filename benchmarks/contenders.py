@@ -23,6 +23,10 @@ def _pumice(plane: ControlPlane, workload: Workload) -> list[str]:
     return [program, "run", f"--kubeconfig={plane.kubeconfig}", "--listen-address=127.0.0.1:0"]
 
 
+def _pumice_for_gpus(plane: ControlPlane, workload: Workload) -> list[str]:
+    return [*_pumice(plane, workload), "--scheduler-conf=gpu-cluster"]
+
+
 def _kube_scheduler(plane: ControlPlane, workload: Workload) -> list[str]:
     configuration = {
         "apiVersion": "kubescheduler.config.k8s.io/v1",
@@ -42,6 +46,7 @@ def _bare_loop(plane: ControlPlane, workload: Workload) -> list[str]:
 
 CONTENDERS = {
     "pumice": Contender(_pumice, "volcano", serves_volcano=True),
+    "pumice-gpu-cluster": Contender(_pumice_for_gpus, "volcano", serves_volcano=True),
     "kube-scheduler": Contender(_kube_scheduler, "default-scheduler"),
     "bare-loop": Contender(_bare_loop, "bare-loop"),
 }
