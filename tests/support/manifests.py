@@ -148,3 +148,18 @@ def reservation(name, *, owners=None, node=None, annotations=None, reservation_s
         "metadata": {"name": name, "annotations": annotations or {}},
         "spec": {"template": made, "owners": owners, **(reservation_spec or {})},
     }
+
+
+def hypernode(name, tier=1, *, nodes=(), children=(), pattern=None, labels=None, members=(), tier_name=None):
+    """Its members are `nodes` and `children` by name, and the nodes that `pattern` or `labels` select."""
+    selectors = [{"exactMatch": {"name": each}} for each in nodes]
+    selectors += [{"regexMatch": {"pattern": pattern}}] if pattern is not None else []
+    selectors += [{"labelMatch": {"matchLabels": labels}}] if labels is not None else []
+    listed = [{"type": "Node", "selector": selector} for selector in selectors]
+    listed += [{"type": "HyperNode", "selector": {"exactMatch": {"name": each}}} for each in children]
+    return {
+        "apiVersion": "topology.volcano.sh/v1alpha1",
+        "kind": "HyperNode",
+        "metadata": {"name": name},
+        "spec": {"tier": tier, "members": [*listed, *members], **_given(tierName=tier_name)},
+    }
