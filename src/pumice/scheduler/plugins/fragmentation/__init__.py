@@ -1,0 +1,1 @@
+"""Packs GPUs by what the pods seen so far could still use."""
