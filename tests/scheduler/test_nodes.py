@@ -165,11 +165,11 @@ def test_binpack_weighs_the_resources_that_it_is_given(weight, expected):
     ("options", "feature"),
     [
         ({"resourceClaims": [{"name": "gpu", "resourceClaimName": "c"}]}, "resource claims"),
-        ({"extra": {"volcano.sh/vgpu-number": 1}}, "shared GPUs"),
+        ({"extra": {"huawei.com/Ascend310P-memory": 1024}}, "Ascend vNPUs"),
     ],
 )
 def test_a_pod_that_needs_a_missing_feature_waits_with_its_gang_and_says_so(cluster, options, feature):
-    cluster.add_nodes(1, extra={"volcano.sh/vgpu-number": 10})
+    cluster.add_nodes(1, extra={"huawei.com/Ascend310P-memory": 4096})
     gang = cluster.add_gang("g", [options, {}])
     cluster.advance(5)
     assert (gang.bound, gang.waiting_reason) == (0, "Unsupported")

@@ -2,8 +2,10 @@
 
 from typing import ClassVar
 
+from msgspec import field
+
 from pumice.api.meta import Api, Object, Struct
-from pumice.api.quantity import ResourceList
+from pumice.api.quantity import Quantity, ResourceList
 
 
 class Taint(Struct, frozen=True):
@@ -41,10 +43,18 @@ class NodeCondition(Struct, frozen=True):
     status: str = ""
 
 
+class Capacity(Struct, frozen=True):
+    """gpu-share's cards are counted here, where the unhealthy ones still show."""
+
+    gpu_number: Quantity = field(default=0, name="volcano.sh/gpu-number")
+    gpu_memory: Quantity = field(default=0, name="volcano.sh/gpu-memory")
+
+
 class NodeStatus(Struct, frozen=True):
     allocatable: ResourceList = {}
     images: tuple[Image, ...] = ()
     conditions: tuple[NodeCondition, ...] = ()
+    capacity: Capacity = Capacity()
 
 
 class Node(Object, frozen=True):

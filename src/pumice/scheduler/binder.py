@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from pumice.api import keys
+from pumice.api.cards import assignment
 from pumice.api.effects import Bind, Chain, Failure, Read, Record, Result
 from pumice.api.pod import Pod
 from pumice.api.reservation_use import allocation
@@ -41,11 +42,18 @@ class Binder:
             self._bound(task)
             rooms.place(rooms.by_uid[task.pod.uid], task.node, self._state.nodes.tasks[task.node], adopt=True)
             return
+        first = task.status is not Status.BINDING
         self._state.move(task, Status.BINDING, task.node)
         notes = (task.notes or {}) | (allocation(room.reservation) if (room := rooms.drawn_on(task)) else {})
         pod, node = task.pod, self._state.nodes.names[task.node]
         if not room and keys.RESERVATION_ALLOCATED in pod.annotations:
             notes[keys.RESERVATION_ALLOCATED] = ""  # It was copied from another pod.
+        if task.shape.ask and task.seat:
+            now = self._state.errands.now
+            if first and not self._state.cards.intact(task):
+                self._refused(task, Failure(Bind(pod, node), 409, "its GPU cards have changed"), now)
+                return
+            notes |= assignment(task.shape.ask.sharing, task.seat.shares, node, now)
         scheduled = Record(pod, "Scheduled", f"Successfully assigned {pod.key} to {node}")
         self._chains.append(Chain(self._name, task, (Bind(pod, node, notes or None), scheduled)))
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pumice.api import keys
+from pumice.api.cards import Sharing
 from pumice.api.meta import Key, key_of
 from pumice.api.namespace import Namespace
 from pumice.api.node import Node
@@ -115,6 +116,13 @@ class Intake:
             for task in [task for task in self._state.tasks.values() if not task.pod.spec.node_name]:
                 self._pod(task.pod, gone=False)
 
+    def share_cards(self, sharing: Sharing | None) -> None:
+        """Let the pods that share cards in this way be placed, and no others that share cards."""
+        if sharing is not self._state.shapes.sharing:
+            self._state.shapes.sharing = sharing
+            for task in [task for task in self._state.tasks.values() if task.shape.ask]:
+                self._pod(task.pod, gone=False)
+
     def _pod(self, pod: Pod, gone: bool) -> None:
         state = self._state
         task = state.tasks.get(pod.uid)
@@ -137,7 +145,7 @@ class Intake:
         if task.status is Status.ABSENT:
             task.sub_group = gang.sub_groups.key_for(pod.labels) if gang else None
         task.pod = pod
-        if (task.status, task.node) != (status, node):
+        if (task.status, task.node) != (status, node) or (task.seat and state.cards.misbooked(task)):
             self._move(task, status, node, ended=status is Status.SUCCEEDED)
 
     def _position(self, pod: Pod, shape: Shape, gang: Gang | None, task: Task | None) -> tuple[Status, int]:
@@ -286,7 +294,10 @@ class Intake:
             for task in list(state.nodes.tasks[state.nodes.row(name)]):
                 if task.status in PROMISED or task.status is Status.PLACED:
                     state.move(task, Status.ABSENT if task.status is Status.VACANT else Status.PENDING)
-        self.news.everything |= state.nodes.put(name, node)
+        row = state.nodes.row(name)
+        if state.nodes.put(name, node):
+            state.cards.put(row, node)
+            self.news.everything = True
 
     def _queue(self, name: str, new: Queue | None) -> None:
         queue = self._state.queue(name)

@@ -27,6 +27,7 @@ _REGARDLESS_OF_PODS = (
     Stage.NODE_AFFINITY,
     Stage.VOLUME_BINDING,
     Stage.VOLUME_ZONE,
+    Stage.CARDS,
 )
 
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Protocol, runtime_ch
 
 import msgspec
 
+from pumice.api.cards import Sharing
 from pumice.api.effects import Patch
 from pumice.api.quantity import Resources
 from pumice.runtime.errands import Errand
@@ -136,6 +137,21 @@ class ScoresFill(Protocol):
         """Score these rows, each by its resource columns alone. Only rows that changed are asked again.
 
         Shapes that differ only in pod affinity or spread share the answer.
+        """
+
+
+@runtime_checkable
+class SharesCards(Protocol):
+    def sharing(self) -> Sharing | None:
+        """The way of sharing GPU cards that it filters for. Pods that use another wait."""
+
+
+@runtime_checkable
+class RanksCards(Protocol):
+    def rank_cards(self, task: Task, row: int) -> Scores:
+        """A score for each column of `state.cards`. Of the node's cards that fit, the highest are taken.
+
+        Asked before the task is on the node's books. The first such plugin overrules binpack and spread.
         """
 
 

@@ -88,6 +88,8 @@ class Stage(IntEnum):
     POD_AFFINITY = auto()
     POD_ANTI_AFFINITY = auto()
     EXISTING_ANTI_AFFINITY = auto()
+    CARDS = auto()
+    CARD_ROOM = auto()
     HELD = auto()
     OTHER = auto()
 

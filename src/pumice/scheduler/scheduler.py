@@ -84,6 +84,7 @@ class Scheduler:
         self.placement = Placement(self.state, Tiers(config.tiers, self.state))
         self.keeper: Keeper = Keeper(self.placement)
         self._intake.tell_apart_by(self.placement.tiers.pod_keys)
+        self._intake.share_cards(self.placement.tiers.sharing)
         self.state.store.documents.keep(self.state.embedded)
         # An action before enqueue would miss what that admits, and no idle cycle follows to make up for it.
         # Evictions come last, since they are for gangs that have found no room.

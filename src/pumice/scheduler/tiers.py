@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from pumice.api.cards import Sharing
 from pumice.api.quantity import Resources
 from pumice.scheduler import protocols
 from pumice.scheduler.eviction.terms import Claim, Rule
@@ -85,6 +86,9 @@ class Tiers:
         self.clearers: list[protocols.ClearsBinds] = sorted(
             every(protocols.ClearsBinds), key=lambda plugin: plugin.clearance_order
         )
+        sharers = every(protocols.SharesCards, "enablePredicate")
+        self.sharing: Sharing | None = sharers[0].sharing() if sharers else None
+        state.cards.rankers = [plugin.rank_cards for plugin in every(protocols.RanksCards, "enableNodeOrder")]
         state.quotas = next(iter(every(KeepsQuotas)), None)
         state.track_with(every(TracksTasks))
 

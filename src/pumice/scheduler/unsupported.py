@@ -5,11 +5,12 @@ from collections.abc import Callable
 from pumice.api.scheduling import NetworkTopology, PodGroupSpec
 from pumice.scheduler.state.shapes import Shape
 
-_SHARED_GPU = ("volcano.sh/vgpu-", "volcano.sh/gpu-memory", "volcano.sh/gpu-number")
-
 POD_FEATURES: dict[str, Callable[[Shape], object]] = {
     "resource claims": lambda shape: shape.spec.resource_claims,
-    "shared GPUs": lambda shape: any(name.startswith(_SHARED_GPU) for name in shape.request),
+    "MIG": lambda shape: shape.ask and shape.ask.filters.mode == "mig",
+    "Ascend vNPUs": lambda shape: any(
+        name.startswith("huawei.com/") and name.endswith(("-memory", "-core")) for name in shape.request
+    ),
 }
 
 GROUP_FEATURES: dict[str, Callable[[PodGroupSpec], object]] = {
@@ -22,6 +23,10 @@ GROUP_FEATURES: dict[str, Callable[[PodGroupSpec], object]] = {
 
 def unsupported_in_pod(shape: Shape) -> str | None:
     features = [name for name, used in POD_FEATURES.items() if used(shape)]
+    if not features and shape.ask and not shape.ask.served:
+        return (
+            f'The pod uses shared GPUs, which need the plugin "deviceshare" with {shape.ask.sharing}: true.'
+        )
     return _sentence("pod", features)
 
 

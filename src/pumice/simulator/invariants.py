@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from pumice.api import keys
+from pumice.api.cards import PER_CARD
 from pumice.api.effects import Bind, Delete, Record, Request
 from pumice.api.meta import Key, Kind, key_of
 from pumice.api.node import Node
@@ -195,7 +196,8 @@ class Invariants:
         if "nodes" in self.enabled:
             node = self._server[Node].get(member.node)
             allocatable = node.document.get("status", {}).get("allocatable", {}) if node else {}
-            self._check_limit(pod, Node, member.node, dict.fromkeys(member.requests, 0) | allocatable)
+            lacking = {name: 0 for name in member.requests if name not in PER_CARD}
+            self._check_limit(pod, Node, member.node, lacking | allocatable)
             changed_at = max(self._changed_at.get((kind, member.node), 0) for kind in (Node, Reservation))
             if not self.staleness or self._server.now - changed_at > self.staleness:
                 self._violations += trespass(self._server, pod, self._used[Node, member.node])

@@ -4,8 +4,10 @@ from pumice.scheduler.plugins.binpack import Binpack
 from pumice.scheduler.plugins.capacity.plugin import Capacity
 from pumice.scheduler.plugins.cdp import Cdp
 from pumice.scheduler.plugins.conformance import Conformance
+from pumice.scheduler.plugins.deviceshare.plugin import DeviceShare
 from pumice.scheduler.plugins.drf import Drf
 from pumice.scheduler.plugins.extender.plugin import Extender
+from pumice.scheduler.plugins.fragmentation.plugin import Fragmentation
 from pumice.scheduler.plugins.gang import GangPlugin
 from pumice.scheduler.plugins.nodeorder import NodeOrder
 from pumice.scheduler.plugins.overcommit import Overcommit
@@ -22,8 +24,10 @@ PLUGINS: dict[str, type[Plugin]] = {
     "capacity": Capacity,
     "cdp": Cdp,
     "conformance": Conformance,
+    "deviceshare": DeviceShare,
     "drf": Drf,
     "extender": Extender,
+    "fragmentation": Fragmentation,
     "gang": GangPlugin,
     "nodeorder": NodeOrder,
     "overcommit": Overcommit,
@@ -37,7 +41,6 @@ PLUGINS: dict[str, type[Plugin]] = {
 
 UNSUPPORTED_PLUGINS = frozenset(
     {
-        "deviceshare",
         "network-topology-aware",
         "nodegroup",
         "numa-aware",

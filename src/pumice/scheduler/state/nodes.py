@@ -8,8 +8,9 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from pumice.api.cards import REGISTER, UNHEALTHY, offer_of
 from pumice.api.node import Node
-from pumice.api.quantity import Resources, add, parse_resources
+from pumice.api.quantity import Resources, add
 from pumice.scheduler.state.images import Images
 from pumice.scheduler.state.tasks import OCCUPYING, Task
 
@@ -69,7 +70,8 @@ class Groups(Generic[V]):
 
 
 def _essence(node: Node) -> tuple[object, ...]:
-    return node.labels, node.spec, replace(node.status, images=(), conditions=())
+    cards = node.annotations.get(REGISTER), node.annotations.get(UNHEALTHY)
+    return node.labels, node.spec, replace(node.status, images=(), conditions=()), cards
 
 
 class Nodes:
@@ -121,7 +123,7 @@ class Nodes:
         self.images.replace(row, old.status.images if old else (), node.status.images if node else ())
         if old and node and _essence(old) == _essence(node):
             return False
-        offer = parse_resources(node.status.allocatable) if node else {}
+        offer = offer_of(node) if node else {}
         offer = {resource: min(amount, _LARGEST_NODE) for resource, amount in offer.items()}
         for amounts, sign in ((self._offers[row], -1), (offer, 1)):
             self.allocatable.add(row, amounts, sign)

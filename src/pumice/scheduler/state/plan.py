@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from pumice.scheduler.state.state import State
-from pumice.scheduler.state.tasks import NOWHERE, Status, Task
+from pumice.scheduler.state.tasks import NOWHERE, Seat, Status, Task
 
 
 @dataclass(slots=True)
@@ -20,7 +20,7 @@ class Attempt:
 class Plan:
     def __init__(self, state: State) -> None:
         self._state = state
-        self._journal: list[tuple[Task, Status, int]] = []
+        self._journal: list[tuple[Task, Status, int, Seat | None]] = []
         self._depth = 0
 
     @contextmanager
@@ -32,11 +32,13 @@ class Plan:
         finally:
             self._depth -= 1
             while not attempt.kept and len(self._journal) > mark:
-                self._state.move(*self._journal.pop())
+                task, status, node, seat = self._journal.pop()
+                task.seat = seat
+                self._state.move(task, status, node)
             if not self._depth:
                 self._journal.clear()
 
     def move(self, task: Task, status: Status, node: int = NOWHERE) -> None:
         if self._depth:
-            self._journal.append((task, task.status, task.node))
+            self._journal.append((task, task.status, task.node, task.seat))
         self._state.move(task, status, node)

@@ -9,6 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from pumice.api.affinity import Affinity
+from pumice.api.cards import Ask, Filters, Sharing, ask_of, filters_of
 from pumice.api.meta import Key, key_of
 from pumice.api.pod import Container, Pod, PodSpec, ResourceRequirements
 from pumice.api.quantity import Resources, format_resources, parse_resources
@@ -55,6 +56,8 @@ class Shape:
     terms: Terms | None
     """Labels are no part of a shape. `Neighbours.matching` says what they mean for a pod."""
     without_terms: "Shape | None" = None
+    ask: Ask | None = None
+    """What it wants of shared GPU cards."""
 
     @property
     def plain(self) -> "Shape":
@@ -71,6 +74,9 @@ class Shapes:
         self._known: WeakValueDictionary[bytes, Shape] = WeakValueDictionary()
         self.site_keys: list[str] = []
         """Pods that differ in one of these labels or annotations are unlike to a site's filter."""
+        self.sharing: Sharing | None = None
+        """The way of sharing cards that the configuration turns on."""
+        self._filtered: WeakValueDictionary[tuple[Shape, Ask], Shape] = WeakValueDictionary()
 
     def of(self, pod: Pod) -> Shape:
         claims = _claims(pod)
@@ -78,7 +84,17 @@ class Shapes:
         if spec.active_deadline_seconds:
             spec = replace(spec, active_deadline_seconds=None)
         spec = with_label_keys(spec, pod.labels)
-        return self._intern(pod, spec, claims)
+        shape = self._intern(pod, spec, claims)
+        return self._with_filters(shape, filters_of(pod)) if shape.ask else shape
+
+    def _with_filters(self, shape: Shape, filters: Filters) -> Shape:
+        """Pods whose annotations allow different cards are unlike."""
+        assert shape.ask
+        ask = dataclasses.replace(shape.ask, filters=filters, served=shape.ask.sharing is self.sharing)
+        if (filtered := self._filtered.get((shape, ask))) is None:
+            plain = shape.without_terms and self._with_filters(shape.without_terms, filters)
+            filtered = self._filtered[shape, ask] = dataclasses.replace(shape, ask=ask, without_terms=plain)
+        return filtered
 
     def _intern(self, pod: Pod, spec: PodSpec, claims: tuple[ClaimUse, ...]) -> Shape:
         signature = msgspec.msgpack.encode((pod.namespace, spec, claims))
@@ -123,11 +139,13 @@ def _resized(pod: Pod) -> tuple[Container, ...]:
 
 
 def _measure(namespace: str, spec: PodSpec, claims: tuple[ClaimUse, ...]) -> Shape:
-    problem = None
+    problem, ask = None, None
+    request, scored = Resources(), Resources()
     try:
         request, scored = pod_requests(spec), pod_requests(spec, _ASSUMED)
+        ask = ask_of(spec, request)
     except ValueError as error:
-        request, scored, problem = {}, {}, f"The pod has an invalid request: {error}."
+        problem = f"The pod has an invalid request: {error}."
     for name, amount in request.items():
         if amount > LARGEST_REQUEST:
             request[name] = LARGEST_REQUEST
@@ -135,4 +153,4 @@ def _measure(namespace: str, spec: PodSpec, claims: tuple[ClaimUse, ...]) -> Sha
     request["pods"] = 1
     assumed = {ASSUMED[name]: scored.get(name, 0) - request.get(name, 0) for name in ASSUMED}
     load = request | {name: amount for name, amount in assumed.items() if amount > 0 and not problem}
-    return Shape(namespace, spec, request, load, problem, claims, tuple(host_ports(spec)), None)
+    return Shape(namespace, spec, request, load, problem, claims, tuple(host_ports(spec)), None, ask=ask)

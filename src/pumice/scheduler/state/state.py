@@ -9,6 +9,7 @@ from pumice.api.quantity import Resources, add
 from pumice.api.quotas import ResourceQuota
 from pumice.runtime.errands import Errands
 from pumice.runtime.store import Store
+from pumice.scheduler.state.cards import Cards
 from pumice.scheduler.state.claims import Bid, Claims
 from pumice.scheduler.state.gangs import Gang, QueueState
 from pumice.scheduler.state.neighbours import Neighbours
@@ -77,6 +78,7 @@ class State:
         """The kinds that a plugin needs whole, in `store.documents`."""
         self.nodes = Nodes()
         self.neighbours = Neighbours(store, self.nodes)
+        self.cards = Cards(self.nodes)
         self.shapes = Shapes()
         self.claims = Claims()
         self.rooms = Rooms(self.move, lambda row: node.labels if (node := self.nodes.objects[row]) else {})
@@ -125,6 +127,8 @@ class State:
         if task.node != NOWHERE:
             self._count_on_node(task, -1)
         task.status, task.node = status, node
+        if task.seat and status is Status.PENDING and task.seat.status in UNBOUND:
+            task.seat = None  # Others may have its cards by the time that it is placed again.
         if node != NOWHERE:
             self._count_on_node(task, 1)
         self.neighbours.moved(task)
@@ -137,6 +141,8 @@ class State:
 
     def _count_on_node(self, task: Task, sign: int) -> None:
         nodes, row, status = self.nodes, task.node, task.status
+        if task.shape.ask:
+            self.cards.count(task, task.shape.ask, sign)
         if sign > 0:
             nodes.tasks[row][task] = None
         else:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from enum import IntEnum, auto
 from typing import TYPE_CHECKING, NamedTuple
 
+from pumice.api.cards import Share
 from pumice.api.pod import Pod
 from pumice.scheduler.state.shapes import Shape
 
@@ -54,6 +55,14 @@ class SubGroupKey(NamedTuple):
     values: tuple[str, ...]
 
 
+class Seat(NamedTuple):
+    """The shared cards that a task took when it came to a node with a status."""
+
+    row: int
+    status: Status
+    shares: tuple[Share, ...]
+
+
 @dataclass(slots=True, eq=False)
 class Task:
     pod: Pod
@@ -67,6 +76,8 @@ class Task:
     sub_group: SubGroupKey | None = None
     notes: dict[str, str] | None = None
     """Annotations for its Binding to carry."""
+    seat: Seat | None = None
+    """Outlasts a move off the node, so that moving back gives the same cards."""
     reservation: str = ""
     """The UID of the Reservation that it was last meant to draw on."""
     stranger_to: tuple[int, Pod] | None = None

@@ -1,0 +1,1 @@
+"""Shared GPU cards: vGPU and gpu-share."""
