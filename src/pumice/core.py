@@ -6,6 +6,7 @@ from pumice.api import keys
 from pumice.controllers import controllers
 from pumice.controllers.descheduler.config import DeschedulerConfig
 from pumice.controllers.descheduler.controller import Descheduler
+from pumice.controllers.hypernode.configmap import DiscoveryConfigMap
 from pumice.controllers.migration.settings import MigrationSettings
 from pumice.defragment.controller import Defragmenter
 from pumice.defragment.settings import Settings as DefragmentSettings
@@ -30,6 +31,8 @@ class Options:
     migration: MigrationSettings = field(default_factory=MigrationSettings)
     defragment: DefragmentSettings | None = None
     descheduler: DeschedulerConfig | None = None
+    discovery_configmap: str = ""
+    """NAMESPACE/NAME of the ConfigMap that configures the discovery of HyperNodes, if any."""
 
     def with_descheduler(self, config: DeschedulerConfig) -> "Options":
         """Its file also holds the settings of migration and of Defragment."""
@@ -48,6 +51,9 @@ def build_core(options: Options) -> tuple[Core, Scheduler | None]:
             store, options.scheduler_names, options.migration, inherit_owner_annotations=inherit
         )
         components += [Runner(controller, store) for controller in chosen]
+        if options.discovery_configmap:
+            configmap = DiscoveryConfigMap(store, options.discovery_configmap)
+            components += [configmap, configmap.runner]
         if options.descheduler:
             components.append(Descheduler(store, options.descheduler, options.scheduler_names))
     if "scheduler" in options.components:

@@ -11,6 +11,7 @@ MOST_DATA = 1 << 20
 
 class ConfigMap(Object, frozen=True):
     api: ClassVar[Api] = Api("v1", "ConfigMap", "configmaps")
+    data: dict[str, str] = {}
 
 
 class Secret(Object, frozen=True):

@@ -28,6 +28,7 @@ NUMA_POLICY = "volcano.sh/numa-topology-policy"
 CLOSED_BY_PARENT = "volcano.sh/closed-by-parent"
 HIERARCHY = "volcano.sh/hierarchy"
 HIERARCHY_WEIGHTS = "volcano.sh/hierarchy-weights"
+TOPOLOGY_SOURCE = "volcano.sh/network-topology-source"
 TOPOLOGY_MODE = "volcano.sh/network-topology-mode"
 TOPOLOGY_HIGHEST_TIER = "volcano.sh/network-topology-highest-tier"
 

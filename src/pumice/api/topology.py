@@ -13,6 +13,8 @@ from pumice.api.selectors import LabelSelector
 
 NODE = "Node"
 HYPERNODE = "HyperNode"
+DISCOVERY_CONFIGMAP = "volcano-system/volcano-controller-configmap"
+DISCOVERY_FILE = "volcano-controller.conf"
 _TAKES_VALUES = {"In": True, "NotIn": True, "Exists": False, "DoesNotExist": False}
 
 
@@ -91,6 +93,8 @@ class Domain:
     parent: str | None
     nodes: frozenset[str]
     """The nodes that exist, with those of all descendants. Unrelated domains may share nodes."""
+    members: int = 0
+    """How many nodes and sound HyperNodes it holds directly."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -117,11 +121,14 @@ def resolve(hypernodes: Mapping[str, HyperNode], nodes: Mapping[str, Node]) -> T
     domains: dict[str, Domain] = {}
     for hypernode in sound:
         name, spec = hypernode.name, hypernode.spec
-        inside = frozenset[str]().union(
-            *(selection.of(member.selector) for member in spec.members if member.type == NODE),
-            *(domains[child].nodes for child in hypernode.children if child in domains),
+        own = frozenset[str]().union(
+            *(selection.of(member.selector) for member in spec.members if member.type == NODE)
         )
-        domains[name] = Domain(name, spec.tier, spec.tier_name, parents.get(name), inside)
+        children = domains.keys() & hypernode.children
+        inside = own.union(*(domains[child].nodes for child in children))
+        domains[name] = Domain(
+            name, spec.tier, spec.tier_name, parents.get(name), inside, len(own) + len(children)
+        )
     return Topology(domains, problems)
 
 

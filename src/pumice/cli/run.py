@@ -2,6 +2,7 @@
 
 import gc
 import os
+import re
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -11,6 +12,7 @@ import typer
 from pumice.api import keys
 from pumice.api.errors import PumiceError
 from pumice.api.times import parse_duration
+from pumice.api.topology import DISCOVERY_CONFIGMAP
 from pumice.cli.options import Kubeconfig
 
 
@@ -49,6 +51,12 @@ def run(
     schedule_period: Annotated[
         str, typer.Option(metavar="DURATION", help="How soon an extender that refused is asked again.")
     ] = "1s",
+    discovery_configmap: Annotated[
+        str,
+        typer.Option(
+            metavar="NAMESPACE/NAME", help="Says which node labels make HyperNodes. Empty for no discovery."
+        ),
+    ] = DISCOVERY_CONFIGMAP,
     leader_elect: Annotated[
         str,
         typer.Option(metavar="false", help="Only false is supported: run one replica.", show_default=False),
@@ -62,6 +70,8 @@ def run(
         )
     inherit = _boolean(inherit_owner_annotations, "--inherit-owner-annotations")
     period = _period(schedule_period)
+    if not re.fullmatch(r"([a-z0-9][-a-z0-9]*/[a-z0-9][-a-z0-9.]*)?", discovery_configmap):
+        raise PumiceError(f"--discovery-configmap must be NAMESPACE/NAME, not {discovery_configmap!r}.")
     _tune_interpreter()
 
     import logging
@@ -80,7 +90,8 @@ def run(
         raise PumiceError(f"--components has no {unknown[0]!r}. Choose from {', '.join(COMPONENTS)}.")
     names = _split(scheduler_name or [keys.DEFAULT_SCHEDULER], "--scheduler-name")
     file = ConfigFile(locate_config(scheduler_conf)) if scheduler_conf else None
-    options = Options(file.config if file else default_config(), names, chosen, inherit, period)
+    config = file.config if file else default_config()
+    options = Options(config, names, chosen, inherit, period, discovery_configmap=discovery_configmap)
     if descheduler_conf:
         options = options.with_descheduler(load_descheduler_config(descheduler_conf))
 

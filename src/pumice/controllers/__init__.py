@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pumice.controllers.budgets import BudgetWarnings
 from pumice.controllers.commands import StrayCommands
 from pumice.controllers.cooldown import CooldownWarnings
+from pumice.controllers.hypernode.status import HyperNodeStatuses
 from pumice.controllers.job.controller import JobController
 from pumice.controllers.migration.arbiter import Arbiter
 from pumice.controllers.migration.controller import MigrationController
@@ -32,4 +33,5 @@ def controllers(
         MigrationController(store, migration, scheduler_names),
         BudgetWarnings(store, scheduler_names),
         CooldownWarnings(store, scheduler_names),
+        HyperNodeStatuses(store),
     ]

@@ -7,6 +7,7 @@ from typing import Any
 
 from pumice.crds import (
     command,
+    hypernode,
     job,
     job_rules,
     job_updates,
@@ -28,6 +29,7 @@ DEFINITIONS = (
     command.DEFINITION,
     reservation.DEFINITION,
     migration.DEFINITION,
+    hypernode.DEFINITION,
 )
 # They come into force in this order, so one with a probe vouches for those before it.
 POLICIES = (

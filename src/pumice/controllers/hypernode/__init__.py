@@ -1,0 +1,1 @@
+"""HyperNodes: their status, and their discovery from node labels."""
