@@ -15,11 +15,12 @@ def demo() -> None:
 
     from pumice.local.cluster import local_cluster
     from pumice.local.demo import CONFIGURATION, GPUS, NODES, play
+    from pumice.local.layout import Layout
 
     console = Console(markup=False, highlight=False, emoji=False)
     with TemporaryDirectory(prefix="pumice-demo-") as folder:
         (conf := Path(folder, "scheduler.yaml")).write_text(CONFIGURATION)
-        with local_cluster(console, nodes=NODES, gpus=GPUS, scheduler_conf=conf) as cluster:
+        with local_cluster(console, Layout(NODES, GPUS), scheduler_conf=conf) as cluster:
             console.print(
                 f"Kubernetes is real. Its {NODES} nodes of {GPUS} GPUs are simulated: no container runs."
             )

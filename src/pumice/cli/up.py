@@ -29,6 +29,12 @@ Metrics are at http://{{address}}/metrics. Ctrl-C stops everything and deletes t
 def up(
     nodes: Annotated[int, typer.Option(min=0, max=5000, metavar="N", help="How many simulated nodes.")] = 4,
     gpus: Annotated[int, typer.Option(min=0, max=1024, metavar="N", help="GPUs on each node.")] = 8,
+    racks: Annotated[
+        int, typer.Option(min=0, metavar="N", help="Split the nodes into racks, each with a HyperNode.")
+    ] = 0,
+    shared_gpus: Annotated[
+        bool, typer.Option("--shared-gpus", help="Nodes offer their GPUs in shares, as volcano.sh/vgpu-*.")
+    ] = False,
     scheduler_conf: Annotated[
         Path | None, typer.Option(metavar="FILE", help="As for pumice run. Reloaded on change.")
     ] = None,
@@ -42,8 +48,10 @@ def up(
         from pumice.controllers.descheduler.config import load_descheduler_config
         from pumice.core import Options
         from pumice.local.cluster import local_cluster
+        from pumice.local.layout import Layout
         from pumice.scheduler.config import load_config, locate_config
 
+        layout = Layout(nodes, gpus, racks, shared_gpus)
         if scheduler_conf:
             scheduler_conf = locate_config(scheduler_conf)
             load_config(scheduler_conf)  # a mistake should not cost a download and a start first
@@ -51,7 +59,7 @@ def up(
             Options().with_descheduler(load_descheduler_config(descheduler_conf))
         console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
         with local_cluster(
-            console, nodes=nodes, gpus=gpus, scheduler_conf=scheduler_conf, descheduler_conf=descheduler_conf
+            console, layout, scheduler_conf=scheduler_conf, descheduler_conf=descheduler_conf
         ) as cluster:
             kubeconfig = shlex.quote(str(cluster.plane.kubeconfig))
             programs = shlex.quote(str(cluster.plane.binaries.folder))

@@ -12,14 +12,16 @@ from pathlib import Path
 
 from rich.console import Console
 
+from pumice.api.configuration import ConfigMap
 from pumice.api.errors import PumiceError
+from pumice.api.namespace import Namespace
 from pumice.api.node import Node
 from pumice.kube.client import connect
 from pumice.live.install import install
 from pumice.local.binaries import find_binaries
 from pumice.local.control_plane import ControlPlane
 from pumice.local.kubelet import simulated_kubelet
-from pumice.local.nodes import simulated_node
+from pumice.local.layout import Layout, rack_discovery
 from pumice.local.processes import free_ports
 
 _READY_TIMEOUT = 60.0
@@ -46,9 +48,8 @@ class LocalCluster:
 @contextmanager
 def local_cluster(
     console: Console,
+    layout: Layout,
     *,
-    nodes: int,
-    gpus: int,
     scheduler_conf: Path | None = None,
     descheduler_conf: Path | None = None,
 ) -> Iterator[LocalCluster]:
@@ -58,9 +59,12 @@ def local_cluster(
     console.print("Starting etcd and kube-apiserver on loopback ...", style="dim")
     with plane:
         console.print("Installing the CRDs, adding nodes and starting Pumice ...", style="dim")
-        asyncio.run(_furnish(plane.kubeconfig, nodes, gpus))
+        asyncio.run(_furnish(plane.kubeconfig, layout))
         address = f"127.0.0.1:{free_ports(1)[0]}"
         flags = [f"--kubeconfig={plane.kubeconfig}", f"--listen-address={address}"]
+        if not scheduler_conf and (text := layout.scheduler_conf()):
+            scheduler_conf = plane.processes.folder / "scheduler.conf"
+            scheduler_conf.write_text(text)
         if scheduler_conf:
             flags.append(f"--scheduler-conf={scheduler_conf.absolute()}")
         if descheduler_conf:
@@ -79,11 +83,15 @@ def local_cluster(
             yield cluster
 
 
-async def _furnish(kubeconfig: Path, nodes: int, gpus: int) -> None:
+async def _furnish(kubeconfig: Path, layout: Layout) -> None:
     async with connect(kubeconfig) as client:
         await install(client)
-        for number in range(nodes):
-            await client.create(Node.api, simulated_node(f"gpu-{number}", gpu=gpus))
+        for number in range(layout.nodes):
+            await client.create(Node.api, layout.node(number))
+        if layout.racks:
+            configmap = rack_discovery()
+            await client.create(Namespace.api, {"metadata": {"name": configmap["metadata"]["namespace"]}})
+            await client.create(ConfigMap.api, configmap)
 
 
 def _wait_until_ready(cluster: LocalCluster) -> None:
