@@ -112,11 +112,11 @@ def test_sub_groups_can_be_switched_off_and_the_invariant_notices(cluster):
     assert bound(gang) == "a"
 
 
-def test_a_hard_topology_on_a_sub_group_is_unsupported(cluster):
+def test_a_hard_topology_on_a_sub_group_waits_without_its_plugin(cluster):
     cluster.add_nodes(1, gpu=2)
     gang = add(cluster, members("aa"), policy(2, networkTopology={"mode": "hard", "highestTierAllowed": 1}))
     cluster.advance(5)
-    assert (gang.bound, gang.waiting_reason) == (0, "Unsupported")
+    assert (gang.bound, gang.waiting_reason) == (0, "Unresolvable")
 
 
 def test_a_jobs_partitions_start_whole(cluster):

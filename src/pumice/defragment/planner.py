@@ -197,6 +197,8 @@ class Planner:
                     feasible = self._placer.feasible(successor := _successor(task))
                 feasible &= ~held & (self._placer.copies_by_node(task.shape, soon=False) > 0)
                 feasible[task.node] = False
+                for refusal in self._placer.domains.refusals(task):
+                    feasible &= ~refusal.nodes
                 if not feasible.any():
                     return {}
                 # The smallest gap that takes it, so that the move does not scatter room anew.

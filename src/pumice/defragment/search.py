@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Container
 from dataclasses import dataclass, field
+from itertools import islice
 
 import msgspec
 import numpy as np
@@ -18,7 +19,11 @@ from pumice.defragment.settings import Settings
 from pumice.scheduler.eligibility import gang_obstacle, queue_obstacle
 from pumice.scheduler.placement import Miss, Placement
 from pumice.scheduler.state.gangs import Gang, total_request
+from pumice.scheduler.state.nodes import Mask
 from pumice.scheduler.state.tasks import Status, Task
+from pumice.scheduler.topology.search import homes_to_clear
+
+_MOST_DOMAINS = 8
 
 
 @dataclass(slots=True)
@@ -47,13 +52,23 @@ def search(
             continue
         if not _only_scattered(placement, gang, batch):
             continue
-        if solution := Planner(placement, gang, movable, clearable).run(batch):
+        if solution := _solve(placement, gang, batch, movable, clearable):
             findings.plan = _describe(placement, gang, solution, settings, now)
             break
         findings.stuck.append(gang.key)
         if len(findings.stuck) >= most_gangs:
             break
     return findings
+
+
+def _solve(
+    placement: Placement, gang: Gang, batch: list[Task], movable: Movable, clearable: Mask
+) -> Solution | None:
+    for home in islice(homes_to_clear(placement.placer, batch), _MOST_DOMAINS):
+        with home:
+            if solution := Planner(placement, gang, movable, clearable).run(batch):
+                return solution
+    return None
 
 
 def _waits(placement: Placement, gang: Gang) -> bool:

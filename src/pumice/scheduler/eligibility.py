@@ -8,7 +8,7 @@ from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.rooms import UNCHARGED
 from pumice.scheduler.state.state import State
 from pumice.scheduler.state.tasks import Task
-from pumice.scheduler.unsupported import unsupported_in_group, unsupported_in_pod
+from pumice.scheduler.unsupported import unsupported_in_pod
 
 
 def gang_obstacle(gang: Gang) -> Blocker | None:
@@ -40,8 +40,6 @@ def gang_obstacles(gang: Gang) -> Iterator[Blocker]:
     # Closing a queue leaves running work alone, and that includes replacing its members.
     if queue.object and not queue.object.open and not gang.whole:
         yield Blocker(Reason.QUEUE_CLOSED, f'Queue "{queue.name}" is {queue.object.status.state}.', Never())
-    if lacking := unsupported_in_group(group.spec):
-        yield Blocker(Reason.UNSUPPORTED, lacking, Never())
 
 
 def too_big(gang: Gang, state: State) -> bool:

@@ -11,6 +11,7 @@ from pumice.scheduler.placement import Placement
 from pumice.scheduler.reasons import Blocker, Reason, Stage
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.tasks import Status, Task
+from pumice.scheduler.topology.shortfall import domain_shortfall, roomiest
 
 _ON_ANY_NODE = (Stage.PRE_FILTER, Stage.VOLUME_RESTRICTIONS)
 
@@ -144,9 +145,10 @@ class _Inquiry:
     ) -> tuple[Blocker | None, dict[Task, Blocker]]:
         """Place as much of the batch as fits, whatever the quotas, to show what is left over."""
         placement = self._placement
-        if len(batch) < 2:
+        if len(batch) < 2 or (placement.placer.domains.governs(batch[0]) and placement.fits(batch)):
             return None, {}
-        with placement.plan.attempt():
+        too_small = domain_shortfall(placement.placer, batch)
+        with placement.plan.attempt(), roomiest(placement.placer, batch):
             full = set()
             for task in placement.in_order(batch):
                 kind = placement.kind(task)
@@ -162,7 +164,7 @@ class _Inquiry:
             f"{left}/{len(batch)} tasks in gang unschedulable: "
             f"{len(batch)} must start together, and there is room for {len(batch) - left or 'none'}."
         )
-        return Blocker(Reason.UNSCHEDULABLE, message), crowded_out
+        return Blocker(Reason.UNSCHEDULABLE, _join((message, too_small))), crowded_out
 
     def _without_a_node(self, tasks: list[Task]) -> dict[Task, Blocker]:
         kinds = {task: self._placement.kind(task) for task in tasks}

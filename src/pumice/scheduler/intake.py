@@ -20,6 +20,7 @@ from pumice.api.storage import (
     PersistentVolumeClaim,
     StorageClass,
 )
+from pumice.api.topology import HyperNode
 from pumice.runtime.store import Change
 from pumice.scheduler.reasons import Reason
 from pumice.scheduler.state.gangs import Gang
@@ -56,6 +57,7 @@ class News:
 class Intake:
     kinds = (
         Node,
+        HyperNode,
         Namespace,
         PriorityClass,
         Queue,
@@ -102,6 +104,9 @@ class Intake:
                 self._claims(self._state.storage.users)
             case CSINode() if not (change.old and change.new and change.old.spec == change.new.spec):
                 self._state.storage.limits_epoch += 1
+                self.news.everything = True
+            case HyperNode() if not (change.old and change.new and change.old.spec == change.new.spec):
+                self._state.nodes.rewire()
                 self.news.everything = True
             case PriorityClass():
                 for gang in self._state.gangs.values():

@@ -14,9 +14,12 @@ from pumice.scheduler.state.plan import Plan
 from pumice.scheduler.state.state import State
 from pumice.scheduler.state.tasks import Status, Task
 from pumice.scheduler.tiers import Tiers
+from pumice.scheduler.topology import search
+from pumice.scheduler.topology.domains import Tie
 
 Spots = list[tuple[Task, int]]
 """Tasks, each with the row of its node."""
+_Place = Callable[[list[Task], Fit, list[Task]], Task | None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +56,10 @@ class Placement:
         """Equal for tasks that the same nodes would take: a shape, and the selectors that match."""
         selections = self.state.neighbours.matching(task.pod)
         reserved = self.placer.access.kind(task)
-        return (task.shape, frozenset(selections), reserved) if selections or reserved else task.shape
+        tied = self.placer.domains.kind(task)
+        if selections or reserved or tied:
+            return task.shape, frozenset(selections), reserved, tied
+        return task.shape
 
     def charge(self, batch: Sequence[Task]) -> Resources:
         """What the batch would add to its queue's usage at best. Reserved room is charged already."""
@@ -95,6 +101,11 @@ class Placement:
         with self.state.neighbours.once_terminated():
             outcome = self._attempt(gang, candidates, Fit.SOON)
         return [] if isinstance(outcome, Miss) else outcome
+
+    def fits(self, batch: list[Task]) -> bool:
+        """Whether the nodes have room for all of it, whatever the quotas."""
+        with self.plan.attempt():
+            return self._place_each(batch, Fit.BEST, []) is None
 
     def occupy(self, spots: Spots, status: Status) -> bool:
         """Put tasks on given nodes as PLACED or PIPELINED. It may stop half way: call it in an attempt."""
@@ -183,6 +194,41 @@ class Placement:
 
     def _place_each(self, batch: list[Task], fit: Fit, placed: list[Task]) -> Task | None:
         """Returns the first task that found no node."""
+        domains = self.placer.domains
+        if not (batch and domains.governs(batch[0])):
+            return self._place_members(batch, fit, placed)
+        tie = next((tie for tie in domains.ties(batch[0]) if not tie.unit.part), None)
+        return self._place_close(tie, self._place_parts, batch, fit, placed)
+
+    def _place_parts(self, batch: list[Task], fit: Fit, placed: list[Task]) -> Task | None:
+        """Sub-groups choose their domains, the largest first, before other members scatter the room."""
+        parts: dict[Tie | None, list[Task]] = {}
+        for task in batch:
+            tie = next((tie for tie in self.placer.domains.ties(task) if tie.unit.part), None)
+            parts.setdefault(tie, []).append(task)
+
+        def turn(tie: Tie | None) -> tuple[bool, bool, float]:
+            size = dominant_share(total_request(parts[tie]), self.state.nodes.total)
+            return any(map(affine_to, parts[tie])), not tie or tie.limit is None, -size
+
+        for tie in sorted(parts, key=turn):
+            if stuck := self._place_close(tie, self._place_members, parts[tie], fit, placed):
+                return stuck
+        return None
+
+    def _place_close(
+        self, tie: Tie | None, place: _Place, tasks: list[Task], fit: Fit, placed: list[Task]
+    ) -> Task | None:
+        for home in search.homes(self.placer, tie, tasks, fit) if tie else ():
+            with home, self.plan.attempt() as attempt:
+                if not place(tasks, fit, []):
+                    attempt.keep()
+                    placed += tasks
+                    return None
+        # A soft tie may span the cluster. The filters still keep a hard one, and show who is left over.
+        return place(tasks, fit, placed)
+
+    def _place_members(self, batch: list[Task], fit: Fit, placed: list[Task]) -> Task | None:
         ordered = self.largest_first(batch) if len(batch) > 1 else batch
         if fit is Fit.TIGHT:
             ordered = _by_shape(ordered, lambda task: int(self.placer.feasible(task).sum()))

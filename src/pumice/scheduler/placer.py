@@ -25,6 +25,7 @@ _REGARDLESS_OF_PODS = (
     Stage.CORDON,
     Stage.TAINTS,
     Stage.NODE_AFFINITY,
+    Stage.GANG_DOMAIN,
     Stage.VOLUME_BINDING,
     Stage.VOLUME_ZONE,
     Stage.CARDS,
@@ -52,6 +53,7 @@ class Placer:
     def __init__(self, state: State, tiers: Tiers) -> None:
         self.nodes = nodes = state.nodes
         self.access = Access(state, self)
+        self.domains = tiers.domains
         self._tiers = tiers
         self._rankings = PerShape(nodes, lambda shape: _Ranking(self._rank(shape, _ALL), nodes.touches))
 
@@ -100,7 +102,8 @@ class Placer:
             return self._filter(task) + self.access.refusals(task)
 
     def _filter(self, task: Task) -> list[Refusal]:
-        return [refusal for plugin in self._tiers.filters for refusal in plugin.filter(task)]
+        refusals = [refusal for plugin in self._tiers.filters for refusal in plugin.filter(task)]
+        return refusals + self.domains.refusals(task)
 
     def feasible(self, task: Task) -> Mask:
         feasible = self._ranking(task.shape) > -np.inf

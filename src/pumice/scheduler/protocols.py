@@ -18,6 +18,7 @@ from pumice.scheduler.state.shapes import Shape
 from pumice.scheduler.state.state import State
 from pumice.scheduler.state.sub_groups import SubGroup
 from pumice.scheduler.state.tasks import Task
+from pumice.scheduler.topology.domains import Domains
 
 if TYPE_CHECKING:
     from pumice.scheduler.placement import Placement
@@ -123,6 +124,12 @@ class GroupsTasks(Protocol):
 class FiltersNodes(Protocol):
     def filter(self, task: Task) -> Sequence[Refusal]:
         """Asked for every placement, so keep what can be kept in a `PerShape`. Masks are never changed."""
+
+
+@runtime_checkable
+class KnowsNetwork(Protocol):
+    def network_domains(self) -> Domains:
+        """No switch turns it off, since a hard `networkTopology` is a promise."""
 
 
 @runtime_checkable

@@ -78,6 +78,8 @@ class Stage(IntEnum):
     CORDON = auto()
     TAINTS = auto()
     NODE_AFFINITY = auto()
+    GANG_DOMAIN = auto()
+    SUB_GROUP_DOMAIN = auto()
     PORTS = auto()
     RESOURCES = auto()
     VOLUME_RESTRICTIONS = auto()

@@ -16,8 +16,10 @@ def review_stranded(cycle: Cycle, gangs: Iterable[Gang]) -> bool:
     hosted: dict[Hashable, bool] = {}
 
     def has_host(task: Task) -> bool:
-        if (key := task if placement.placer.access.confinement(task) else task.shape) not in hosted:
-            hosted[key] = bool(placement.placer.could_host(task).any())
+        placer = placement.placer
+        key = task if placer.access.confinement(task) else (task.shape, placer.domains.kind(task))
+        if key not in hosted:
+            hosted[key] = bool(placer.could_host(task).any())
         return hosted[key]
 
     changed = False

@@ -14,6 +14,7 @@ from pumice.scheduler.state.gangs import Gang, QueueState
 from pumice.scheduler.state.rooms import UNCHARGED
 from pumice.scheduler.state.state import KeepsQuotas, State, TracksTasks
 from pumice.scheduler.state.tasks import Task
+from pumice.scheduler.topology.domains import Domains
 
 _ON = """
     enableJobOrder enableTaskOrder enableQueueOrder enableJobReady enableJobPipelined enableJobEnqueued
@@ -89,6 +90,8 @@ class Tiers:
         sharers = every(protocols.SharesCards, "enablePredicate")
         self.sharing: Sharing | None = sharers[0].sharing() if sharers else None
         state.cards.rankers = [plugin.rank_cards for plugin in every(protocols.RanksCards, "enableNodeOrder")]
+        networks: list[protocols.KnowsNetwork] = every(protocols.KnowsNetwork)
+        self.domains = networks[0].network_domains() if networks else Domains(state)
         state.quotas = next(iter(every(KeepsQuotas)), None)
         state.track_with(every(TracksTasks))
 

@@ -14,7 +14,7 @@ from pumice.scheduler.actions.allocate import AWAITING_ROOM, PlacingArguments
 from pumice.scheduler.cycle import Action, Cycle
 from pumice.scheduler.eviction.candidates import Ranking
 from pumice.scheduler.eviction.evictor import Evictor
-from pumice.scheduler.eviction.planner import Planner, Victim, spare_across_batches
+from pumice.scheduler.eviction.planner import Victim, plan_in_a_domain, spare_across_batches
 from pumice.scheduler.eviction.rules import IN_TURN
 from pumice.scheduler.eviction.terms import Claim, Rule
 from pumice.scheduler.holds import AWAITING_VICTIMS
@@ -145,8 +145,8 @@ class Evict(Action):
         if claim.rule is Rule.RECLAIM and not tiers.may_reclaim(claim):
             return Blocker(Reason.UNSCHEDULABLE, until=cycle.blockers[gang].until)
         cycle.budget -= _COST_OF_A_PLAN
-        planner = Planner(cycle.placement, claim, self._ranking)
-        if (victims := planner.run()) is not None:
+        planner, victims = plan_in_a_domain(cycle.placement, claim, self._ranking)
+        if victims is not None:
             return victims
         message = ""
         if protections := planner.protections():

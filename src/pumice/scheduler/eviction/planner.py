@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial, reduce
+from itertools import groupby, islice
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.nodes import Mask
 from pumice.scheduler.state.shapes import Shape
 from pumice.scheduler.state.tasks import Status, Task
+from pumice.scheduler.topology.search import free_to_choose, homes_to_clear
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +50,11 @@ class Planner:
         self._entangled = any(
             t.shape.terms or placement.state.neighbours.matching(t.pod) for t in claim.batch
         )
+        self._in_parts = any(
+            tie.unit.part and tie.limit is not None
+            for task in claim.batch
+            for tie in self._placer.domains.ties(task)
+        )
         self._stream = ranking.candidates(claim, self._rules, self._useful_nodes(), self.obstacles)
         self._seen: list[Candidate] = []
         self._pools: dict[int, dict[Task, Candidate]] = defaultdict(dict)
@@ -67,6 +74,20 @@ class Planner:
         with self._placement.state.neighbours.once_terminated():
             return self._victims if any(map(self._try, self._ways())) else None
 
+    def evictable(self) -> Iterator[list[Task]]:
+        """The candidates that the rules allow, each by itself, in sets of one queue and priority."""
+
+        def read() -> Iterator[Candidate]:
+            while self._read_on([]):
+                yield self._seen[-1]
+
+        def cost(candidate: Candidate) -> object:
+            gang = candidate.task.gang
+            return gang and (candidate.surplus, gang.queue, gang.priority)
+
+        for _, alike in groupby(read(), cost):
+            yield [c.task for c in alike if c.task not in self._allowed and self._may_take(c.task)]
+
     def protections(self) -> list[str]:
         """Those that stood in the way of a search that failed."""
         candidates = {candidate.task for candidate in self._seen}
@@ -76,7 +97,7 @@ class Planner:
         """Node by node is quick, and misses only what depends on other nodes or on the order of members."""
         yield self._make_room
         terms = [term for shape in self._shapes if shape.terms for term in shape.terms.affinity]
-        if not (self._entangled or len({task.shape for task in self._pending}) > 1):
+        if not (self._entangled or self._in_parts or len({task.shape for task in self._pending}) > 1):
             return
         while self._read_on([]):
             pass
@@ -138,8 +159,10 @@ class Planner:
         return len(charge) > 1 and self._placement.tiers.limit_gang(gang, charge) is not None
 
     def _make_room(self) -> Spots | None:
-        spots = []
+        spots: Spots = []
         for task in self._placement.in_order(self._claim.batch):
+            if self._in_parts and spots and spots[-1][0].sub_group != task.sub_group:
+                self._untried = {}  # Nodes outside one sub-group's domain may suit the next.
             node = self._placer.best_node(task, Fit.SOON)
             if node is None:
                 node = next((row for row in self._rows_to_try(task.shape) if self._clear(row, task)), None)
@@ -172,6 +195,8 @@ class Planner:
 
     def _clear(self, row: int, task: Task) -> bool:
         """Take victims off the node until the task fits there, or else take none."""
+        if self._in_parts and not self._placer.domains.allows(task, row):
+            return False
         pool = [candidate for candidate in self._pools[row].values() if candidate.task.node == row]
         if (lacks := self._lacks.get(row)) is None:
             lacks = self._lacks[row] = self._placer.lacking(task.shape, row)
@@ -239,6 +264,25 @@ class Planner:
         with self._plan.attempt():
             placed = self._placement.pipeline(self._claim.gang, self._pending)
             return [(task, task.node) for task in placed] or None
+
+
+def plan_in_a_domain(
+    placement: Placement, claim: Claim, ranking: Ranking
+) -> tuple[Planner, list[Victim] | None]:
+    """A gang that must keep to one domain tries those that the cheapest victims would clear."""
+    placer = placement.placer
+    if not free_to_choose(placer, claim.batch):
+        planner = Planner(placement, claim, ranking)
+        return planner, planner.run()
+    survey = Planner(placement, claim, ranking)
+    homes = homes_to_clear(placer, claim.batch, survey.evictable())
+    for home in islice(homes, placer.domains.settings.most_cleared):
+        with home:
+            planner = Planner(placement, claim, ranking)
+            if (victims := planner.run()) is not None:
+                return planner, victims
+        survey.obstacles = planner.obstacles if planner.obstacles.protected else survey.obstacles
+    return survey, None
 
 
 def fits_once_terminated(placement: Placement, gang: Gang) -> bool:

@@ -5,7 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import groupby, islice
 
 import numpy as np
 
@@ -19,10 +19,12 @@ from pumice.scheduler.placement import Placement, Spots
 from pumice.scheduler.state.hold import Hold
 from pumice.scheduler.state.rooms import StandIn
 from pumice.scheduler.state.tasks import STARTED, Status, Task
+from pumice.scheduler.topology.search import homes_to_clear
 
 _UNKNOWN = 86400.0
 """To rank nodes, a pod with no known end counts as running this much longer, and again for each strike."""
 _NODES_COMPARED = 256
+_DOMAINS_COMPARED = 16
 _LATE = 60.0
 """This long after its expected end, a pod's end is unknown."""
 
@@ -56,7 +58,7 @@ class Survey:
 
     def run(self) -> Site | None:
         """None if the gang would not start however long it waited."""
-        spots = self._soonest() or self._anywhere()
+        spots = self._in_soonest_domain() or self._anywhere()
         if not spots:
             return None
         gone: list[Task] = []
@@ -73,8 +75,17 @@ class Survey:
     def _within_quota(self) -> bool:
         return not self._placement.tiers.limit(self._claim.gang.queue, self._claim.request)
 
-    def _soonest(self) -> Spots | None:
+    def _in_soonest_domain(self) -> Spots | None:
+        found = []
+        for home in islice(homes_to_clear(self._placer, self._claim.batch), _DOMAINS_COMPARED):
+            with home:
+                found.append(self._soonest())
+        return min(filter(None, found), key=lambda each: each[0], default=(0, None))[1]
+
+    def _soonest(self) -> tuple[float, Spots] | None:
+        """With a guess at when the last of the spots is free."""
         spots: Spots = []
+        start = self._claim.now
         with self._placement.state.neighbours.once_terminated(), self._plan.attempt():
             for _, group in groupby(self._placement.in_order(self._claim.batch), lambda task: task.shape):
                 tasks = list(group)
@@ -86,8 +97,9 @@ class Survey:
                     if not rows:
                         return None
                     spots.append((task, row := task.node))
-                    heapq.heapreplace(rows, (self._cost(task, row), row))
-        return spots
+                    (when, _), _ = heapq.heapreplace(rows, (self._cost(task, row), row))
+                    start = max(start, when)
+        return start, spots
 
     def _shortlist(self, task: Task) -> set[int]:
         """The emptiest nodes and those held so far, since reading the end of every pod is slow."""

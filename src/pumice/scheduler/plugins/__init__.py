@@ -9,6 +9,7 @@ from pumice.scheduler.plugins.drf import Drf
 from pumice.scheduler.plugins.extender.plugin import Extender
 from pumice.scheduler.plugins.fragmentation.plugin import Fragmentation
 from pumice.scheduler.plugins.gang import GangPlugin
+from pumice.scheduler.plugins.network_topology import NetworkTopologyAware
 from pumice.scheduler.plugins.nodeorder import NodeOrder
 from pumice.scheduler.plugins.overcommit import Overcommit
 from pumice.scheduler.plugins.pdb import Pdb
@@ -29,6 +30,7 @@ PLUGINS: dict[str, type[Plugin]] = {
     "extender": Extender,
     "fragmentation": Fragmentation,
     "gang": GangPlugin,
+    "network-topology-aware": NetworkTopologyAware,
     "nodeorder": NodeOrder,
     "overcommit": Overcommit,
     "pdb": Pdb,
@@ -41,7 +43,6 @@ PLUGINS: dict[str, type[Plugin]] = {
 
 UNSUPPORTED_PLUGINS = frozenset(
     {
-        "network-topology-aware",
         "nodegroup",
         "numa-aware",
         "rescheduling",

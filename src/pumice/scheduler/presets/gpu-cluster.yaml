@@ -19,8 +19,17 @@ tiers:
       - name: nodeorder
         arguments:
           leastrequested.weight: 0
+      - name: deviceshare
+        arguments:
+          deviceshare.VGPUEnable: true
+      - name: fragmentation
+      # Decides in a cluster without GPUs.
       - name: binpack
         arguments:
           binpack.weight: 10
           binpack.resources: nvidia.com/gpu
           binpack.resources.nvidia.com/gpu: 10
+      - name: network-topology-aware
+        arguments:
+          hypernode.binpack.resources: nvidia.com/gpu
+          hypernode.binpack.resources.nvidia.com/gpu: 10

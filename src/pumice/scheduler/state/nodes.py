@@ -139,6 +139,10 @@ class Nodes:
         self._new_epoch()
         return True
 
+    def rewire(self) -> None:
+        """Note that the network between the nodes changed."""
+        self._new_epoch()
+
     def drop_if_unused(self, row: int) -> None:
         if self.objects[row] is None and not self.tasks[row] and self.names[row]:
             del self.row_of[self.names[row]]

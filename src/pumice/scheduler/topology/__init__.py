@@ -1,0 +1,1 @@
+"""Keeps a gang, and each of its sub-groups, close together in the network."""
