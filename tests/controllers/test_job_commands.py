@@ -39,7 +39,6 @@ def test_a_command_is_obeyed_and_deleted_and_sets_off_no_policy(cluster, action,
 
 @pytest.mark.parametrize("pause", [None, 1, 20])
 def test_suspending_and_resuming_spends_no_retry(cluster, pause):
-    """Volcano issue 3067."""
     job = start(cluster, on("PodEvicted", "TerminateJob"), stops_after="5s")
     for _ in range(4):
         before = uids(job)

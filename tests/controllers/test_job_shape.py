@@ -30,7 +30,6 @@ def scale(cluster, job, replicas):
 
 @pytest.mark.parametrize("pause", [None, 5])
 def test_succeeded_pods_still_count_when_they_are_deleted(cluster, pause):
-    """Volcano issue 3296."""
     job = start(cluster, on("PodEvicted", "AbortJob"), pods=4)
     for index in (0, 1):
         end(cluster, index, 0)

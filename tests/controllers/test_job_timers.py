@@ -30,7 +30,6 @@ def lose_a_pod_for_good(cluster):
 
 
 def test_stuck_pods_are_replaced_and_a_running_one_is_left_alone(cluster):
-    """Volcano issue 4743."""
     job = start(cluster, on("PodPending", "RestartPod", "10s"), starts_after="never")
     before = uids(job)
     unstick(cluster, 1)
