@@ -13,6 +13,8 @@ from tests.support.plane import eventually
 _SUFFIXES = (".yaml", ".conf")
 FOLDER = Path(__file__).parents[2] / "examples"
 EXAMPLES = sorted(str(path.relative_to(FOLDER)) for path in FOLDER.rglob("*.*") if path.suffix in _SUFFIXES)
+# That configuration needs its package, which test_plugin.py installs.
+EXAMPLES.remove("plugin/scheduler.conf")
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
