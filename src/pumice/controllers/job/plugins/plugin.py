@@ -1,5 +1,6 @@
 """What all Job plugins have in common."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -26,15 +27,16 @@ class Owned:
     ssh_keys: bool = False
 
 
-class Plugin:
+class Plugin(ABC):
+    @abstractmethod
     def __init__(self, arguments: Sequence[str], hosts: Hosts) -> None:
         """Check the arguments, and work out all that is the same for each pod."""
 
     def owned(self, job: Job) -> list[Owned]:
         return []
 
-    def prepare(self, pod: PodDraft) -> None:
-        raise NotImplementedError
+    @abstractmethod
+    def prepare(self, pod: PodDraft) -> None: ...
 
 
 def pods_of(job: Job) -> dict[str, str]:
