@@ -1,0 +1,1 @@
+"""Dynamic resource allocation: finds devices for ResourceClaims, and writes that before the Bindings."""

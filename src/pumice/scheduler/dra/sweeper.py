@@ -1,0 +1,83 @@
+"""Takes claims back from pods that were not bound after all. It goes by the API alone, so it outlives a crash."""
+
+from pumice.api.devices import CALLED_OFF, ResourceClaim
+from pumice.api.effects import Patch, Read
+from pumice.api.meta import Json, Key
+from pumice.api.pod import Pod
+from pumice.runtime.errands import Errand, Until
+from pumice.scheduler.state.state import State
+from pumice.scheduler.state.tasks import Status, Task
+
+GRACE = 5.0
+"""Time for a gang to resume with the devices that it has, and for a Binding in flight to land."""
+_IDLE = (Status.BLOCKED, Status.PENDING, Status.PIPELINED)
+
+
+class Sweeper:
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._ledger = state.devices
+        self._suspects: dict[Key, None] = {}
+        self._busy: set[Key] = set()
+        self._running = False
+
+    def watch(self, key: Key) -> None:
+        """Keep an eye on the claim for as long as it is reserved for a pod without a node, or may soon be."""
+        if key not in self._suspects and self._unsettled(key):
+            self._suspects[key] = None
+            if not self._running:
+                self._running = True
+                self._state.errands.start(self._rounds())
+
+    def _rounds(self) -> Errand[None]:
+        errands = self._state.errands
+        while ripe := list(self._suspects):
+            yield Until(bool, errands.now + GRACE)
+            for key in ripe:
+                if not self._unsettled(key):
+                    del self._suspects[key]
+                elif key not in self._busy:
+                    self._busy.add(key)
+                    errands.start(self._sweep(key))
+        self._running = False
+
+    def _unsettled(self, key: Key) -> bool:
+        if not (claim := self._ledger.claims.get(key)):
+            return False
+        return key in self._ledger.written or key in self._ledger.releasing or bool(self._unbound(claim))
+
+    def _unbound(self, claim: ResourceClaim) -> list[Task]:
+        tasks = (self._state.tasks.get(consumer.uid) for consumer in claim.status.reserved_for)
+        return [task for task in tasks if task and not task.pod.spec.node_name]
+
+    def _sweep(self, key: Key) -> Errand[None]:
+        ledger = self._ledger
+        if claim := ledger.claims.get(key):
+            yield from self._release(claim)
+        in_doubt = key in ledger.releasing or (key in ledger.written and key not in ledger.seated)
+        if in_doubt and claim and ledger.claims.get(key) is claim:
+            notes = {CALLED_OFF: claim.metadata.resource_version}
+            yield [Patch(claim, {"metadata": {"annotations": notes}}, guarded=True)]
+        self._busy.discard(key)
+
+    def _release(self, claim: ResourceClaim) -> Errand[None]:
+        idle = []
+        for task in [task for task in self._unbound(claim) if task.status in _IDLE]:
+            # The watch may be behind a Binding from before a restart.
+            result = yield [Read(task.pod)]
+            if not result.failure and not (isinstance(result.found, Pod) and result.found.spec.node_name):
+                idle.append(task)
+        leaving = {task.pod.uid for task in idle if task.status in _IDLE}
+        if not leaving or self._ledger.claims.get(claim.key) is not claim:
+            return
+        staying = [
+            {"resource": each.resource, "name": each.name, "uid": each.uid, "apiGroup": each.api_group}
+            for each in claim.status.reserved_for
+            if each.uid not in leaving
+        ]
+        status: Json = {"reservedFor": staying or None}
+        if not staying and claim.protected:
+            status |= {"allocation": None, "devices": None}
+        self._ledger.releasing.add(claim.key)
+        if not (yield [Patch(claim, {"status": status}, "status", guarded=True)]).failure:
+            yield Until(lambda: claim.key not in self._ledger.releasing, self._state.errands.now + GRACE)
