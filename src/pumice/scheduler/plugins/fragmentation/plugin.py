@@ -61,7 +61,7 @@ class Fragmentation(Plugin):
 
     def rank_cards(self, task: Task, row: int) -> Scores:
         gap = self._gaps.read(slice(row, row + 1))
-        gains: Scores = self._weight * self._yardstick.card_gains(gap, self._demand(task))[0].round(9)
+        gains: Scores = self._weight * self._yardstick.card_gains(gap, self._demand(task)).round(9)
         return gains
 
     def _survey(self) -> int:

@@ -8,8 +8,9 @@ from pumice.scheduler.plugins.fragmentation.gaps import CARDS, CORES, CPU, FREE,
 from pumice.scheduler.plugins.fragmentation.mix import Demand, Gpus
 from pumice.scheduler.state.nodes import Amounts, Mask, Scores
 
+_BEYOND_ANY_CARD = 2**62
 _FULLER_FIRST = 0.01
-"""For each free GPU of a node. Where the mix sees little difference, large gaps are kept for the unforeseen."""
+"""For each free GPU of a node. Where the mix sees little difference, large gaps are kept for new sizes."""
 
 
 class Yardstick:
@@ -22,8 +23,10 @@ class Yardstick:
         demands = [demand for demand in shares if demand.gpus.wanted]
         column = {gpus: index for index, gpus in enumerate(dict.fromkeys(demand.gpus for demand in demands))}
         asks = np.array(list(column), np.int64).reshape(-1, len(Gpus._fields)).T
-        whole, cards, self._memory, self._percent, self._cores = asks
+        whole, cards, memory, self._percent, self._cores = asks
         self._is_whole = whole > 0
+        self._memory = np.where(self._is_whole, _BEYOND_ANY_CARD, memory)
+        self._by_percent, self._by_cores = bool(self._percent.any()), bool(self._cores.any())
         self._count = np.where(self._is_whole, whole, cards)
         self._cpu = np.array([demand.cpu for demand in demands], np.int64)
         self._host_memory = np.array([demand.memory for demand in demands], np.int64)
@@ -52,9 +55,18 @@ class Yardstick:
         gains: Scores = after - before - _FULLER_FIRST * (gaps[:, WHOLE] + _free(cards).sum(1))
         return gains
 
-    def card_gains(self, gaps: Amounts, demand: Demand) -> Scores:
-        """For each gap and card, the GPUs that stay usable if the pod takes its part of that card."""
-        return self._by_choice(_less_host(gaps, demand), demand.gpus, *self._by_card(_cards(gaps)))
+    def card_gains(self, gap: Amounts, demand: Demand) -> Scores:
+        """For each card of one gap, the GPUs that stay usable if the pod takes its part of that card."""
+        cards, gpus = _cards(gap), demand.gpus
+        choices = {
+            tuple(card)
+            for card in cards[0].tolist()
+            if card[FREE] >= gpus.memory + card[SIZE] * gpus.percent // 100
+        }
+        if len(choices) < 2:
+            return np.zeros(cards.shape[1])
+        gains: Scores = self._by_choice(_less_host(gap, demand), gpus, *self._by_card(cards))[0]
+        return gains
 
     def _by_choice(self, left: Amounts, gpus: Gpus, fitting: Mask, room: Scores) -> Scores:
         cards = _cards(left)
@@ -71,9 +83,12 @@ class Yardstick:
 
     def _by_card(self, cards: Amounts) -> tuple[Mask, Scores]:
         """By gap, card and ask: whether the ask fits, and the part of the card that is then usable."""
-        size, free, cores, is_open = (cards[..., column, None] for column in (SIZE, FREE, CORES, OPEN))
-        fitting = (free >= self._memory + size * self._percent // 100) & (cores >= self._cores)
-        fitting &= (is_open > 0) & ~self._is_whole
+        memory = self._memory
+        if self._by_percent:
+            memory = np.maximum(memory + cards[..., SIZE, None] * self._percent // 100, 1)
+        fitting = (cards[..., FREE] * cards[..., OPEN])[..., None] >= memory
+        if self._by_cores:
+            fitting &= cards[..., CORES, None] >= self._cores
         return fitting, fitting * _free(cards)[..., None]
 
     def _usable(self, gaps: Amounts, fitting: Amounts, room: Scores) -> Scores:
