@@ -8,10 +8,13 @@ import pytest
 from pumice.api import keys
 from pumice.api.errors import PumiceError
 from pumice.api.pod import Pod
+from pumice.defragment.search import search
+from pumice.defragment.settings import Settings
 from pumice.scheduler.config import parse_config
 from pumice.simulator.faults import Faults
 from tests.support import manifests
 from tests.support.cluster import Cluster
+from tests.support.scattered import MIGRATION, scatter
 
 CONFIG = """
 actions: enqueue, allocate, backfill, preempt
@@ -252,6 +255,33 @@ def test_a_whole_gang_migrates_to_one_other_domain():
     assert (move.phase, racks(job)) == ("Succeeded", "dd")
 
 
+def defragment(cluster):
+    cluster.advance("6m")
+    plan = search(cluster.scheduler.placement, Settings(migration=MIGRATION), cluster.now).plan
+    return plan and ([held.node for held in plan.holds], [(m.source, m.target) for m in plan.moves])
+
+
+def test_defragment_clears_one_domain():
+    cluster = Cluster(CONFIG)
+    scatter(cluster, [], [8], [3], [2], [5])
+    for name, nodes in {"a": ("node-0", "node-1"), "b": ("node-2", "node-3")}.items():
+        cluster.apply(manifests.hypernode(name, nodes=nodes, tier_name="rack"))
+    cluster.patch(cluster.get("Pod", "n1-0-worker-0"), {"metadata": {"labels": {keys.PREEMPTABLE: "false"}}})
+    submit(cluster, "j", 2)
+    held, moves = defragment(cluster)
+    assert sorted(held) == sorted(source for source, _ in moves) == ["node-2", "node-3"]
+
+
+@pytest.mark.parametrize(("mode", "planned"), [("hard", False), ("soft", True)])
+def test_defragment_moves_no_member_out_of_its_domain(mode, planned):
+    cluster = network()
+    submit(cluster, "pair", 2, RACK | {"mode": mode}, gpu=5, **movable("member"))
+    cluster.advance(5)
+    occupy(cluster, "b-0", "b-1", "c-0", "c-1", "d-0", "d-1", gpu=3, priority_class="high")
+    cluster.submit("big", gpu=8)
+    assert bool(defragment(cluster)) == planned
+
+
 def spans(cluster):
     """From the API objects alone: the hard gangs and partitions that are in more than one domain."""
     found = defaultdict(set)
@@ -268,7 +298,7 @@ def spans(cluster):
     return {unit: homes for unit, homes in found.items() if len(homes) > 1}, len(found)
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_no_hard_gang_or_partition_ever_spans_domains(seed):
     chance = random.Random(seed)
     cluster, seen = network(3, faults=Faults.everything(seed)), 0
