@@ -98,13 +98,16 @@ class Filters(NamedTuple):
         )
 
 
+ANY_CARD = Filters()
+
+
 @dataclass(frozen=True, slots=True)
 class Ask:
     """What a pod wants of shared cards."""
 
     sharing: Sharing
     wants: tuple[Want, ...]
-    filters: Filters = Filters()
+    filters: Filters = ANY_CARD
     served: bool = False
     """Whether the configuration has its way of sharing turned on."""
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import msgspec
 
 from pumice.api.batch import Job, owning_job
+from pumice.api.cards import offer_of
 from pumice.api.meta import Json, Object, key_of
 from pumice.api.node import Node
 from pumice.api.pod import PodSpec
@@ -160,7 +161,7 @@ def more_nodes(gang: Gang, trial: Trial) -> Iterator[Ladder]:
         add(lacking, need(other))
 
     def nodes_for(amounts: Resources, node: Node) -> int:
-        room = parse_resources(node.status.allocatable)
+        room = offer_of(node)
         return max(
             (math.ceil(amounts.get(name, 0) / room[name]) for name in own if room.get(name)), default=1
         )
@@ -206,7 +207,7 @@ def _suitability(pods: Sequence[PodSpec], trial: Trial) -> Callable[[Node], int]
     def suits(node: Node) -> int:
         taints = [t for t in node.spec.taints if t.effect != "PreferNoSchedule" and t.key != CORDON_TAINT]
         with suppress(ValueError, KeyError):  # A node or template with a bad quantity suits nothing.
-            room, row = parse_resources(node.status.allocatable), rows[node.name]
+            room, row = offer_of(node), rows[node.name]
             return sum(
                 not any(refusal.nodes[row] for refusal in refused)
                 and all(any(each.tolerates(taint) for each in pod.tolerations) for taint in taints)

@@ -9,6 +9,7 @@ from pumice.api.pod import Pod
 from pumice.api.reservation_use import allocation
 from pumice.runtime.timers import Timers
 from pumice.scheduler.intake import Intake
+from pumice.scheduler.node_lock import LOCKS, NodeLocks
 from pumice.scheduler.reasons import Blocker, Never, Reason
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.rooms import StandIn
@@ -34,6 +35,7 @@ class Binder:
         self._reads = Timers[Task]()
         self._refusals: dict[Gang, tuple[Blocker, float]] = {}
         self._chains: list[Chain] = []
+        self._locks = NodeLocks(state, self._send, self._refused)
 
     def bind(self, task: Task) -> None:
         rooms = self._state.rooms
@@ -44,6 +46,14 @@ class Binder:
             return
         first = task.status is not Status.BINDING
         self._state.move(task, Status.BINDING, task.node)
+        if first and (ask := task.shape.ask) and self._state.cards.node_lock and ask.sharing in LOCKS:
+            node = self._state.nodes.names[task.node]
+            self._state.errands.start(self._locks.bind(task, node, LOCKS[ask.sharing]))
+        else:
+            self._send(task, first)
+
+    def _send(self, task: Task, first: bool = True) -> None:
+        rooms = self._state.rooms
         notes = (task.notes or {}) | (allocation(room.reservation) if (room := rooms.drawn_on(task)) else {})
         pod, node = task.pod, self._state.nodes.names[task.node]
         if not room and keys.RESERVATION_ALLOCATED in pod.annotations:

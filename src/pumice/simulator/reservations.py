@@ -1,5 +1,6 @@
 """The promise that reserved room is never given to a stranger, checked on the stored objects."""
 
+from pumice.api.cards import offer_of
 from pumice.api.node import Node
 from pumice.api.pod import Pod
 from pumice.api.quantity import Resources, add, parse_resources
@@ -23,7 +24,8 @@ def trespass(server: ApiServer, pod: Pod, used: Resources) -> list[str]:
     if own := next((found for found in kept if found.uid == allocated_uid(pod)), None):
         return [] if own.owned_by(pod) else [f"{pod.key} does not own Reservation {own.name}"]
     pods = [p for s in server[Pod].values() if isinstance(p := s.object, Pod) and p.spec.node_name == name]
-    free = parse_resources(node.document.get("status", {}).get("allocatable", {}))
+    assert isinstance(node.object, Node)
+    free = offer_of(node.object)
     add(free, used, -1)
     for reservation in kept:
         consumers = [other for other in pods if allocated_uid(other) == reservation.uid]

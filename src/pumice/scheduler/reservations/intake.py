@@ -118,6 +118,8 @@ class ReservationIntake:
     def _shape(self, reservation: Reservation, pod: StandIn) -> Shape:
         """Once it is placed, an edit of the template cannot take more room than was found."""
         shape = self._state.shapes.of(pod)
+        if shape.ask:
+            shape = replace(shape, problem="A Reservation cannot hold shared GPU cards.", without_terms=None)
         if reservation.status.node_name and reservation.status.allocatable:
             with suppress(ValueError):
                 granted = {

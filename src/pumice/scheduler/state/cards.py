@@ -35,6 +35,7 @@ class Cards:
         """`binpack`, `spread`, or nothing for the first card that fits."""
         self.rankers: Sequence[Callable[[Task, int], Scores]] = ()
         """These overrule the policy."""
+        self.node_lock = False
         self._nodes = nodes
         self._seats: dict[Task, Seat] = {}
         self._size: Amounts = np.zeros((3, 0, 1), np.int64)
@@ -156,7 +157,7 @@ class Cards:
     def _shares(self, task: Task, ask: Ask) -> tuple[Share, ...]:
         if isinstance(task.pod, StandIn):
             return ()
-        if task.pod.spec.node_name:
+        if task.pod.spec.node_name == self._nodes.names[task.node]:
             return shares_of(task.pod, ask)
         seat = task.seat
         if seat and seat.row == task.node and (task.status is seat.status or task.status not in UNBOUND):

@@ -7,10 +7,13 @@ from typing import Literal
 import numpy as np
 from msgspec import field
 
-from pumice.api.cards import Ask, Sharing
+from pumice.api.cards import VGPU_MEMORY, Ask, Sharing
+from pumice.api.quantity import Resources
+from pumice.scheduler.plugins.deviceshare.percentages import Percentages, by_percentage
 from pumice.scheduler.protocols import Arguments, Plugin, Weight
-from pumice.scheduler.reasons import Refusal, Stage
+from pumice.scheduler.reasons import Blocker, Refusal, Stage
 from pumice.scheduler.state.cards import MEMORY, SLOTS, Pick, fit
+from pumice.scheduler.state.gangs import QueueState
 from pumice.scheduler.state.nodes import Mask, Rows, Scores
 from pumice.scheduler.state.per_shape import PerShape
 from pumice.scheduler.state.shapes import Shape
@@ -60,7 +63,8 @@ class DeviceShare(Plugin):
         super().__init__(arguments, state)
         self._sharing = next(iter(arguments.turned_on), None)
         self._weight = arguments.weight if arguments.policy else 0
-        state.cards.policy = arguments.policy
+        state.cards.policy, state.cards.node_lock = arguments.policy, arguments.node_lock
+        self._percentages = Percentages(state)
         self._unsuitable = PerShape(state.nodes, self._refuse_unsuitable)
         self._answers = PerShape[dict[bool, _Answer]](state.nodes, lambda shape: {})
 
@@ -74,10 +78,30 @@ class DeviceShare(Plugin):
         return [
             *self._unsuitable[task.shape.plain],
             Refusal("node(s) had too few GPU cards with room for the pod's share", full, Stage.CARD_ROOM),
+            *self._refuse_over_quota(task, ask),
         ]
 
     def score(self, task: Task, feasible: Mask) -> Scores | None:
         return self._answer(task, task.shape.ask).scores if task.shape.ask and self._weight else None
+
+    def track(self, task: Task, sign: int) -> None:
+        if task.shape.ask:
+            self._percentages.track(task, task.shape.ask, sign)
+
+    def limit(self, queue: QueueState, request: Resources) -> Blocker | None:
+        return self._percentages.limit(queue, request)
+
+    def _refuse_over_quota(self, task: Task, ask: Ask) -> list[Refusal]:
+        if not (task.gang and by_percentage(ask)) or ask.sharing is not Sharing.VGPU:
+            return []
+        if (left := self._percentages.left(task.gang.queue)) is None:
+            return []
+        picks = self.state.cards.picks(task, ask, slice(None), self.state.neighbours.soon)
+        memory = np.add.reduce([(pick.memory * pick.cards).sum(axis=1) for pick in picks])
+        reason = (
+            f"node(s) had cards of which the pod's percentage is more {VGPU_MEMORY} than its queue has left"
+        )
+        return [Refusal(reason, memory > left)]
 
     def _refuse_unsuitable(self, shape: Shape) -> list[Refusal]:
         assert shape.ask
