@@ -164,7 +164,6 @@ def test_binpack_weighs_the_resources_that_it_is_given(weight, expected):
 @pytest.mark.parametrize(
     ("options", "feature"),
     [
-        ({"resourceClaims": [{"name": "gpu", "resourceClaimName": "c"}]}, "resource claims"),
         ({"extra": {"huawei.com/Ascend310P-memory": 1024}}, "Ascend vNPUs"),
     ],
 )

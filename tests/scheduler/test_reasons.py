@@ -66,9 +66,9 @@ OTHER_CAUSES = {
     ),
     "no group": (lambda c: c.add_pod("p", group="g", gpu=2), "PodGroupNotFound", '"g" does not exist'),
     "unsupported pod": (
-        lambda c: c.add_gang("g", gpu=2, resourceClaims=[{"name": "a", "resourceClaimName": "a"}]),
+        lambda c: c.add_gang("g", gpu=2, extra={"huawei.com/Ascend310P-memory": 1024}),
         "Unsupported",
-        "uses resource claims",
+        "uses Ascend vNPUs",
     ),
 }
 

@@ -51,6 +51,14 @@ class Named(Struct, frozen=True):
     name: str = ""
 
 
+class ResourceClaimUse(Struct, frozen=True):
+    """An entry of a pod's `resourceClaims` or `resourceClaimStatuses`."""
+
+    name: str = ""
+    resource_claim_name: str = ""
+    resource_claim_template_name: str = ""
+
+
 class PodSpec(Struct, frozen=True):
     node_name: str = ""
     scheduler_name: str = ""
@@ -69,7 +77,7 @@ class PodSpec(Struct, frozen=True):
     tolerations: tuple[Toleration, ...] = ()
     topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
     volumes: tuple[Volume, ...] = ()
-    resource_claims: tuple[Named, ...] = ()
+    resource_claims: tuple[ResourceClaimUse, ...] = ()
     scheduling_gates: tuple[Named, ...] = ()
 
 
@@ -113,6 +121,7 @@ class PodStatus(Struct, frozen=True):
     conditions: tuple[Condition, ...] = ()
     container_statuses: tuple[ContainerStatus, ...] = ()
     init_container_statuses: tuple[ContainerStatus, ...] = ()
+    resource_claim_statuses: tuple[ResourceClaimUse, ...] = ()
 
 
 class Pod(Object, frozen=True):

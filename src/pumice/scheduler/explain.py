@@ -181,9 +181,10 @@ class _Inquiry:
             return Blocker(Reason.ERROR, _join((sentence, *failures)))
         if not (final := [refusal for refusal in refusals if refusal.stage in _ON_ANY_NODE]):
             return Blocker(Reason.UNSCHEDULABLE, sentence)
-        cause = min(final, key=lambda refusal: refusal.stage).reason
+        first = min(final, key=lambda refusal: refusal.stage)
+        cause = first.reason
         unsaid = "" if cause in sentence else f"On any node: {cause}."
-        return Blocker(Reason.UNRESOLVABLE, _join((sentence, unsaid)))
+        return Blocker(first.verdict, _join((sentence, unsaid)))
 
 
 def _verdict(misfit: Blocker | None, *others: Blocker | None) -> Verdict | None:

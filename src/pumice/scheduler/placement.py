@@ -56,6 +56,8 @@ class Placement:
         """Equal for tasks that the same nodes would take: a shape, and the selectors that match."""
         selections = self.state.neighbours.matching(task.pod)
         reserved = self.placer.access.kind(task)
+        if task.shape.spec.resource_claims:
+            reserved = reserved, self.state.devices.kind(task)
         tied = self.placer.domains.kind(task)
         if selections or reserved or tied:
             return task.shape, frozenset(selections), reserved, tied

@@ -92,6 +92,8 @@ class Stage(IntEnum):
     EXISTING_ANTI_AFFINITY = auto()
     CARDS = auto()
     CARD_ROOM = auto()
+    DEVICES = auto()
+    ALLOCATED_DEVICES = auto()
     HELD = auto()
     OTHER = auto()
 
@@ -106,6 +108,8 @@ class Refusal:
     arrivals_help: bool = False
     failure: str = ""
     """A sentence, if the filter broke and so refuses every node."""
+    verdict: Reason = Reason.UNRESOLVABLE
+    """The pod's reason, if this refusal would hold on any node."""
 
 
 def pre_filter(reason: str, nodes: Nodes) -> Refusal:

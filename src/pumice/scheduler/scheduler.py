@@ -20,6 +20,7 @@ from pumice.scheduler.binder import Binder
 from pumice.scheduler.clearance import Clearance
 from pumice.scheduler.config import Config
 from pumice.scheduler.cycle import Cycle
+from pumice.scheduler.dra.intake import DeviceIntake
 from pumice.scheduler.eligibility import gang_obstacle, queue_obstacle
 from pumice.scheduler.eviction.rules import lifts_a_protection
 from pumice.scheduler.gate import QueueGate
@@ -45,7 +46,7 @@ _PLACEMENTS_PER_CYCLE = 200
 
 
 class Scheduler:
-    kinds = (*Intake.kinds, Job, PodDisruptionBudget, ResourceQuota, Reservation)
+    kinds = (*DeviceIntake.kinds, *Intake.kinds, Job, PodDisruptionBudget, ResourceQuota, Reservation)
 
     def __init__(self, store: Store, config: Config, scheduler_names: Sequence[str]) -> None:
         self.name = scheduler_names[0]
@@ -53,6 +54,7 @@ class Scheduler:
         self.waitlist = Waitlist()
         self._intake = Intake(self.state, scheduler_names)
         self._reservations = ReservationIntake(self.state, self._intake)
+        self._devices = DeviceIntake(self.state, self.waitlist)
         self._binder = Binder(self.name, self.state, self._intake)
         self._clearance = Clearance(self.state, self._binder, self._cleared)
         self._wholeness = Wholeness(self.name, scheduler_names)
@@ -95,6 +97,7 @@ class Scheduler:
     def observe(self, change: Change[Any], now: float) -> None:
         self._intake.observe(change)
         self._reservations.observe(change)
+        self._intake.news.freed |= self._devices.observe(change)
         self._intake.news.everything |= lifts_a_protection(change)
         if moves_a_deadline(change):
             self.state.woken[self.state.gangs[change.latest.key]] = None

@@ -17,7 +17,8 @@ def review_stranded(cycle: Cycle, gangs: Iterable[Gang]) -> bool:
 
     def has_host(task: Task) -> bool:
         placer = placement.placer
-        key = task if placer.access.confinement(task) else (task.shape, placer.domains.kind(task))
+        kind = task.shape, placer.domains.kind(task), state.devices.kind(task)
+        key = task if placer.access.confinement(task) else kind
         if key not in hosted:
             hosted[key] = bool(placer.could_host(task).any())
         return hosted[key]

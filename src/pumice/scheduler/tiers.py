@@ -7,6 +7,7 @@ from typing import Any
 from pumice.api.cards import Sharing
 from pumice.api.quantity import Resources
 from pumice.scheduler import protocols
+from pumice.scheduler.dra.plugin import DynamicResources
 from pumice.scheduler.eviction.terms import Claim, Rule
 from pumice.scheduler.protocols import Arguments, Plugin, SortKey, Vote
 from pumice.scheduler.reasons import Blocker, Reason
@@ -78,6 +79,8 @@ class Tiers:
         self.eviction_noters: list[protocols.NotesEvictions] = every(protocols.NotesEvictions)
         self.spares_critical = any(config.name == "conformance" for tier in tiers for config in tier)
         self.filters: list[protocols.FiltersNodes] = every(protocols.FiltersNodes, "enablePredicate")
+        # A pod whose claims are not allocated cannot start, so no configuration leaves this out.
+        self.filters.append(devices := DynamicResources(state))
         self.pod_keys = sorted({key for plugin in self.filters for key in getattr(plugin, "pod_keys", ())})
         """The labels and annotations that a site's filters read."""
         self.scorers: list[protocols.ScoresNodes] = every(protocols.ScoresNodes, "enableNodeOrder")
@@ -85,7 +88,7 @@ class Tiers:
         self.grouping: protocols.GroupsTasks = (*every(protocols.GroupsTasks, "enableJobReady"), _Singly())[0]
         self.grouping.by_sub_group = self.grouping in every(protocols.GroupsTasks, "enabledSubJobReady")
         self.clearers: list[protocols.ClearsBinds] = sorted(
-            every(protocols.ClearsBinds), key=lambda plugin: plugin.clearance_order
+            [*every(protocols.ClearsBinds), devices], key=lambda plugin: plugin.clearance_order
         )
         sharers = every(protocols.SharesCards, "enablePredicate")
         self.sharing: Sharing | None = sharers[0].sharing() if sharers else None

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from pumice.scheduler.state.shapes import Shape
 
 POD_FEATURES: dict[str, Callable[[Shape], object]] = {
-    "resource claims": lambda shape: shape.spec.resource_claims,
     "MIG": lambda shape: shape.ask and shape.ask.filters.mode == "mig",
     "Ascend vNPUs": lambda shape: any(
         name.startswith("huawei.com/") and name.endswith(("-memory", "-core")) for name in shape.request

@@ -1,4 +1,4 @@
-"""Takes claims back from pods that were not bound after all. It goes by the API alone, so it outlives a crash."""
+"""Takes claims back from pods that were not bound after all. It goes by the API, so a crash is no bar."""
 
 from pumice.api.devices import CALLED_OFF, ResourceClaim
 from pumice.api.effects import Patch, Read

@@ -9,6 +9,7 @@ from pumice.api.quantity import Resources, add
 from pumice.api.quotas import ResourceQuota
 from pumice.runtime.errands import Errands
 from pumice.runtime.store import Store
+from pumice.scheduler.dra.ledger import Ledger
 from pumice.scheduler.state.cards import Cards
 from pumice.scheduler.state.claims import Bid, Claims
 from pumice.scheduler.state.gangs import Gang, QueueState
@@ -83,6 +84,7 @@ class State:
         self.claims = Claims()
         self.rooms = Rooms(self.move, lambda row: node.labels if (node := self.nodes.objects[row]) else {})
         self.storage = Storage(store, self.nodes)
+        self.devices = Ledger(store, self.nodes)
         self.tasks: dict[str, Task] = {}
         """By pod UID."""
         self.gangs: dict[Key, Gang] = {}
@@ -134,6 +136,8 @@ class State:
         self.neighbours.moved(task)
         if task.shape.claims:
             self.storage.count(task)
+        if task.shape.spec.resource_claims:
+            self.devices.moved(task)
         if task.gang and status is not before:
             self._count_in_gang(task, task.gang, before)
         if room or (self.rooms.by_uid and node != NOWHERE):
