@@ -1,6 +1,6 @@
 """Users' regular expressions over names. RE2 has Go's syntax, and takes time linear in the text."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import lru_cache
 from typing import Any
 
@@ -40,18 +40,20 @@ def search(patterns: Iterable[str], names: Collection[str]) -> dict[str, list[st
     ordered = sorted(found)
     for start in range(0, len(ordered), _PATTERNS_PER_PASS):
         batch = ordered[start : start + _PATTERNS_PER_PASS]
-        automaton = _automaton(batch)
+        matching = _matcher(tuple(batch))
         for name in names:
-            for index in automaton.Match(name) or ():
+            for index in matching(name) or ():
                 found[batch[index]].append(name)
     return found
 
 
-def _automaton(patterns: list[str]) -> Any:
+@lru_cache(maxsize=16)
+def _matcher(patterns: tuple[str, ...]) -> Callable[[str], list[int] | None]:
+    """It remembers its answers, so a slow pattern is paid for once and not at each change of a node."""
     import re2
 
     automaton = re2.Set.SearchSet(_options(64))
     for pattern in patterns:
         automaton.Add(pattern)
     automaton.Compile()
-    return automaton
+    return lru_cache(maxsize=2**15)(automaton.Match)
