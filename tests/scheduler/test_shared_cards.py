@@ -6,6 +6,7 @@ from pumice.api.effects import Bind
 from pumice.api.errors import PumiceError
 from pumice.api.times import format_time
 from pumice.scheduler.config import parse_config
+from pumice.scheduler.state.tasks import Status
 from pumice.simulator.faults import Faults
 from tests.support import manifests
 from tests.support.cards import ASSIGNED, REGISTER, config, overbooked, vgpu, vgpu_node
@@ -314,3 +315,34 @@ def test_no_card_is_overbooked_through_preemption_faults_and_restarts(seed):
         seen |= {pod.name for pod in pods if pod.node}
         evicted |= any(pod.object.terminating for pod in pods)
     assert len(seen) > 5 and evicted
+
+
+def test_a_bind_in_doubt_keeps_its_cards_and_is_sent_again_with_them():
+    cluster = shared()
+    cluster.refuse(lambda request: 503 if isinstance(request, Bind) and request.pod.name == "x" else None)
+    doubtful = cluster.add_pod("x", extra=vgpu(memory=600))
+    cluster.advance(0.1)
+    other = cluster.add_pod("y", extra=vgpu(memory=600))
+    cluster.advance(0.1)
+    assert (doubtful.node, cards(other)) == (None, ["a-1"])
+    cluster.refuse(None)
+    cluster.advance(3)
+    binds = [write.effect for write in cluster.writes if isinstance(write.effect, Bind)]
+    sent = [bind.annotations[ASSIGNED] for bind in binds if bind.pod.name == "x"]
+    assert len(sent) > 1 and set(sent) == {doubtful.annotations[ASSIGNED]} == {"a-0,NVIDIA,600,0:"}
+
+
+def test_an_undone_move_gives_back_the_very_same_cards():
+    cluster = shared()
+    cluster.add_gang("g", 2, min_member=3, extra=vgpu(memory=600))
+    cluster.advance(1)
+    state, plan = cluster.scheduler.state, cluster.scheduler.placement.plan
+    (first, second), row = state.tasks.values(), state.nodes.row("a")
+    plan.move(first, Status.PLACED, row)
+    plan.move(second, Status.PLACED, row)
+    plan.move(first, Status.PENDING)
+    with plan.attempt():
+        plan.move(second, Status.PENDING)
+        plan.move(second, Status.PLACED, row)
+        assert state.cards.used_memory[row].tolist() == [600, 0]
+    assert state.cards.used_memory[row].tolist() == [0, 600]
