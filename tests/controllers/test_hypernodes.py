@@ -2,7 +2,6 @@ import pytest
 
 from pumice.api import keys
 from pumice.api.effects import Read
-from pumice.api.topology import DISCOVERY_CONFIGMAP
 from tests.support.cluster import Cluster
 from tests.support.discovery import discovery_configmap, label_source
 from tests.support.manifests import hypernode
@@ -12,7 +11,7 @@ TREE = {"r0": ["node-0", "node-1"], "r1": ["node-2", "node-3", "node-4"], "s0": 
 
 
 def racked():
-    cluster = Cluster(discovery_configmap=DISCOVERY_CONFIGMAP)
+    cluster = Cluster(discovery_configmap=keys.DISCOVERY_CONFIGMAP)
     cluster.add_nodes(2, labels={"spine": "s0", "rack": "r0"})
     cluster.add_nodes(3, labels={"spine": "s0", "rack": "r1"})
     cluster.add_nodes(1, labels={"spine": "s9"})

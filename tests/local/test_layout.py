@@ -1,7 +1,7 @@
 import pytest
 
 from pumice.api.errors import PumiceError
-from pumice.api.topology import DISCOVERY_CONFIGMAP
+from pumice.api.keys import DISCOVERY_CONFIGMAP
 from pumice.local.layout import Layout, rack_discovery
 from tests.support.cluster import Cluster
 

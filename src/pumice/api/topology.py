@@ -13,7 +13,6 @@ from pumice.api.selectors import LabelSelector
 
 NODE = "Node"
 HYPERNODE = "HyperNode"
-DISCOVERY_CONFIGMAP = "volcano-system/volcano-controller-configmap"
 DISCOVERY_FILE = "volcano-controller.conf"
 _TAKES_VALUES = {"In": True, "NotIn": True, "Exists": False, "DoesNotExist": False}
 

@@ -12,7 +12,6 @@ import typer
 from pumice.api import keys
 from pumice.api.errors import PumiceError
 from pumice.api.times import parse_duration
-from pumice.api.topology import DISCOVERY_CONFIGMAP
 from pumice.cli.options import Kubeconfig
 
 
@@ -56,7 +55,7 @@ def run(
         typer.Option(
             metavar="NAMESPACE/NAME", help="Says which node labels make HyperNodes. Empty for no discovery."
         ),
-    ] = DISCOVERY_CONFIGMAP,
+    ] = keys.DISCOVERY_CONFIGMAP,
     leader_elect: Annotated[
         str,
         typer.Option(metavar="false", help="Only false is supported: run one replica.", show_default=False),

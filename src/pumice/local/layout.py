@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import yaml
 
 from pumice.api.errors import PumiceError
+from pumice.api.keys import DISCOVERY_CONFIGMAP
 from pumice.api.meta import Json
-from pumice.api.topology import DISCOVERY_CONFIGMAP, DISCOVERY_FILE
+from pumice.api.topology import DISCOVERY_FILE
 from pumice.local.nodes import simulated_node
 from pumice.scheduler.config import DEFAULT
 
