@@ -77,7 +77,7 @@ OTHER_CAUSES = {
 @pytest.mark.parametrize("cause", OTHER_CAUSES)
 def test_the_sentence_comes_first_whatever_else_blocks_and_is_written_once(cluster, cause, nodes, sentence):
     make, reason, words = OTHER_CAUSES[cause]
-    cluster.add_nodes(nodes)
+    cluster.add_nodes(nodes, extra={"huawei.com/Ascend310P-memory": 1024})
     pod = make(cluster).pods[0]
     cluster.advance(5)
     assert pod.waiting_on.startswith(f"{sentence} ")
