@@ -99,7 +99,7 @@ def run(policy: str, machines: list[Machine], requests: list[Request]) -> list[f
 
 def _config(policy: str) -> Config:
     if policy == "gpu-cluster":
-        return preset(policy)
+        return dataclasses.replace(preset(policy), actions=("allocate",))  # The experiment evicts nothing.
     if policy == "fragmentation":
         return parse_config(_CONFIG + "      - name: fragmentation")
     config, best_fit = parse_config(_CONFIG), PluginConfig(policy, BestFit, Arguments(), SWITCHES)
@@ -143,11 +143,15 @@ def main() -> None:
     parser.add_argument("--mixes", nargs="+", choices=["trace", *MIXES], default=["trace", *MIXES])
     parser.add_argument("--policies", nargs="+", choices=POLICIES, default=POLICIES[:2])
     parser.add_argument("--seeds", type=int, default=10)
+    parser.add_argument("--best-fit-seeds", type=int, help="if it is to have fewer")
     parser.add_argument("--plot", type=Path, help="write the trace's curves to this SVG file")
     options, curves = parser.parse_args(), {}
-    cases, seeds = list(itertools.product(options.mixes, options.policies)), range(1, options.seeds + 1)
+    seeds = dict.fromkeys(POLICIES, options.seeds) | {"best-fit": options.best_fit_seeds or options.seeds}
     with ProcessPoolExecutor() as pool:
-        pending = {case: [pool.submit(_measure, *case, seed) for seed in seeds] for case in cases}
+        pending = {
+            (mix, policy): [pool.submit(_measure, mix, policy, seed + 1) for seed in range(seeds[policy])]
+            for mix, policy in itertools.product(options.mixes, options.policies)
+        }
         for (mix, policy), futures in pending.items():
             runs = np.array([future.result() for future in futures])
             ends = runs[:, -1]

@@ -50,13 +50,13 @@ class Fragmentation(Plugin):
             if len(self._scores) >= _DEMANDS_KEPT:
                 del self._scores[next(iter(self._scores))]
             by_gap = self._scores[demand] = np.full(len(gaps.table), np.nan)
-        scores = by_gap[gaps.numbers]
+        scores = by_gap.take(gaps.numbers)
         if (missing := np.isnan(scores) & feasible).any():
             numbers = np.unique(gaps.numbers[missing])
             gains = self._yardstick.gains(gaps.table[numbers], demand)
             # Rounded, so that the size of a batch cannot decide between equal nodes.
             by_gap[numbers] = 100 * self._weight * gains.round(9)
-            scores = by_gap[gaps.numbers]
+            scores = by_gap.take(gaps.numbers)
         return scores
 
     def rank_cards(self, task: Task, row: int) -> Scores:
