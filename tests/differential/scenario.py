@@ -2,7 +2,7 @@
 
 from random import Random
 
-from tests.support import manifests, storage
+from tests.support import devices, manifests, storage
 from tests.support.storage import ZONE
 
 HOST = "kubernetes.io/hostname"
@@ -19,6 +19,7 @@ TOLERATIONS = [
     {"key": "node.kubernetes.io/unschedulable", "operator": "Exists"},
 ]
 CLAIMS = ("plain", "shared", "local", "zonal", "exclusive", "unbound", "late", "no-volume", "missing")
+DEVICE_CLAIMS = 12
 
 
 class Scenario(Random):
@@ -45,6 +46,7 @@ class Scenario(Random):
             yield from self._storage(namespace)
         for n in range(2 * len(self.nodes)):
             yield self._resident(f"resident-{n}")
+        yield from self._devices()
 
     def probe(self, name):
         options = self._common(ports=0.2, claims=0.25)
@@ -55,6 +57,9 @@ class Scenario(Random):
         options |= self._maybe(0.15, nodeSelector=self._labels(NODE_LABELS, 0.4))
         keys = self._some([HOST, ZONE, "rack"], 2)
         options |= self._maybe(0.25, topologySpreadConstraints=[self._spread(key) for key in keys])
+        # No claim is missing: kube-scheduler would keep that pod out of its queue, and say nothing.
+        claims = [f"devices-{n}" for n in range(DEVICE_CLAIMS)] + ["classless"]
+        options |= self._maybe(0.4, **devices.uses(*self._some(claims, 2)))
         sizes = {
             "cpu": self.choice([None, "100m", "500m", 1, 2, 6, 20]),
             "memory": self.choice([None, None, "1Gi", "1500M", "12Gi"]),
@@ -91,6 +96,44 @@ class Scenario(Random):
         yield claim("exclusive", mode="ReadWriteOncePod")
         yield claim("unbound", bound=False)
         yield claim("late", bound=False, storageClassName=f"{self.prefix}-late")
+
+    def _devices(self):
+        driver, of = f"{self.prefix}.example.com", f"{self.prefix}-gpu"
+        own = f'device.attributes["{driver}"]'
+        expressions = [
+            "true",
+            f'{own}.model == "h100"',
+            f'device.capacity["{driver}"].memory.compareTo(quantity("50G")) > 0',
+            f'cel.bind(d, {own}, d.numa == 0 || d.firmware.isLessThan(semver("1.10.0")))',
+        ]
+
+        def some_devices(most):
+            choices = {"model": ["a100", "h100"], "numa": [0, 1], "memory": ["40Gi", "80Gi"]}
+            choices["version"] = ["1.9.0", "1.10.0"]
+            return [devices.device(f"d{n}", **self._labels(choices)) for n in range(self.randint(1, most))]
+
+        def exactly():
+            return devices.exactly(self.choice([1, 1, 2, 3, "All"]), self.choice(expressions), of=of)
+
+        yield devices.device_class(of, driver)
+        for name in self.nodes[1:]:
+            yield devices.resource_slice(name, some_devices(6), driver=driver)
+        zone = {
+            "nodeSelectorTerms": [{"matchExpressions": [{"key": ZONE, "operator": "In", "values": ["a"]}]}]
+        }
+        yield devices.resource_slice(
+            f"{self.prefix}-zonal", some_devices(2), driver=driver, nodeSelector=zone
+        )
+        for namespace in self.namespaces:
+            yield devices.claim("classless", devices.exactly(of="missing"), namespace=namespace)
+            for n in range(DEVICE_CLAIMS):
+                requests = [
+                    self.choice([exactly(), exactly(), [exactly(), exactly()]]) for _ in self._some("ab", 2)
+                ]
+                constraints = self._maybe(0.4, constraints=[{"matchAttribute": f"{driver}/numa"}])
+                # kube-scheduler stops with an error where `All` breaks a constraint.
+                constraints = {} if "'All'" in str(requests) else constraints
+                yield devices.claim(f"devices-{n}", *requests, namespace=namespace, **constraints)
 
     def _resident(self, name):
         options = self._common(ports=0.4, claims=0.3, among=CLAIMS[:5])
