@@ -346,3 +346,9 @@ def test_an_undone_move_gives_back_the_very_same_cards():
         plan.move(second, Status.PLACED, row)
         assert state.cards.used_memory[row].tolist() == [600, 0]
     assert state.cards.used_memory[row].tolist() == [0, 600]
+
+
+def test_a_bound_pod_keeps_its_card_even_if_pumice_would_have_refused_its_request():
+    cluster = shared()
+    add(cluster, "old", vgpu(memory=900, cores=120), node="a", annotations={ASSIGNED: "a-0,NVIDIA,900,0:"})
+    assert cards(add(cluster, "new", vgpu(memory=900))) == ["a-1"]

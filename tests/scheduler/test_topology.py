@@ -326,3 +326,19 @@ def test_no_hard_gang_or_partition_ever_spans_domains(seed):
             assert not wrong
             seen = max(seen, units)
     assert seen >= 3
+
+
+@pytest.mark.parametrize(
+    ("tier", "wish"),
+    [
+        (" 1", {"highestTierAllowed": 1}),
+        ("rack", {"highestTierName": "rack"}),
+        ("rakc", {"highestTierName": "rakc"}),
+    ],
+)
+def test_a_plain_pod_names_its_tier_by_annotation_and_waits_if_there_is_none(tier, wish):
+    cluster = network()
+    pod = cluster.add_pod("p", gpu=8, annotations={keys.TOPOLOGY_HIGHEST_TIER: tier})
+    cluster.advance(5)
+    assert pod.group.spec["networkTopology"] == {"mode": "hard", **wish}
+    assert "rakc" in pod.waiting_on if tier == "rakc" else pod.running

@@ -112,6 +112,10 @@ class Ask:
     """Whether the configuration has its way of sharing turned on."""
 
 
+UNREADABLE = Ask(Sharing.VGPU, (Want(0, 1, 0, WHOLE, 0),))
+"""For an invalid request: another scheduler may have bound the pod, and its cards must be booked."""
+
+
 def ask_of(spec: PodSpec, request: Resources) -> Ask | None:
     """Makes `request` count the shares of all the pod's cards. Raises ValueError if no card could serve."""
     if not request.keys().isdisjoint((VGPU_NUMBER, *PER_CARD)):

@@ -141,8 +141,12 @@ def _create_group(pod: Pod, owner: Workload | None) -> list[Effect]:
         spec["priorityClassName"] = pod.spec.priority_class_name
     if keys.TOPOLOGY_MODE in pod.annotations or keys.TOPOLOGY_HIGHEST_TIER in pod.annotations:
         spec["networkTopology"] = {"mode": pod.annotations.get(keys.TOPOLOGY_MODE, "").lower() or "hard"}
-        if (tier := number(pod, keys.TOPOLOGY_HIGHEST_TIER, 0)) is not None:
-            spec["networkTopology"]["highestTierAllowed"] = tier
+        # Whatever is no number is a tier's name, so a mistyped one makes the pod wait and say so.
+        tier = pod.annotations.get(keys.TOPOLOGY_HIGHEST_TIER, "").strip().removeprefix("+")
+        if tier.isdecimal() and len(tier) < 10:
+            spec["networkTopology"]["highestTierAllowed"] = int(tier)
+        elif tier:
+            spec["networkTopology"]["highestTierName"] = tier[:253]
     from_owner = owner.annotations.items() if owner else ()
     cap = owner.labels.get(keys.MAX_COOLDOWN_TIMES) if owner else None
     metadata = {

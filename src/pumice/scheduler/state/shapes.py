@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from pumice.api.affinity import Affinity
-from pumice.api.cards import Ask, Filters, Sharing, ask_of, filters_of
+from pumice.api.cards import UNREADABLE, VGPU_MEMORY, VGPU_NUMBER, Ask, Filters, Sharing, ask_of, filters_of
 from pumice.api.meta import Key, key_of
 from pumice.api.pod import Container, Pod, PodSpec, ResourceRequirements
 from pumice.api.quantity import Resources, format_resources, parse_resources
@@ -146,6 +146,7 @@ def _measure(namespace: str, spec: PodSpec, claims: tuple[ClaimUse, ...]) -> Sha
         ask = ask_of(spec, request)
     except ValueError as error:
         problem = f"The pod has an invalid request: {error}."
+        ask = UNREADABLE if request.keys() & {VGPU_NUMBER, VGPU_MEMORY} else None
     for name, amount in request.items():
         if amount > LARGEST_REQUEST:
             request[name] = LARGEST_REQUEST
