@@ -116,20 +116,21 @@ def _retired(workload: Workload | None) -> bool:
     return workload is not None and not workload.wants_pods
 
 
+def _whole_number(text: str) -> int | None:
+    digits = text.strip().removeprefix("+")
+    return int(digits) if digits.isdecimal() and len(digits) < 10 else None
+
+
 def _create_group(pod: Pod, owner: Workload | None) -> list[Effect]:
     warnings: list[Effect] = []
 
-    def number(source: Object | None, key: str, least: int) -> int | None:
-        if not source or (text := source.annotations.get(key)) is None:
-            return None
-        digits = text.strip().removeprefix("+")
-        if digits.isdecimal() and len(digits) < 10 and int(digits) >= least:
-            return int(digits)
-        message = f"Ignored {key}: {text[:40]!r} is not a whole number of at least {least}"
-        warnings.append(Record(source, "Invalid", message, warning=True))
-        return None
-
-    size = number(owner, keys.GROUP_MIN_MEMBER, 1) or 1
+    size = 1
+    if owner and (text := owner.annotations.get(keys.GROUP_MIN_MEMBER)) is not None:
+        if given := _whole_number(text):
+            size = given
+        else:
+            message = f"Ignored {keys.GROUP_MIN_MEMBER}: {text[:40]!r} is not a whole number of at least 1"
+            warnings.append(Record(owner, "Invalid", message, warning=True))
     spec: Json = {
         "minMember": size,
         "queue": pod.annotations.get(keys.QUEUE_ANNOTATION) or keys.DEFAULT_QUEUE,
@@ -142,11 +143,11 @@ def _create_group(pod: Pod, owner: Workload | None) -> list[Effect]:
     if keys.TOPOLOGY_MODE in pod.annotations or keys.TOPOLOGY_HIGHEST_TIER in pod.annotations:
         spec["networkTopology"] = {"mode": pod.annotations.get(keys.TOPOLOGY_MODE, "").lower() or "hard"}
         # Whatever is no number is a tier's name, so a mistyped one makes the pod wait and say so.
-        tier = pod.annotations.get(keys.TOPOLOGY_HIGHEST_TIER, "").strip().removeprefix("+")
-        if tier.isdecimal() and len(tier) < 10:
-            spec["networkTopology"]["highestTierAllowed"] = int(tier)
-        elif tier:
-            spec["networkTopology"]["highestTierName"] = tier[:253]
+        tier = pod.annotations.get(keys.TOPOLOGY_HIGHEST_TIER, "")
+        if (number := _whole_number(tier)) is not None:
+            spec["networkTopology"]["highestTierAllowed"] = number
+        elif name := tier.strip().removeprefix("+"):
+            spec["networkTopology"]["highestTierName"] = name[:253]
     from_owner = owner.annotations.items() if owner else ()
     cap = owner.labels.get(keys.MAX_COOLDOWN_TIMES) if owner else None
     metadata = {
