@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import re
 import tempfile
 import time
 from collections import Counter, defaultdict
@@ -13,6 +12,7 @@ import uvloop
 
 from benchmarks.audit import AuditLog
 from benchmarks.contenders import Contender
+from benchmarks.usage import cpu_seconds, peak_megabytes
 from benchmarks.workloads import GPUS_PER_NODE, Objects, Workload
 from pumice.api import keys
 from pumice.api.pod import Pod
@@ -58,8 +58,8 @@ def run_trial(workload: Workload, contender: Contender) -> Figures:
                 last_bind=max(audit.binds) - started,
                 last_event=max(audit.events, default=started) - started,
                 events=events,
-                megabytes=_peak_megabytes(process.pid),
-                cpu_seconds=_cpu_seconds(process.pid),
+                megabytes=peak_megabytes(process.pid),
+                cpu_seconds=cpu_seconds(process.pid),
             )
 
 
@@ -111,12 +111,3 @@ async def _check(plane: ControlPlane, workload: Workload) -> int:
         if not workload.allows(nodes):
             raise SystemExit(f"Gang {gang} may not be on {nodes}.")
     return len(json.loads(events)["items"])
-
-
-def _peak_megabytes(pid: int) -> float:
-    return int(re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) * 1024 / 1e6
-
-
-def _cpu_seconds(pid: int) -> float:
-    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-    return (int(user) + int(system)) / 100
