@@ -9,8 +9,8 @@ import uvloop
 from pumice.api.meta import Api
 from pumice.api.node import Node
 from pumice.api.times import format_time
-from pumice.kube import client as client_module
 from pumice.kube import kubeconfig as kubeconfig_module
+from pumice.kube import pages
 from pumice.kube.client import connect
 from pumice.kube.errors import ApiError
 
@@ -83,7 +83,7 @@ def test_a_plugin_is_asked_again_when_its_token_expires_or_is_refused(plane, tmp
 
 
 def test_objects_are_written_listed_in_pages_and_watched(plane, monkeypatch):
-    monkeypatch.setattr(client_module, "_PAGE_SIZE", 2)
+    monkeypatch.setattr(pages, "PAGE_SIZE", 2)
     names = plane.add_nodes(5)
 
     async def story():

@@ -76,9 +76,13 @@ async def load_credentials(context: Context) -> Credentials:
 
 def _content(path: str) -> bytes:
     try:
-        return Path(path).read_bytes() if path else b""
+        content = Path(path).read_bytes() if path else b""
     except OSError as error:
         raise PumiceError(f"Cannot read the credentials in {path}: {error.strerror}.") from None
+    # A file that is being rewritten must not turn into anonymous requests, or trust in the system's CAs.
+    if path and not content.strip():
+        raise PumiceError(f"Cannot read the credentials in {path}: the file is empty.")
+    return content
 
 
 # Connections are pooled by TLS context, so equal certificates must give the same one.

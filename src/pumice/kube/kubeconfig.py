@@ -71,6 +71,7 @@ class _File(_Part):
 class Context:
     cluster: Cluster
     user: User
+    name: str = ""
 
 
 class NoKubeconfig(PumiceError):
@@ -115,7 +116,7 @@ def _merge(paths: list[Path]) -> Context:
     if not cluster.server:
         raise PumiceError(f"The kubeconfig {where} gives no server for the cluster {names.cluster!r}.")
     users = ((e.name, e.user or User()) for file in files for e in file.users or ())
-    return Context(cluster, pick("user", names.user, users) if names.user else User())
+    return Context(cluster, pick("user", names.user, users) if names.user else User(), current)
 
 
 def _read(path: Path) -> _File:

@@ -51,7 +51,7 @@ async def _first_list(client: Client, kind: Kind) -> Listed | None:
             if error.status == 403:
                 raise _forbidden("list", kind, error) from None
             # A server that has only just learnt of a kind asks for patience. One that is silent gets none.
-            if error.status not in (410, 429, 503) or failures == _LIST_ATTEMPTS:
+            if not (error.status and error.transient) or failures == _LIST_ATTEMPTS:
                 raise
             await asyncio.sleep(error.retry_after or backoff(failures))
 
@@ -60,12 +60,15 @@ async def follow(client: Client, kind: Kind, start: int, inbox: Inbox) -> None:
     """Watch from `start` until cancelled, through closed watches, expired versions and outages."""
     version: int | None = start
     failures, first, reported = 0, True, ""
+    broken = False
     while True:
         began = time.monotonic()
         wait = None
         try:
-            if version is None:
+            # After etcd is restored, a watch from a version still to come would wait for it in silence.
+            if version is None or (broken and await client.latest_version(kind) < version):
                 version = await _relist(client, kind, inbox)
+            broken = False
             async for events, reached in client.watch(kind, version):
                 inbox.put(events)
                 version, failures = reached, 0
@@ -75,9 +78,10 @@ async def follow(client: Client, kind: Kind, start: int, inbox: Inbox) -> None:
         except ApiError as error:
             if first and error.status == 403:
                 raise _forbidden("watch", kind, error) from None
-            # 404: the CRD is gone, and may come back. 504: the version is ahead of a restored server.
-            if error.status in (404, 410, 504):
+            # 404: the CRD is gone, and may come back.
+            if error.status in (404, 410):
                 version = None
+            broken = broken or error.status != 429
             if error.status not in (410, 429) and error.message != reported:
                 log.warning("Lost the watch on %s, and will keep trying: %s", kind.api.resource, error)
                 reported = error.message

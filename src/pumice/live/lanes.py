@@ -108,10 +108,12 @@ class Lanes:
             failure = error
         waiting.attempts += 1
         may_retry = waiting.attempts < _THROTTLED_ATTEMPTS and not isinstance(failure, EvictionRefused)
-        if isinstance(failure, ApiError) and failure.status == 429 and may_retry:
+        throttled = isinstance(failure, ApiError) and failure.status == 429 and may_retry
+        if isinstance(failure, ApiError) and (throttled or (failure.status == 503 and failure.retry_after)):
             # The server limits the client, not the request, so every lane pauses.
             pause = min(failure.retry_after or 1, _LONGEST_PAUSE)
             self._paused_until = max(self._paused_until, self._loop.time() + pause)
+        if throttled:
             self._queues[waiting.lane].appendleft(waiting)
         elif not waiting.done.cancelled():
             waiting.done.set_result(failure)

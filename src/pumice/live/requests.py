@@ -1,18 +1,18 @@
 """What each kind of request means over HTTP."""
 
 from dataclasses import replace
+from functools import partial
 from typing import assert_never
-
-import msgspec
 
 from pumice.api.configuration import with_ssh_keys
 from pumice.api.effects import Bind, ConfirmGone, Create, Delete, Evict, Patch, Read, ReadAll, Request, Result
 from pumice.api.meta import Json, Kind, Object, decode
+from pumice.api.nesting import decode_json
 from pumice.kube.client import MERGE_PATCH, STRATEGIC_PATCH, Client, path_of, typed
 from pumice.kube.errors import ApiError, EvictionRefused
 from pumice.live.ssh_keys import new_key_pair
 
-_decode_metadata = msgspec.json.Decoder(Object).decode
+_decode_metadata = partial(decode_json, type=Object)
 _PINNED_ATTEMPTS = 5
 
 
@@ -75,6 +75,10 @@ async def _create(client: Client, create: Create) -> Object:
 
 
 async def _patch(client: Client, patch: Patch) -> Object:
+    if patch.owner and (found := await _read(client, patch.target)):
+        if not found.controlled_by(patch.owner):
+            raise _replaced(found)
+        patch = replace(patch, target=type(patch.target).named(found.namespace, found.name, found.uid))
     target = patch.target
     if patch.guarded or not patch.subresource or not target.uid or target.api.api_version == "v1":
         return await _send_patch(client, patch)
@@ -111,6 +115,10 @@ async def _send_patch(client: Client, patch: Patch) -> Object:
 
 
 async def _delete(client: Client, delete: Delete) -> None:
+    if delete.owner:
+        if not ((found := await _read(client, delete.target)) and found.controlled_by(delete.owner)):
+            return
+        delete = replace(delete, target=type(delete.target).named(found.namespace, found.name, found.uid))
     options = {
         "preconditions": {"uid": delete.target.uid or None},
         "propagationPolicy": delete.propagation,
@@ -137,7 +145,8 @@ async def _evict(client: Client, evict: Evict) -> None:
     try:
         await client.send("POST", _path(pod, "eviction"), body)
     except ApiError as error:
-        if error.status == 429:
+        # Priority and fairness refuses with 429 too, and asks the whole client to wait.
+        if error.status == 429 and ("DisruptionBudget" in error.causes or error.retry_after is None):
             raise EvictionRefused(429, error.reason, error.message) from None
         if error.status != 404 and not (error.status == 409 and "UID" in error.message):
             raise
