@@ -5,7 +5,7 @@ Effects come in chains. A step runs only if the one before it succeeded.
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
-from enum import IntEnum
+from enum import IntEnum, StrEnum, auto
 
 from pumice.api.meta import Document, Json, Kind, Object
 from pumice.api.pod import Pod
@@ -21,6 +21,31 @@ class Lane(IntEnum):
     CONTROL = 1
     REPORT = 2
     EVENT = 3
+
+
+class Ground(StrEnum):
+    """The rule by which Pumice removes a pod."""
+
+    PREEMPT = auto()
+    RECLAIM = auto()
+    GANGPREEMPT = auto()
+    GANGRECLAIM = auto()
+    BACKFILL = auto()
+    GANG_RELEASE = auto()
+    JOB_POLICY = auto()
+    JOB_END = auto()
+    JOB_SCALE_DOWN = auto()
+    MIGRATION = auto()
+    DESCHEDULER = auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Cause:
+    """Why a pod is removed, for the log and the metrics."""
+
+    rule: Ground
+    detail: str = ""
+    plugin: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +82,8 @@ class Patch:
     strategic: bool = False
     """Merge `conditions` by type. Only built-in kinds can."""
     lane: Lane = Lane.CONTROL
+    owner: str = ""
+    """For a target known only by name: the UID that must control it. Another's object makes it a conflict."""
 
     @property
     def document(self) -> Json:
@@ -76,6 +103,9 @@ class Delete:
     target: Object
     grace_seconds: int | None = None
     propagation: str = "Background"
+    owner: str = ""
+    """For a target known only by name: the UID that must control it. Another's object counts as gone."""
+    cause: Cause | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,6 +118,7 @@ class Evict:
     target: Pod
     options: Json | None = None
     """DeleteOptions."""
+    cause: Cause | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True, slots=True)

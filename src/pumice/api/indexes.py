@@ -88,4 +88,7 @@ def decode_record(text: str, type: type[T]) -> T:
     def parse(_: Any, value: Any) -> Indexes:
         return Indexes.parse(str(value))
 
-    return msgspec.json.decode(text, type=type, dec_hook=parse)
+    try:
+        return msgspec.json.decode(text, type=type, dec_hook=parse)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None

@@ -6,6 +6,8 @@ from typing import Any, ClassVar, Self
 
 import msgspec
 
+from pumice.api.nesting import decode_json
+
 Json = dict[str, Any]
 Document = Json | msgspec.Raw
 """A whole object, with the fields that its Struct leaves out."""
@@ -109,6 +111,9 @@ class Object(Struct, frozen=True):
                 return owner
         return None
 
+    def controlled_by(self, uid: str) -> bool:
+        return (owner := self.controller) is not None and owner.uid == uid
+
     def as_owner(self) -> Json:
         """The owner reference for a child that this object controls."""
         return {
@@ -136,6 +141,6 @@ def key_of(namespace: str, name: str) -> Key:
 
 def decode(kind: Kind, document: bytes | msgspec.Raw) -> Object:
     try:
-        return msgspec.json.decode(document, type=kind)
+        return decode_json(document, kind)
     except msgspec.ValidationError as error:
-        return Unreadable(msgspec.json.decode(document, type=Object).metadata, str(error))
+        return Unreadable(decode_json(document, Object).metadata, str(error))

@@ -8,6 +8,7 @@ import msgspec
 
 from pumice.api import keys
 from pumice.api.meta import Struct
+from pumice.api.nesting import decode_json
 from pumice.api.node import Taint, Toleration
 from pumice.api.pod import Pod
 from pumice.api.quantity import Resources
@@ -73,7 +74,7 @@ def unreadable(annotations: Mapping[str, str]) -> str | None:
     for key, type in _FORMATS.items():
         if text := annotations.get(key):
             try:
-                msgspec.json.decode(text, type=type)
+                decode_json(text, type)
             except msgspec.DecodeError as error:
                 return f"the annotation {key} cannot be read: {error}"
     return None
@@ -139,6 +140,6 @@ def usable_by(
 
 def _read(text: str | None, type: type[T]) -> T | None:
     try:
-        return msgspec.json.decode(text, type=type) if text else None
+        return decode_json(text, type) if text else None
     except msgspec.DecodeError:
         return None
