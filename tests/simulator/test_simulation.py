@@ -45,6 +45,7 @@ def test_a_chain_stops_after_the_step_that_failed():
     ("faults", "status", "applied"),
     [
         (Faults(server_errors=1), 503, False),
+        (Faults(throttling=1), 429, False),
         (Faults(conflicts=1), 409, False),
         (Faults(lost_replies=1), 0, True),
     ],
@@ -56,6 +57,23 @@ def test_only_a_write_whose_reply_is_lost_happens_all_the_same(faults, status, a
     cluster.advance("1s")
     assert [failure.status for failure in failures] == [write.status for write in cluster.writes] == [status]
     assert ("x" in pod.labels) is applied
+
+
+@pytest.mark.parametrize(
+    ("faults", "kind"),
+    [
+        (Faults(late_writes=1), "late write"),
+        (Faults(crash_before_write=1, orphaned_writes=1), "orphaned write"),
+    ],
+)
+def test_a_late_write_lands_after_its_sender_has_given_up_or_died(faults, kind):
+    cluster, pod, _ = once(lambda pod: [Patch(pod, {"metadata": {"labels": {"x": ""}}})], faults)
+    cluster.advance()
+    cluster.stop()
+    assert "x" not in pod.labels
+    cluster.advance(faults.staleness)
+    assert "x" in pod.labels
+    assert cluster.simulation.link.injected == {kind: 1}
 
 
 @pytest.mark.parametrize(("ours", "statuses"), [(True, []), (False, [409])])

@@ -16,8 +16,16 @@ class Faults:
     """A bind or a guarded patch is answered with 409."""
     server_errors: float = 0
     """A request is answered with 503, and not carried out."""
+    throttling: float = 0
+    """A request is answered with 429, and not carried out."""
     lost_replies: float = 0
     """A request is carried out, and no answer comes."""
+    late_writes: float = 0
+    """No answer comes, and the write is carried out later."""
+    orphaned_writes: float = 0
+    """The chance that a write which a crash cuts off lands all the same, once the next leader is at work."""
+    lateness: float = 3
+    """How late those two can be."""
     crashes: float = 0
     """Pumice dies just before or just after a write."""
     crash_before_write: int | None = None
@@ -42,4 +50,5 @@ class Faults:
     @property
     def staleness(self) -> float:
         """How old the facts behind a write can be when it lands."""
-        return self.watch_lag + self.write_delay
+        late = self.lateness * bool(self.late_writes or self.orphaned_writes)
+        return self.watch_lag + self.write_delay + late + self.downtime * bool(self.orphaned_writes)

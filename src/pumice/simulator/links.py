@@ -1,14 +1,16 @@
 """The ways from a core to the API server: a perfect one, and one with faults and a log."""
 
 import random
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 
 from pumice.api.effects import (
     LARGEST_REPLY,
     Bind,
     Call,
+    Chain,
     ConfirmGone,
     Delete,
     NoReply,
@@ -23,6 +25,7 @@ from pumice.api.meta import Kind
 from pumice.simulator.admission import Refused
 from pumice.simulator.faults import Faults
 from pumice.simulator.invariants import Invariants
+from pumice.simulator.process import Agenda
 from pumice.simulator.requests import perform
 from pumice.simulator.server import ApiServer
 
@@ -54,6 +57,14 @@ class Response:
     body: bytes
     status: int = 200
     delay: float = 0.0
+
+
+@dataclass(slots=True)
+class Landing:
+    request: Request
+    chain: Chain
+    orphaned: bool = False
+    """Its sender has died."""
 
 
 class Crash(Exception):
@@ -88,6 +99,11 @@ class FaultyLink:
         self.writes: list[Write] = []
         self.events: dict[str, list[Event]] = defaultdict(list)
         """By the UID of what they are about."""
+        self.injected: Counter[str] = Counter()
+        """The faults that did happen, by kind."""
+        self.landing: Landing | None = None
+        """The request that is being carried out, for those who watch the API server."""
+        self.late = Agenda[Landing]()
         self._server = server
         self._invariants = invariants
         self._keep_log = keep_log
@@ -119,6 +135,8 @@ class FaultyLink:
             return
         if self._sent + 1 == self._crash_before or self._happens(self.faults.crashes / 2):
             self._crash_before = None if self._sent + 1 == self._crash_before else self._crash_before
+            if not isinstance(effect, Record) and self._happens(self.faults.orphaned_writes):
+                self._postpone(Landing(effect, result.chain, orphaned=True), self.faults.downtime)
             raise Crash
         self._sent += 1
         refusal = None
@@ -137,6 +155,15 @@ class FaultyLink:
             raise Crash
         if refusal:
             raise refusal
+
+    def land_late_writes(self) -> None:
+        for landing in self.late.pop_due(self._server.now):
+            with suppress(Refused):
+                self._land(landing, Result(landing.chain))
+
+    def orphan_late_writes(self) -> None:
+        for landing in self.late:
+            landing.orphaned = True
 
     def call(self, call: Call) -> tuple[float, bytes | NoReply]:
         if not self.extender:
@@ -158,22 +185,39 @@ class FaultyLink:
     def _request(self, request: Request, result: Result) -> None:
         status = self._fault(request)
         if status:
+            self.injected[f"HTTP {status}"] += 1
             raise Refused(status, "the simulator refused this request")
-        if isinstance(request, Delete):
-            self._invariants.deleting(request)
-        self._invariants.binding = isinstance(request, Bind)
-        try:
-            perform(self._server, request, result if status is None else Result(result.chain))
-        finally:
-            self._invariants.binding = False
+        landing = Landing(request, result.chain)
+        if not isinstance(request, Read | ReadAll | ConfirmGone) and self._happens(self.faults.late_writes):
+            self._postpone(landing)
+            raise Refused(0, "the simulator holds this request up")
+        self._land(landing, result if status is None else Result(result.chain))
         if status == 0:
+            self.injected["lost reply"] += 1
             raise Refused(0, "the simulator lost the reply")
+
+    def _postpone(self, landing: Landing, least: float = 0) -> None:
+        self.injected["orphaned write" if landing.orphaned else "late write"] += 1
+        self.late.add(landing, self._server.now + least + self._random.uniform(0, self.faults.lateness))
+
+    def _land(self, landing: Landing, result: Result) -> None:
+        if isinstance(request := landing.request, Delete):
+            self._invariants.deleting(request)
+        # The new leader cannot know of an orphaned bind, so that counts as a stranger's.
+        self._invariants.binding = isinstance(request, Bind) and not landing.orphaned
+        self.landing = landing
+        try:
+            perform(self._server, request, result)
+        finally:
+            self._invariants.binding, self.landing = False, None
 
     def _fault(self, request: Request) -> int | None:
         if self.refuse and (status := self.refuse(request)) is not None:
             return status
         if self._happens(self.faults.server_errors):
             return 503
+        if self._happens(self.faults.throttling):
+            return 429
         guarded = isinstance(request, Bind) or (isinstance(request, Patch) and request.guarded)
         if guarded and self._happens(self.faults.conflicts):
             return 409

@@ -16,7 +16,7 @@ from pumice.simulator.server import ApiServer, Stored
 T = TypeVar("T")
 
 
-class _Agenda(Generic[T]):
+class Agenda(Generic[T]):
     """Things that happen later, by time and then by order of arrival."""
 
     def __init__(self) -> None:
@@ -25,6 +25,9 @@ class _Agenda(Generic[T]):
 
     def add(self, item: T, time: float) -> None:
         heapq.heappush(self._heap, (time, next(self._order), item))
+
+    def __iter__(self) -> Iterator[T]:
+        return (item for _, _, item in self._heap)
 
     def next(self) -> float | None:
         return self._heap[0][0] if self._heap else None
@@ -60,8 +63,8 @@ class Process:
             for kind in core.kinds
         ]
         self._last_arrival = dict.fromkeys(core.kinds, 0.0)
-        self._lagging = _Agenda[Seen]()
-        self._under_way = _Agenda[Iterator[float]]()
+        self._lagging = Agenda[Seen]()
+        self._under_way = Agenda[Iterator[float]]()
         self._poked = True
 
     def watch(self, stored: Stored, deleted: bool) -> None:

@@ -52,6 +52,7 @@ class Simulation:
     def stop(self) -> None:
         """Kill Pumice. It stays down until `start`."""
         self.pumice = self._restart_at = None
+        self.link.orphan_late_writes()
 
     def start(self) -> None:
         """Start a new Pumice, which knows only what the API server holds."""
@@ -81,12 +82,14 @@ class Simulation:
 
     def due(self) -> float | None:
         """When something next happens by itself, or None if nothing ever will."""
-        return earliest(self._kubelet.due(), self.pumice.due() if self.pumice else self._restart_at)
+        pumice = self.pumice.due() if self.pumice else self._restart_at
+        return earliest(self._kubelet.due(), pumice, self.link.late.next())
 
     def _step(self) -> bool:
         """Give one turn to each process that has something to do, and say whether any had."""
         if self._is_due(self._restart_at):
             self.start()
+        self.link.land_late_writes()
         stepped = False
         for process in (self.pumice, self._kubelet):
             if process and self._is_due(process.due()):
@@ -95,7 +98,8 @@ class Simulation:
                     process.step(self.now)
                 except Crash:
                     self.crashes += 1
-                    self.pumice, self._restart_at = None, self.now + self.link.faults.downtime
+                    self.stop()
+                    self._restart_at = self.now + self.link.faults.downtime
         return stepped
 
     def _is_due(self, deadline: float | None) -> bool:
