@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection
 
 from pumice.api.batch import Job
-from pumice.api.effects import Chain, Delete, Record
+from pumice.api.effects import Cause, Chain, Delete, Ground, Record
 from pumice.api.evictions import unnoted
 from pumice.api.quantity import add
 from pumice.api.times import format_duration
@@ -94,9 +94,8 @@ class Wholeness:
                 self._half_bound.set(gang, now + 1)
                 continue
             for pod in pods:
-                chains.append(
-                    Chain(self._name, None, (Delete(pod), Record(pod, "Evict", message, warning=True)))
-                )
+                delete = Delete(pod, cause=Cause(Ground.GANG_RELEASE, message))
+                chains.append(Chain(self._name, None, (delete, Record(pod, "Evict", message, warning=True))))
         return chains
 
     def due(self) -> float | None:

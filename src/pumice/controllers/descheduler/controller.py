@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from pumice.api.batch import Job
-from pumice.api.effects import Chain, Effect, Evict, Failure, Record, Result, Together, WakeAt
+from pumice.api.effects import Cause, Chain, Effect, Evict, Failure, Ground, Record, Result, Together, WakeAt
 from pumice.api.evictions import unnoted
 from pumice.api.meta import Key, Kind
 from pumice.api.migration import PodMigrationJob
@@ -101,7 +101,11 @@ class _Rounds:
         self._said, self._evicting = decisions.remarks, decisions.evictions
         victims = [pod for pod, _ in decisions.evictions]
         notes = unnoted((pod for pod in victims if not pod.finished), self._store[Job])
-        steps = (notes, [*decisions.requests(), *map(Evict, victims)])
+        evictions = [
+            Evict(pod, cause=Cause(Ground.DESCHEDULER, why, why.partition(":")[0]))
+            for pod, why in decisions.evictions
+        ]
+        steps = (notes, [*decisions.requests(), *evictions])
         return [Together(requests) for requests in steps if requests]
 
     def _decide(self, decisions: Decisions) -> None:

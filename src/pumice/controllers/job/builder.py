@@ -6,7 +6,7 @@ from itertools import islice
 
 from pumice.api import keys
 from pumice.api.batch import Job, Task
-from pumice.api.effects import Create, Delete, Failure, Step, Together
+from pumice.api.effects import Cause, Create, Delete, Failure, Ground, Step, Together
 from pumice.api.evictions import evicted_by_pumice, note_evictions
 from pumice.api.meta import key_of
 from pumice.api.pod import Pod
@@ -71,19 +71,27 @@ class Builder:
             # The old pods name the new group too, and would pass for its members.
             unreadable = (PodGroup, key_of(job.namespace, group_name(job))) in self.store.unreadable
             return [] if unreadable or job.phase == "Restarting" else [create_group(job, spec)]
-        if patch := update_group(group, spec):
+        if patch := update_group(group, job, spec):
             return [patch]
         if not group.admitted or group.terminating:
             return []
         return self._strike_out_evictions() or self._create_pods(blueprint, group)
 
     def delete_pods(self, *, all_active: bool = False) -> list[Step]:
-        def condemned() -> Iterator[Pod]:
+        def condemned() -> Iterator[Delete]:
             for task in self.census.tasks.values():
                 doomed = (task.doomed & task.stored.doomed) - task.roster.phase(TERMINATING)
-                yield from task.pods(doomed | task.active if all_active else doomed)
+                if all_active:
+                    grounds = {Ground.JOB_END: doomed | task.active}
+                else:
+                    grounds = {
+                        Ground.JOB_POLICY: doomed & task.wanted,
+                        Ground.JOB_SCALE_DOWN: doomed - task.wanted,
+                    }
+                for ground, indexes in grounds.items():
+                    yield from (Delete(pod, cause=Cause(ground)) for pod in task.pods(indexes))
 
-        deletes = [Delete(pod) for pod in islice(condemned(), BATCH)]
+        deletes = list(islice(condemned(), BATCH))
         return [Together(deletes)] if deletes else []
 
     def delete_group(self) -> list[Step]:

@@ -8,7 +8,19 @@ import msgspec
 from pumice.api import keys
 from pumice.api.batch import Job
 from pumice.api.budgets import PodDisruptionBudget
-from pumice.api.effects import Delete, Effect, Evict, Failure, Patch, Record, Request, Together, WakeAt
+from pumice.api.effects import (
+    Cause,
+    Delete,
+    Effect,
+    Evict,
+    Failure,
+    Ground,
+    Patch,
+    Record,
+    Request,
+    Together,
+    WakeAt,
+)
 from pumice.api.evictions import unnoted
 from pumice.api.meta import Object
 from pumice.api.migration import PodMigrationJob
@@ -133,13 +145,16 @@ class Evictor:
             "reason": reason,
             "migrationJobUID": job.uid,
         }
+        cause = Cause(
+            Ground.MIGRATION, f"PodMigrationJob {job.name}", job.annotations.get(keys.EVICT_TRIGGER, "")
+        )
         due: list[tuple[Pod, Request]] = []
         for pod, policy in zip(pods, policies, strict=True):
             if policy == "Eviction":
-                due.append((pod, Evict(pod, options)))
+                due.append((pod, Evict(pod, options, cause)))
             elif policy == "Delete":
                 propagation = options.get("propagationPolicy") or "Background"
-                due.append((pod, Delete(pod, options.get("gracePeriodSeconds"), propagation)))
+                due.append((pod, Delete(pod, options.get("gracePeriodSeconds"), propagation, cause)))
             elif keys.SOFT_EVICTION not in pod.annotations:
                 annotations = {keys.SOFT_EVICTION: msgspec.json.encode(note).decode()}
                 due.append((pod, Patch(pod, {"metadata": {"annotations": annotations}})))

@@ -91,6 +91,7 @@ class Evict(Action):
             return
         victims: list[Victim] = []
         claims: list[Claim] = []
+        tally = placement.state.tally
         with placement.plan.attempt() as attempt:
             placement.release(gang)
             cycle.keeper.lift_below(gang)
@@ -103,6 +104,7 @@ class Evict(Action):
                 claim = Claim(
                     gang, batch, request, after, self.rule, cycle.now, self.by_gang, self._may_break_gangs
                 )
+                tally.preemption_attempts += self.rule is Rule.PREEMPT
                 if isinstance(outcome := self._plan(cycle, claim), Blocker):
                     cycle.blockers[gang] = _joined(cycle.blockers[gang], outcome)
                     break
@@ -118,6 +120,9 @@ class Evict(Action):
         placement.state.woken |= dict.fromkeys(outranked)
         cycle.blockers[gang] = AWAITING_VICTIMS
         if victims:
+            tally.transactions[self.name] += 1
+            if self.rule is Rule.PREEMPT:
+                tally.preemption_victims = len(victims)
             Evictor(placement, claims[0], victims, self.name).start()
         else:
             cycle.blockers[gang] = replace(AWAITING_VICTIMS, retry_at=cycle.now + 1)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from pumice.api.batch import Job, owning_job
-from pumice.api.effects import Delete, Failure, Patch, Record, Together
+from pumice.api.effects import Cause, Delete, Failure, Ground, Patch, Record, Together
 from pumice.api.evictions import unnoted
 from pumice.api.meta import key_of
 from pumice.api.times import format_time
@@ -91,7 +91,7 @@ class Evictor:
             gone = set()
             if not failure or failure.status in (404, 409):
                 untold |= dict.fromkeys(left)
-                result = yield [Together([Delete(task.pod) for task in left])]
+                result = yield [Together([self._deletion(task) for task in left])]
                 gone, failure = {pod.uid for pod in result.deleted}, result.failure
             self._victims = [v for v in self._victims if v.task.pod.uid not in gone and _still_there(v)]
             staying = {victim.task for victim in self._victims}
@@ -163,6 +163,9 @@ class Evictor:
             annotations = earlier.body["metadata"]["annotations"] | patch.body["metadata"]["annotations"]
             merged[patch.target.uid] = replace(patch, body={"metadata": {"annotations": annotations}})
         return Together(list(merged.values()))
+
+    def _deletion(self, task: Task) -> Delete:
+        return Delete(task.pod, cause=Cause(Ground(self._action), self._message(task)))
 
     def _disruption(self, task: Task) -> Patch:
         condition = {

@@ -34,7 +34,7 @@ class Proportion(Plugin):
         """Parents mean nothing here."""
 
     def ignored_guarantees(self, queue: QueueState) -> list[str]:
-        return self._ceilings.ignored.get(queue, [])
+        return self.ceilings.ignored.get(queue, [])
 
     def fair_share(self, queue: QueueState) -> Resources:
         return self._shares.deserved.get(queue, {})
@@ -51,7 +51,7 @@ class Proportion(Plugin):
 
     def vote_admission(self, gang: Gang) -> Vote | Blocker:
         ahead = Ahead(self._claims_ahead, Bid.of(gang, gang.prepaid))
-        return self._ceilings.check([gang.queue], ahead, gang.asks(gang.prepaid), "admitted") or Vote.PERMIT
+        return self.ceilings.check([gang.queue], ahead, gang.asks(gang.prepaid), "admitted") or Vote.PERMIT
 
     def _claims_ahead(self, bid: Bid, queue: QueueState) -> Resources:
         claims = self.state.claims
@@ -65,11 +65,11 @@ class Proportion(Plugin):
         state.claims.refresh()
         epochs = (state.shares_epoch, state.nodes.epoch, state.claims.version)
         if not self._rivals_at or self._rivals_at[0] != epochs:
-            self._rivals_at = epochs, Rivals(state, self._ceilings)
+            self._rivals_at = epochs, Rivals(state, self.ceilings)
         return self._rivals_at[1].surplus(bid)
 
     def limit(self, queue: QueueState, request: Resources) -> Blocker | None:
-        if blocker := self._ceilings.check([queue], allocated, request, "in use"):
+        if blocker := self.ceilings.check([queue], allocated, request, "in use"):
             return blocker
         deserved = self._shares.deserved.get(queue, {})
         if name := _first_excess(queue.allocated, request, deserved):
@@ -102,11 +102,11 @@ class Proportion(Plugin):
     def _shares(self) -> _Shares:
         epochs = (self.state.shares_epoch, self.state.nodes.epoch)
         if not self._cached or self._cached.epochs != epochs:
-            self._cached = _Shares(epochs, self._share_out(self._ceilings))
+            self._cached = _Shares(epochs, self._share_out(self.ceilings))
         return self._cached
 
     @property
-    def _ceilings(self) -> Ceilings:
+    def ceilings(self) -> Ceilings:
         epochs = (self.state.queues_epoch, self.state.nodes.epoch)
         if not self._ceilings_at or self._ceilings_at[0] != epochs:
             self._ceilings_at = epochs, Ceilings(self.state)

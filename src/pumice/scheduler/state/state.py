@@ -1,6 +1,8 @@
 """The books, and the one operation that keeps them in step."""
 
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from pumice.api.budgets import PodDisruptionBudget
@@ -56,6 +58,17 @@ class KeepsQuotas(Protocol):
         """How much of what other queues have or claim would have to make way for the bid."""
 
 
+@dataclass(slots=True)
+class Tally:
+    """For the metrics alone."""
+
+    preemption_attempts: int = 0
+    preemption_victims: int = 0
+    """Of the last one."""
+    transactions: Counter[str] = field(default_factory=Counter)
+    """Evictions planned, by action."""
+
+
 class State:
     def __init__(self, store: Store, scheduler_names: Sequence[str]) -> None:
         self.store = store
@@ -73,6 +86,8 @@ class State:
         """These await a vote from outside. They are neither tried nor reported until they are woken."""
         self.pauses: dict[Pause, None] = {}
         """One for each eviction whose deletions are under way."""
+        self.node_selector: frozenset[tuple[str, str]] = frozenset()
+        self.priority_classes = True
         self.period = 1.0
         """How soon to ask again about what no watch shows."""
         self.embedded: list[Kind] = []
@@ -82,6 +97,7 @@ class State:
         self.cards = Cards(self.nodes)
         self.shapes = Shapes()
         self.claims = Claims()
+        self.tally = Tally()
         self.rooms = Rooms(self.move, lambda row: node.labels if (node := self.nodes.objects[row]) else {})
         self.storage = Storage(store, self.nodes)
         self.devices = Ledger(store, self.nodes)

@@ -1,31 +1,16 @@
-"""Prometheus metrics. Counts are read when scraped, so that they cost a bind next to nothing."""
+"""What this process has sent and has yet to send. A standby has these too."""
 
 from collections.abc import Callable, Iterator
 
-from prometheus_client import CollectorRegistry, Histogram, Metric, ProcessCollector
+from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from pumice.api.effects import Lane
 from pumice.live.driver import Driver
 
-_STEP_BUCKETS = (0.0001, 0.0005, 0.001, 0.005, 0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10)
 
-
-def measure(driver: Driver, config_valid: Callable[[], bool]) -> CollectorRegistry:
-    registry = CollectorRegistry()
-    ProcessCollector(registry=registry)
-    registry.register(_Counts(driver, config_valid))
-    driver.on_step = Histogram(
-        "pumice_step_duration_seconds",
-        "How long the scheduler and the controllers took to decide.",
-        buckets=_STEP_BUCKETS,
-        registry=registry,
-    ).observe
-    return registry
-
-
-class _Counts(Collector):
+class Counts(Collector):
     def __init__(self, driver: Driver, config_valid: Callable[[], bool]) -> None:
         self._driver = driver
         self._config_valid = config_valid
