@@ -56,12 +56,8 @@ def _prefix(api: Api) -> str:
 @asynccontextmanager
 async def connect(kubeconfig: Path | Context | None = None) -> AsyncIterator["Client"]:
     """A client with the credentials that kubectl would use. Nothing is sent until it is asked to."""
-
-    def find() -> Context:
-        return kubeconfig if isinstance(kubeconfig, Context) else find_context(kubeconfig)
-
-    context = find()
-    credentials = Renewal(context, await load_credentials(context), find)
+    context = kubeconfig if isinstance(kubeconfig, Context) else find_context(kubeconfig)
+    credentials = Renewal(context, await load_credentials(context))
     async with Transport(context.cluster, credentials) as transport:
         yield Client(transport)
 

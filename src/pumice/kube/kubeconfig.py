@@ -6,6 +6,7 @@ file of a KUBECONFIG list choose the context where kubectl takes the first.
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -72,6 +73,14 @@ class Context:
     cluster: Cluster
     user: User
     name: str = ""
+    files: tuple[Path, ...] = ()
+
+    def reread(self) -> "Context":
+        """Tools such as kubeadm renew certificates inside the kubeconfig. The server stays the same."""
+        with suppress(PumiceError):
+            if self.files and (found := _merge(list(self.files))).name == self.name:
+                return found if found.cluster.server == self.cluster.server else self
+        return self
 
 
 class NoKubeconfig(PumiceError):
@@ -116,7 +125,8 @@ def _merge(paths: list[Path]) -> Context:
     if not cluster.server:
         raise PumiceError(f"The kubeconfig {where} gives no server for the cluster {names.cluster!r}.")
     users = ((e.name, e.user or User()) for file in files for e in file.users or ())
-    return Context(cluster, pick("user", names.user, users) if names.user else User(), current)
+    user = pick("user", names.user, users) if names.user else User()
+    return Context(cluster, user, current, tuple(paths))
 
 
 def _read(path: Path) -> _File:

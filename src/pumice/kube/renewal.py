@@ -4,7 +4,6 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import Callable
 from dataclasses import replace
 
 from pumice.api.errors import PumiceError
@@ -19,12 +18,9 @@ _RETRY_AFTER = 10.0
 
 
 class Renewal:
-    """`find` reads the kubeconfig again, since tools such as kubeadm renew certificates inside it."""
-
-    def __init__(self, context: Context, credentials: Credentials, find: Callable[[], Context]) -> None:
+    def __init__(self, context: Context, credentials: Credentials) -> None:
         self._context = context
         self._credentials = credentials
-        self._find = find
         self._renewed_at = -math.inf
         self._renewing = asyncio.Lock()
 
@@ -43,18 +39,9 @@ class Renewal:
         async with self._renewing:
             if self._credentials is stale and time.monotonic() > self._renewed_at + _SHORTEST_RENEWAL:
                 try:
-                    self._credentials = await load_credentials(self._latest())
+                    self._context = self._context.reread()
+                    self._credentials = await load_credentials(self._context)
                 except PumiceError as error:
                     raise ApiError(401, "Unauthorized", str(error)) from None
                 finally:
                     self._renewed_at = time.monotonic()
-
-    def _latest(self) -> Context:
-        """After `kubectl config use-context`, the file speaks of another cluster or user."""
-        try:
-            found = self._find()
-        except PumiceError:
-            return self._context
-        if (found.name, found.cluster.server) == (self._context.name, self._context.cluster.server):
-            self._context = found
-        return self._context

@@ -5,8 +5,8 @@ import secrets
 import ssl
 import time
 from base64 import b64encode
-from collections.abc import Mapping, Sequence
-from contextlib import closing, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
 from http.client import HTTPException, HTTPSConnection
 from pathlib import Path
 from typing import Self
@@ -49,6 +49,7 @@ class ControlPlane:
         try:
             self.port, etcd_port, peer_port = free_ports(3)
             self.server = f"https://127.0.0.1:{self.port}"
+            self.etcd_address = f"127.0.0.1:{etcd_port}"
             self.kubeconfig = self.write_kubeconfig("kubeconfig", {"token": self.token})
             self._write_credentials()
             self._start_etcd(etcd_port, peer_port)
@@ -79,6 +80,14 @@ class ControlPlane:
             "--kube-api-burst=400",
         )
         self._wait_for("/api/v1/namespaces/default/serviceaccounts/default")
+
+    @contextmanager
+    def outage(self, program: Path, *flags: str) -> Iterator[None]:
+        """Kill etcd or the API server. After the block it serves again, with `flags` added."""
+        with self.processes.killed(program, *flags, env=_environment()):
+            yield
+        self._wait_for("/readyz")
+        self._wait_for("/api/v1/namespaces/default")
 
     def connect(self) -> HTTPSConnection:
         """A connection that trusts the API server. Send `token` as the bearer token."""
@@ -158,9 +167,7 @@ class ControlPlane:
         )
 
     def _start(self, program: Path, *flags: str) -> None:
-        # etcd reads ETCD_* variables as flags, and refuses those that clash with ours.
-        env = {name: value for name, value in os.environ.items() if not name.startswith("ETCD_")}
-        self.processes.start(program, *flags, env=env)
+        self.processes.start(program, *flags, env=_environment())
 
     def _wait_for(self, path: str) -> None:
         deadline = time.monotonic() + _START_TIMEOUT
@@ -172,3 +179,8 @@ class ControlPlane:
                     return
             time.sleep(0.1)
         raise PumiceError(f"The local control plane did not serve {path} within {_START_TIMEOUT:.0f} s.")
+
+
+def _environment() -> dict[str, str]:
+    # etcd reads ETCD_* variables as flags, and refuses those that clash with ours.
+    return {name: value for name, value in os.environ.items() if not name.startswith("ETCD_")}

@@ -4,9 +4,10 @@ import shutil
 import socket
 import subprocess
 import tempfile
-from collections.abc import Mapping
-from contextlib import ExitStack
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import cast
 
 from pumice.api.errors import PumiceError
 
@@ -49,6 +50,19 @@ class Processes:
             raise PumiceError(f"Cannot run {program}: {error.strerror}.") from error
         self._children.append((child, log))
         return child, log
+
+    @contextmanager
+    def killed(self, program: Path, *arguments: str, env: Mapping[str, str] | None = None) -> Iterator[None]:
+        """Kill a program, and start it again after the block, with these arguments added."""
+        child, log = next(each for each in self._children if each[1].name.startswith(f"{program.name}."))
+        child.kill()
+        child.wait()
+        try:
+            yield
+        finally:
+            before = cast(list[str], child.args)[1:]
+            self.start(program, *before, *arguments, env=env, name=f"{program.name}.{child.pid}")
+            self._children.remove((child, log))
 
     @property
     def pids(self) -> list[int]:
