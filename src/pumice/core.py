@@ -33,6 +33,12 @@ class Options:
     descheduler: DeschedulerConfig | None = None
     discovery_configmap: str = ""
     """NAMESPACE/NAME of the ConfigMap that configures the discovery of HyperNodes, if any."""
+    without_controllers: frozenset[str] = frozenset()
+    """By Volcano's names."""
+    default_queue: str = keys.DEFAULT_QUEUE
+    node_selector: frozenset[tuple[str, str]] = frozenset()
+    """If there are any, only nodes with one of these labels get pods."""
+    priority_classes: bool = True
 
     def with_descheduler(self, config: DeschedulerConfig) -> "Options":
         """Its file also holds the settings of migration and of Defragment."""
@@ -46,12 +52,16 @@ def build_core(options: Options) -> tuple[Core, Scheduler | None]:
     components: list[Component] = []
     scheduler = None
     if "controllers" in options.components:
-        inherit = options.inherit_owner_annotations
         chosen = controllers(
-            store, options.scheduler_names, options.migration, inherit_owner_annotations=inherit
+            store,
+            options.scheduler_names,
+            options.migration,
+            inherit_owner_annotations=options.inherit_owner_annotations,
+            default_queue=options.default_queue,
+            without=options.without_controllers,
         )
         components += [Runner(controller, store) for controller in chosen]
-        if options.discovery_configmap:
+        if options.discovery_configmap and "hyperNode-controller" not in options.without_controllers:
             configmap = DiscoveryConfigMap(store, options.discovery_configmap)
             components += [configmap, configmap.runner]
         if options.descheduler:
@@ -59,5 +69,7 @@ def build_core(options: Options) -> tuple[Core, Scheduler | None]:
     if "scheduler" in options.components:
         scheduler = Scheduler(store, options.config, options.scheduler_names)
         scheduler.state.period = options.schedule_period
+        scheduler.state.node_selector = options.node_selector
+        scheduler.state.priority_classes = options.priority_classes
         components += [*scheduler.components, Runner(Defragmenter(scheduler, options.defragment), store)]
     return Core(store, components), scheduler

@@ -43,7 +43,7 @@ def test_it_tells_its_version():
 @pytest.mark.parametrize(
     ("flag", "message"),
     [
-        ("--leader-elect=true", "no leader election"),
+        ("--leader-elect=maybe", "must be true or false"),
         ("--components=scheduler,webhook", "no 'webhook'. Choose from scheduler, controllers"),
         ("--scheduler-name=", "needs at least one name"),
         ("--listen-address=8080", "is not like :8080"),
@@ -79,7 +79,7 @@ def test_a_role_that_may_list_but_not_watch_is_told_so(plane):
     plane.kubectl("create", "clusterrole", "lister", "--verb=get,list", "--resource=*.*")
     plane.kubectl("create", "clusterrolebinding", "lister", "--clusterrole=lister", "--user=lister")
     lister = plane.control.write_kubeconfig("other", {"token": plane.control.token, "as": "lister"})
-    done = plane.pumice("run", ANY_PORT, "--components=scheduler", f"--kubeconfig={lister}")
+    done = plane.pumice("run", ANY_PORT, "--leader-elect=false", f"--kubeconfig={lister}")
     assert "needs permission to watch" in refusal(done)
 
 

@@ -12,11 +12,13 @@ from pumice.cli import job, pod, queue, reservation
 from pumice.cli.completion import VARIABLE, completion
 from pumice.cli.defrag import defrag
 from pumice.cli.demo import demo
+from pumice.cli.doctor import doctor
 from pumice.cli.group import QuickGroup
 from pumice.cli.install import install
 from pumice.cli.migrate import migrate
 from pumice.cli.run import run
 from pumice.cli.up import up
+from pumice.cli.volcano_flags import GoCommand
 from pumice.cli.why import why
 
 app = typer.Typer(
@@ -28,7 +30,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (run, install, why, migrate, defrag, up, demo, completion):
+app.command(cls=GoCommand)(run)
+for command in (install, doctor, why, migrate, defrag, up, demo, completion):
     app.command()(command)
 for noun in (job, queue, pod, reservation):
     app.add_typer(noun.app)

@@ -20,13 +20,13 @@ K = TypeVar("K", bound=Object)
 
 def call(kubeconfig: Path | None, master: str, work: Callable[[Client], Awaitable[T]]) -> T:
     async def connected() -> T:
-        async with connect(_context(kubeconfig and Path(kubeconfig), master)) as client:
+        async with connect(context_of(kubeconfig and Path(kubeconfig), master)) as client:
             return await work(client)
 
     return asyncio.run(connected())
 
 
-def _context(kubeconfig: Path | None, master: str) -> Context:
+def context_of(kubeconfig: Path | None, master: str) -> Context:
     if not master:
         return find_context(kubeconfig)
     try:

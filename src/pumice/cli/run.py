@@ -4,6 +4,7 @@ import gc
 import os
 import re
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated
 
@@ -11,12 +12,17 @@ import typer
 
 from pumice.api import keys
 from pumice.api.errors import PumiceError
-from pumice.api.times import parse_duration
-from pumice.cli.options import Kubeconfig
+from pumice.cli.options import Kubeconfig, Master
+from pumice.cli.volcano_flags import boolean
+
+# Described in docs/running.md, to keep --help short.
+_RARE = typer.Option(hidden=True)
 
 
 def run(
+    ctx: typer.Context,
     kubeconfig: Kubeconfig = None,
+    master: Master = "",
     scheduler_conf: Annotated[
         Path | None,
         typer.Option(
@@ -57,18 +63,36 @@ def run(
         ),
     ] = keys.DISCOVERY_CONFIGMAP,
     leader_elect: Annotated[
-        str,
-        typer.Option(metavar="false", help="Only false is supported: run one replica.", show_default=False),
-    ] = "false",
+        str, typer.Option(metavar="true|false", help="Act only while holding Volcano's Leases.")
+    ] = "true",
+    leader_elect_resource_namespace: Annotated[
+        str, typer.Option(metavar="NAME", help="Where the Leases are.")
+    ] = "volcano-system",
+    leader_elect_resource_name: Annotated[str, _RARE] = "",
+    leader_elect_lease_duration: Annotated[str, _RARE] = "15s",
+    leader_elect_renew_deadline: Annotated[str, _RARE] = "10s",
+    leader_elect_retry_period: Annotated[str, _RARE] = "2s",
+    lock_object_namespace: Annotated[str, _RARE] = "",
+    controllers: Annotated[list[str] | None, _RARE] = None,
+    default_queue: Annotated[str, _RARE] = keys.DEFAULT_QUEUE,
+    node_selector: Annotated[list[str] | None, _RARE] = None,
+    priority_class: Annotated[str, _RARE] = "true",
+    kube_api_qps: Annotated[float, _RARE] = 0,
+    kube_api_burst: Annotated[int, _RARE] = 0,
+    enable_healthz: Annotated[str, _RARE] = "false",
+    healthz_address: Annotated[str, _RARE] = ":11251",
+    tls_cert_file: Annotated[Path | None, _RARE] = None,
+    tls_private_key_file: Annotated[Path | None, _RARE] = None,
+    log_format: Annotated[str, typer.Option(metavar="text|json", help="How to write the log.")] = "text",
+    verbosity: Annotated[int, typer.Option("-v", "--v", metavar="LEVEL", help="4 or more logs details.")] = 0,
+    version: Annotated[bool, typer.Option("--version", hidden=True)] = False,
 ) -> None:
-    """Run the scheduler and the controllers against a cluster."""
-    if leader_elect.lower() not in ("false", "f", "0"):
-        raise PumiceError(
-            f"--leader-elect={leader_elect} is not supported: Pumice has no leader election. "
-            "Run one replica, with --leader-elect=false."
-        )
-    inherit = _boolean(inherit_owner_annotations, "--inherit-owner-annotations")
-    period = _period(schedule_period)
+    """Run the scheduler and the controllers against a cluster. Takes the flags of Volcano's too."""
+    if version:
+        from importlib import metadata
+
+        print("pumice", metadata.version("pumice"))
+        return
     if not re.fullmatch(r"([a-z0-9][-a-z0-9]*/[a-z0-9][-a-z0-9.]*)?", discovery_configmap):
         raise PumiceError(f"--discovery-configmap must be NAMESPACE/NAME, not {discovery_configmap!r}.")
     _tune_interpreter()
@@ -77,51 +101,51 @@ def run(
 
     import uvloop
 
+    from pumice.cli import run_values as values
+    from pumice.cli.connection import context_of
     from pumice.controllers.descheduler.config import load_descheduler_config
-    from pumice.core import COMPONENTS, Options
-    from pumice.live.endpoints import listen
+    from pumice.core import Options
+    from pumice.live import logs
     from pumice.live.reload import ConfigFile
-    from pumice.live.service import serve
+    from pumice.live.service import Access, serve
     from pumice.scheduler.config import default_config, locate_config
 
-    chosen = _split([components], "--components")
-    if unknown := [name for name in chosen if name not in COMPONENTS]:
-        raise PumiceError(f"--components has no {unknown[0]!r}. Choose from {', '.join(COMPONENTS)}.")
-    names = _split(scheduler_name or [keys.DEFAULT_SCHEDULER], "--scheduler-name")
+    chosen = values.components(components)
+    names = values.split(scheduler_name or [keys.DEFAULT_SCHEDULER], "--scheduler-name")
+    election = values.terms(
+        chosen,
+        leader_elect_resource_name,
+        lock_object_namespace or leader_elect_resource_namespace,
+        (leader_elect_lease_duration, leader_elect_renew_deadline, leader_elect_retry_period),
+    )
+    rate_limit = values.rate_limit(kube_api_qps, kube_api_burst)
     file = ConfigFile(locate_config(scheduler_conf)) if scheduler_conf else None
     config = file.config if file else default_config()
-    options = Options(config, names, chosen, inherit, period, discovery_configmap=discovery_configmap)
+    options = Options(
+        config,
+        names,
+        chosen,
+        boolean(inherit_owner_annotations, "--inherit-owner-annotations"),
+        values.duration(schedule_period, "--schedule-period"),
+        discovery_configmap=discovery_configmap,
+        without_controllers=values.controllers_off(controllers or ["*"]),
+        default_queue=values.object_name(default_queue, "--default-queue"),
+        node_selector=values.node_selector(node_selector or []),
+        priority_classes=boolean(priority_class, "--priority-class"),
+    )
     if descheduler_conf:
         options = options.with_descheduler(load_descheduler_config(descheduler_conf))
 
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
-    with listen(listen_address) as listener:
+    logs.configure(log_format, verbosity)
+    for line in ctx.meta["ignored"]:
+        logging.getLogger(__name__).info(line)
+    with ExitStack() as stack:
+        health = healthz_address if boolean(enable_healthz, "--enable-healthz") else None
+        listeners = values.listeners(stack, listen_address, health, tls_cert_file, tls_private_key_file)
+        elects = boolean(leader_elect, "--leader-elect")
+        access = Access(context_of(kubeconfig, master), election if elects else None, rate_limit)
         gc.freeze()
-        uvloop.run(serve(options, kubeconfig, file, listener))
-
-
-def _boolean(value: str, flag: str) -> bool:
-    """Spelt as for Volcano's flags: `--flag=false`."""
-    if value.lower() not in ("true", "t", "1", "false", "f", "0"):
-        raise PumiceError(f"{flag} must be true or false, not {value!r}.")
-    return value.lower() in ("true", "t", "1")
-
-
-def _period(value: str) -> float:
-    try:
-        seconds = parse_duration(value.strip())
-    except ValueError as error:
-        raise PumiceError(f"--schedule-period: {error}.") from None
-    if seconds < 0.01:
-        raise PumiceError(f"--schedule-period must be at least 10ms, not {value}.")
-    return seconds
-
-
-def _split(values: list[str], flag: str) -> tuple[str, ...]:
-    names = (name.strip() for value in values for name in value.split(","))
-    if found := tuple(dict.fromkeys(name for name in names if name)):
-        return found
-    raise PumiceError(f"{flag} needs at least one name.")
+        uvloop.run(serve(options, access, file, listeners))
 
 
 def _tune_interpreter() -> None:

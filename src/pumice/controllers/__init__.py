@@ -1,7 +1,8 @@
 """The controllers: they turn Jobs and other workloads into PodGroups and pods, and tend the queues."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
+from pumice.api import keys
 from pumice.controllers.budgets import BudgetWarnings
 from pumice.controllers.commands import StrayCommands
 from pumice.controllers.cooldown import CooldownWarnings
@@ -15,6 +16,14 @@ from pumice.controllers.queue.controller import QueueController
 from pumice.runtime.component import Controller
 from pumice.runtime.store import Store
 
+# Whoever runs a controller elsewhere also gets the Commands, so none may be dismissed here as stray.
+_BY_VOLCANOS_NAME = {
+    "job-controller": (JobController.name, StrayCommands.name),
+    "queue-controller": (QueueController.name, StrayCommands.name),
+    "pg-controller": (PodGroupController.name,),
+    "hyperNode-controller": (HyperNodeStatuses.name,),
+}
+
 
 def controllers(
     store: Store,
@@ -22,10 +31,12 @@ def controllers(
     migration: MigrationSettings,
     *,
     inherit_owner_annotations: bool = True,
+    default_queue: str = keys.DEFAULT_QUEUE,
+    without: Collection[str] = (),
 ) -> list[Controller]:
     """A Job that names no scheduler gets the first of `scheduler_names`."""
-    return [
-        QueueController(store),
+    every: list[Controller] = [
+        QueueController(store, default_queue),
         JobController(store, scheduler_names[0]),
         PodGroupController(store, scheduler_names, inherit_owner_annotations),
         StrayCommands(store),
@@ -35,3 +46,5 @@ def controllers(
         CooldownWarnings(store, scheduler_names),
         HyperNodeStatuses(store),
     ]
+    off = {ours for name in without for ours in _BY_VOLCANOS_NAME.get(name, ())}
+    return [controller for controller in every if controller.name not in off]

@@ -15,10 +15,23 @@ _REST_PER_STEP = 5
 _LONGEST_SLEEP = 60.0
 
 
-def decide(core: Core, inbox: Inbox, hand_over: Callable[[list[Chain], float], None]) -> None:
+class Pulse:
+    """Tells a core that is stuck from one that is idle."""
+
+    def __init__(self) -> None:
+        self.busy_since: float | None = None
+
+    @property
+    def busy_for(self) -> float:
+        since = self.busy_since
+        return 0 if since is None else time.monotonic() - since
+
+
+def decide(core: Core, inbox: Inbox, hand_over: Callable[[list[Chain], float], None], pulse: Pulse) -> None:
     """Run until the inbox closes. `hand_over` gets each step's chains and how long that step took."""
     timeout: float | None = 0
     while (letters := inbox.take(timeout)) is not None:
+        pulse.busy_since = time.monotonic()
         now = time.time()
         for letter in letters:
             if callable(letter):
@@ -34,6 +47,7 @@ def decide(core: Core, inbox: Inbox, hand_over: Callable[[list[Chain], float], N
 
         # Resting after a step, not before it, gathers a flood into batches and delays no lone input.
         due = core.due()
+        pulse.busy_since = None
         rest = min(max(_SHORTEST_REST, _REST_PER_STEP * took), _LONGEST_REST)
         time.sleep(max(0, min(rest, (math.inf if due is None else due) - time.time())))
         timeout = None if due is None else min(max(0, due - time.time()), _LONGEST_SLEEP)

@@ -11,10 +11,13 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from pumice.api.effects import Chain
+from pumice.api.inputs import Listed
 from pumice.kube.client import Client
-from pumice.live.decider import decide
+from pumice.live.decider import Pulse, decide
+from pumice.live.election import Election, LostLease
 from pumice.live.inbox import Inbox
 from pumice.live.informers import follow, list_all
+from pumice.live.standby import Mirror
 from pumice.live.writer import Writer
 from pumice.runtime.core import Core
 
@@ -24,12 +27,18 @@ log = logging.getLogger(__name__)
 class Driver:
     """Create it inside the event loop. From `run` on, touch the core only through `call`."""
 
-    def __init__(self, core: Core, client: Client, *, flush_for: float = 15.0) -> None:
+    def __init__(
+        self, core: Core, client: Client, *, election: Election | None = None, flush_for: float = 15.0
+    ) -> None:
         self.client = client
         self.inbox = Inbox()
         self.writer = Writer(client, lambda result: self.inbox.put([result]))
         self.ready = asyncio.Event()
-        """Set once every kind is listed and the core has taken its first step."""
+        """Set once every kind is listed and the core has taken its first step, or this process stands by."""
+        self.leading = False
+        """Whether the core runs. A standby's does not, so a `call` waits for the takeover."""
+        self.pulse = Pulse()
+        self._election = election
         self.on_step: Callable[[float], None] = lambda seconds: None
         self._core = core
         self._flush_for = flush_for
@@ -41,28 +50,74 @@ class Driver:
 
     async def run(self) -> None:
         """Run until cancelled, then finish the writes under way for up to `flush_for` seconds."""
-        watches = await self._list_and_watch()
-        thread = ThreadPoolExecutor(1, "core")
-        deciding = self._loop.run_in_executor(thread, decide, self._core, self.inbox, self._hand_over)
-        thread.shutdown(wait=False)
-        parts: list[asyncio.Future[Any]] = [deciding, *watches]
+        if not (election := self._election):
+            await self._lead(await list_all(self.client, self._core.kinds))
+            return
         try:
-            ended, _ = await asyncio.wait(parts, return_when=asyncio.FIRST_COMPLETED)
-            ended.pop().result()
+            mirror = None if await election.try_once() else await self._stand_by(election)
+            await self._hold(election, mirror)
+        finally:
+            await election.release()
+
+    async def _stand_by(self, election: Election) -> Mirror:
+        """Keep a cache until elected."""
+        mirror = Mirror()
+        mirror.watches = self._watch(await list_all(self.client, self._core.kinds), mirror)
+        self.ready.set()
+        campaign = asyncio.create_task(election.campaign())
+        try:
+            await _first(campaign, *mirror.watches)
+        except BaseException:
+            await _cancel(campaign, *mirror.watches)
+            raise
+        return mirror
+
+    async def _hold(self, election: Election, mirror: Mirror | None) -> None:
+        self.client.gates.append(election.fence)
+        self.writer.fence = election.fence
+        holding = asyncio.create_task(election.hold())
+        leading = asyncio.create_task(self._take_over(mirror))
+        try:
+            await _first(holding, leading)
+        except LostLease:
+            self._flush_for = 0
+            raise
+        finally:
+            try:
+                # Renewals go on until the last write is through.
+                await _cancel(leading)
+            finally:
+                await _cancel(holding)
+
+    async def _take_over(self, mirror: Mirror | None) -> None:
+        """Decide on nothing older than the election."""
+        lists = await (mirror.hand_over(self.client) if mirror else list_all(self.client, self._core.kinds))
+        await self._lead(lists)
+
+    async def _lead(self, lists: list[Listed]) -> None:
+        watches = self._watch(lists, self.inbox)
+        lists.clear()  # The callers' frames would keep every listed object for good.
+        self.leading = True
+        thread = ThreadPoolExecutor(1, "core")
+        deciding = self._loop.run_in_executor(
+            thread, decide, self._core, self.inbox, self._hand_over, self.pulse
+        )
+        thread.shutdown(wait=False)
+        try:
+            await _first(deciding, *watches)
         finally:
             self.inbox.close()
-            for watch in watches:
-                watch.cancel()
-            await asyncio.gather(*parts, return_exceptions=True)
+            await _cancel(*watches)
+            await asyncio.gather(deciding, return_exceptions=True)
             self.ready.clear()
             # Stopping between two binds of a gang would leave it half bound.
             if unfinished := await self.writer.close(self._flush_for):
                 log.warning("Gave up on %d writes after %.0f s", unfinished, self._flush_for)
+            self.leading = False
 
-    async def _list_and_watch(self) -> list[asyncio.Task[None]]:
-        lists = await list_all(self.client, self._core.kinds)
-        self.inbox.put(lists)
-        return [asyncio.create_task(follow(self.client, of.kind, of.version, self.inbox)) for of in lists]
+    def _watch(self, lists: list[Listed], inbox: Inbox) -> list[asyncio.Task[None]]:
+        inbox.put(lists)
+        return [asyncio.create_task(follow(self.client, of.kind, of.version, inbox)) for of in lists]
 
     def _hand_over(self, chains: list[Chain], seconds: float) -> None:
         """Called on the core's thread."""
@@ -73,3 +128,15 @@ class Driver:
     def _start(self, chains: list[Chain]) -> None:
         self.writer.start(chains)
         self.ready.set()
+
+
+async def _first(*parts: asyncio.Future[Any]) -> None:
+    """Wait for one to end, and raise what it raised."""
+    ended, _ = await asyncio.wait(parts, return_when=asyncio.FIRST_COMPLETED)
+    ended.pop().result()
+
+
+async def _cancel(*tasks: asyncio.Task[Any]) -> None:
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)

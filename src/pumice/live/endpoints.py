@@ -1,11 +1,15 @@
 """/healthz, /readyz and /metrics."""
 
+import asyncio
 import logging
 import os
 import re
 import socket
-from collections.abc import AsyncIterator, Callable
+import ssl
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import NamedTuple
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
@@ -14,14 +18,15 @@ from pumice.api.errors import PumiceError
 
 log = logging.getLogger(__name__)
 
+_STUCK_AFTER = 120.0
 _ADDRESS = re.compile(r"(?:\[(?P<v6>[^\]]+)\]|(?P<host>[\w.-]*)):(?P<port>\d{1,5})", re.ASCII)
 
 
-def listen(address: str) -> socket.socket:
+def listen(address: str, flag: str = "--listen-address") -> socket.socket:
     """Open `host:port`. No host means every address, and port 0 any free one."""
     parts = _ADDRESS.fullmatch(address)
     if not parts or (port := int(parts["port"])) > 65535:
-        raise PumiceError(f"--listen-address {address!r} is not like :8080, 127.0.0.1:8080 or [::1]:8080.")
+        raise PumiceError(f"{flag} {address!r} is not like :8080, 127.0.0.1:8080 or [::1]:8080.")
     host = parts["v6"] or parts["host"]
     both = not host and socket.has_dualstack_ipv6()
     family = socket.AF_INET6 if both or parts["v6"] else socket.AF_INET
@@ -29,30 +34,52 @@ def listen(address: str) -> socket.socket:
         return socket.create_server((host, port), family=family, dualstack_ipv6=both)
     except OSError as error:
         why = os.strerror(error.errno) if error.errno and error.errno > 0 else "Unknown host"
-        raise PumiceError(f"Cannot listen on {address}: {why}. Choose another --listen-address.") from None
+        raise PumiceError(f"Cannot listen on {address}: {why}. Choose another {flag}.") from None
+
+
+def load_tls(certificate: Path, key: Path) -> ssl.SSLContext:
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    try:
+        context.load_cert_chain(certificate, key, password="")
+    except OSError as error:
+        why = "they are not a matching pair in PEM" if isinstance(error, ssl.SSLError) else error.strerror
+        raise PumiceError(f"Cannot serve TLS with {certificate} and {key}: {why}.") from None
+    return context
+
+
+class Listener(NamedTuple):
+    socket: socket.socket
+    tls: ssl.SSLContext | None = None
 
 
 @asynccontextmanager
 async def endpoints(
-    listener: socket.socket, ready: Callable[[], bool], registry: CollectorRegistry
+    listeners: Sequence[Listener],
+    ready: Callable[[], bool],
+    busy_for: Callable[[], float],
+    registry: CollectorRegistry,
 ) -> AsyncIterator[None]:
     async def healthz(request: web.Request) -> web.Response:
+        if (seconds := busy_for()) > _STUCK_AFTER:
+            return web.Response(status=500, text=f"stuck in one step for {seconds:.0f} s")
         return web.Response(text="ok")
 
     async def readyz(request: web.Request) -> web.Response:
         return web.Response(text="ok") if ready() else web.Response(status=503, text="not ready")
 
     async def metrics(request: web.Request) -> web.Response:
-        return web.Response(body=generate_latest(registry), headers={"Content-Type": CONTENT_TYPE_LATEST})
+        body = await asyncio.to_thread(generate_latest, registry)  # It waits for the core.
+        return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})
 
     app = web.Application()
     app.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", metrics)])
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
     await runner.setup()
     try:
-        site = web.SockSite(runner, listener)
-        await site.start()
-        log.info("Serving /healthz, /readyz and /metrics on %s", site.name)
+        for listener in listeners:
+            site = web.SockSite(runner, listener.socket, ssl_context=listener.tls)
+            await site.start()
+            log.info("Serving /healthz, /readyz and /metrics on %s", site.name)
         yield
     finally:
         await runner.cleanup()

@@ -3,25 +3,38 @@
 import asyncio
 import logging
 import signal
-import socket
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 from pumice.core import Options, build_core
 from pumice.kube.client import connect
+from pumice.kube.kubeconfig import Context
 from pumice.live.driver import Driver
-from pumice.live.endpoints import endpoints
+from pumice.live.election import Terms, elect
+from pumice.live.endpoints import Listener, endpoints
 from pumice.live.metrics import measure
+from pumice.live.rate_limit import RateLimit
 from pumice.live.reload import ConfigFile
 
 log = logging.getLogger(__name__)
 
 
+@dataclass(frozen=True, slots=True)
+class Access:
+    """How this process takes part in the cluster."""
+
+    context: Context
+    election: Terms | None
+    rate_limit: RateLimit | None
+
+
 async def serve(
-    options: Options, kubeconfig: Path | None, file: ConfigFile | None, listener: socket.socket
+    options: Options, access: Access, file: ConfigFile | None, listeners: Sequence[Listener]
 ) -> None:
     """Run until SIGTERM or SIGINT. A second signal stops waiting for the writes under way."""
-    running = asyncio.create_task(_serve(options, kubeconfig, file, listener))
+    running = asyncio.create_task(_serve(options, access, file, listeners))
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, running.cancel)
     try:
@@ -31,13 +44,16 @@ async def serve(
 
 
 async def _serve(
-    options: Options, kubeconfig: Path | None, file: ConfigFile | None, listener: socket.socket
+    options: Options, access: Access, file: ConfigFile | None, listeners: Sequence[Listener]
 ) -> None:
     core, scheduler = build_core(options)
-    async with connect(kubeconfig) as client:
-        driver = Driver(core, client)
-        registry = measure(driver, lambda: file is None or file.valid)
-        async with endpoints(listener, driver.ready.is_set, registry):
+    electing = elect(access.context, access.election) if access.election else nullcontext()
+    async with connect(access.context) as client, electing as election:
+        if access.rate_limit:
+            client.gates.append(access.rate_limit.wait)
+        driver = Driver(core, client, election=election)
+        registry = measure(driver, core, scheduler, lambda: file is None or file.valid)
+        async with endpoints(listeners, driver.ready.is_set, lambda: driver.pulse.busy_for, registry):
             chores = [asyncio.create_task(_announce(driver, options))]
             if file and scheduler:
                 reloading = file.follow(lambda config: driver.call(partial(scheduler.reconfigure, config)))

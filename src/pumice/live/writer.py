@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 
 from pumice.api.effects import (
@@ -35,6 +35,8 @@ class Writer:
         self.events = Events(client, self.lanes)
         self.binds = Counter(bound=0, failed=0)
         self._client = client
+        self.fence: Callable[[], Awaitable[None]] | None = None
+        """Awaited before each call to an extender. Requests to the API server have the client's gates."""
         self._calls = Calls()
         self._calling: set[asyncio.Task[None]] = set()
         self._report = report
@@ -95,14 +97,21 @@ class Writer:
         self._report(result)
 
     async def _call(self, call: Call, result: Result) -> None:
+        if self.fence:
+            await self.fence()
         result.replies[call] = await self._calls.make(call)
 
     def _failure(self, request: Request, error: Exception) -> Failure:
         status = error.status if isinstance(error, ApiError) else 0
         # These two only mean that the cache was behind.
         if status not in (404, 409) and not isinstance(error, EvictionRefused):
-            self._complaints.log(_describe(request), error)
+            self._complaints.log(_describe(request), error, private=_private(request))
         return Failure(request, status, str(error))
+
+
+def _private(request: Request) -> bool:
+    """Whether it carries a Secret or a pod's environment, or a refusal may quote one."""
+    return isinstance(request, Create) or (isinstance(request, Patch) and "spec" in request.body)
 
 
 def _lane(request: Request) -> Lane:

@@ -61,7 +61,7 @@ def local_cluster(
         console.print("Installing the CRDs, adding nodes and starting Pumice ...", style="dim")
         asyncio.run(_furnish(plane.kubeconfig, layout))
         address = f"127.0.0.1:{free_ports(1)[0]}"
-        flags = [f"--kubeconfig={plane.kubeconfig}", f"--listen-address={address}"]
+        flags = [f"--kubeconfig={plane.kubeconfig}", f"--listen-address={address}", "--leader-elect=false"]
         if not scheduler_conf and (text := layout.scheduler_conf()):
             scheduler_conf = plane.processes.folder / "scheduler.conf"
             scheduler_conf.write_text(text)

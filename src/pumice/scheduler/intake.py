@@ -23,8 +23,8 @@ from pumice.api.storage import (
 from pumice.api.topology import HyperNode
 from pumice.runtime.store import Change
 from pumice.scheduler.reasons import Reason
-from pumice.scheduler.state.gangs import Gang
-from pumice.scheduler.state.rooms import StandInGroup
+from pumice.scheduler.state.gangs import Gang, total_request
+from pumice.scheduler.state.rooms import StandIn, StandInGroup
 from pumice.scheduler.state.shapes import Shape
 from pumice.scheduler.state.state import State
 from pumice.scheduler.state.sub_groups import SubGroups
@@ -32,6 +32,7 @@ from pumice.scheduler.state.tasks import NOWHERE, PROMISED, STARTED, Status, Tas
 from pumice.scheduler.unsupported import unsupported_in_pod
 
 _PHASES = {"Running": Status.RUNNING, "Succeeded": Status.SUCCEEDED, "Failed": Status.FAILED}
+_ON_A_NODE = STARTED | {Status.RELEASING}
 _UNBOUND = (Status.PLACED, Status.PIPELINED)
 
 
@@ -178,6 +179,13 @@ class Intake:
         if not progressed:
             news.freed |= before is not Status.ABSENT
             news.arrived |= node != NOWHERE
+            nodes = self._state.nodes
+            if left in nodes.excess:
+                self._review_excess(left)
+            if node != NOWHERE and any(
+                nodes.used[name][node] > nodes.allocatable[name][node] for name in task.shape.request
+            ):
+                self._review_excess(node)
         if left not in (NOWHERE, node):
             news.emptied.add(left)
         if gang := task.gang:
@@ -186,6 +194,14 @@ class Intake:
                 news.retry[gang] = None
             if before in STARTED and status not in STARTED and not ended:
                 news.lost.append((task, left))
+
+    def _review_excess(self, row: int) -> None:
+        """A node may shrink below its pods, and a pod may name a node that has no room."""
+        nodes = self._state.nodes
+        tasks = nodes.tasks[row] if nodes.objects[row] else {}
+        bound = (t for t in tasks if t.status in _ON_A_NODE and not isinstance(t.pod, StandIn))
+        over = {name: n - int(nodes.allocatable[name][row]) for name, n in total_request(bound).items()}
+        self.news.everything |= nodes.note_excess(row, {name: n for name, n in over.items() if n > 0})
 
     def _claims(self, claims: Iterable[Key]) -> None:
         """These claims changed, or their volumes or classes did."""
@@ -286,6 +302,8 @@ class Intake:
             state.move(*position)
 
     def _priority(self, group: PodGroup | None) -> int:
+        if not self._state.priority_classes:
+            return 0
         if isinstance(group, StandInGroup):
             return group.priority
         classes = self._state.store[PriorityClass]
@@ -295,6 +313,8 @@ class Intake:
 
     def _node(self, name: str, node: Node | None) -> None:
         state = self._state
+        if node and state.node_selector and state.node_selector.isdisjoint(node.labels.items()):
+            node = None
         if not node:
             for task in list(state.nodes.tasks[state.nodes.row(name)]):
                 if task.status in PROMISED or task.status is Status.PLACED:
@@ -302,6 +322,7 @@ class Intake:
         row = state.nodes.row(name)
         if state.nodes.put(name, node):
             state.cards.put(row, node)
+            self._review_excess(row)
             self.news.everything = True
 
     def _queue(self, name: str, new: Queue | None) -> None:

@@ -25,9 +25,10 @@ _MOST_PROBLEMS = 10
 class QueueController:
     name = "queue-controller"
     kinds = (Queue, PodGroup, Command)
-    startup_keys = tuple(_BUILT_IN)
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, default: str = keys.DEFAULT_QUEUE) -> None:
+        self._built_in = _BUILT_IN | {default: _BUILT_IN.get(default, _BUILT_IN[keys.DEFAULT_QUEUE])}
+        self.startup_keys = tuple(self._built_in)
         self._store = store
         self._tree = QueueTree(store[Queue], store.index(Queue, parent_of).__getitem__)
         self._annotated = store.index(Queue, lambda queue: keys.HIERARCHY in queue.annotations or None)
@@ -63,8 +64,8 @@ class QueueController:
     def _absent(self, name: str, command: Command | None) -> list[Effect]:
         if (Queue, name) in self._store.unreadable:
             return dismiss(command, f"Queue {name} cannot be read") if command else []
-        if name in _BUILT_IN:
-            return [Create(Queue, {"metadata": {"name": name}, "spec": dict(_BUILT_IN[name])})]
+        if name in self._built_in:
+            return [Create(Queue, {"metadata": {"name": name}, "spec": dict(self._built_in[name])})]
         if command:
             return [ConfirmGone(Queue.named("", name)), *dismiss(command, f"Queue {name} does not exist")]
         return []
