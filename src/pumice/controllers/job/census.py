@@ -19,7 +19,7 @@ class TaskCensus:
         roster.seen_leaving -= stored.created | stored.doomed
         roster.seen_succeeding -= stored.succeeded | stored.doomed
         self.roster, self.stored, present = roster, stored, roster.present
-        self.wanted = wanted = Indexes.between(0, replicas)
+        self.wanted = wanted = Indexes.between(0, min(max(replicas, 0), MOST_PODS))
         roster.seen_leaving &= wanted
         self.doomed = (stored.doomed | roster.out_of_sync | (present - wanted)) & present
         self.leaving = self.doomed | roster.phase(TERMINATING)
@@ -51,6 +51,7 @@ class TaskCensus:
             succeeded=self.succeeded,
             doomed=self.doomed,
             restarts={n: kept for n, pods in self.stored.restarts.items() if (kept := pods & self.wanted)},
+            excused=self.stored.excused & (self.failed | self.leaving | self._unsettled),
             completed=self.stored.completed and self.succeeded == self.wanted,
         )
 

@@ -55,7 +55,7 @@ def group_spec(spec: JobSpec, tasks: Sequence[Task], classes: Mapping[str, Prior
 
 
 def outdated(group: PodGroup, job: Job) -> bool:
-    """It was made for an earlier attempt. Volcano's groups do not say, and are kept."""
+    """It was made for an earlier attempt. Volcano's groups do not say, until `update_group` has run."""
     return group.annotations.get(keys.JOB_VERSION) not in (None, str(job.status.version))
 
 
@@ -71,8 +71,11 @@ def create_group(job: Job, spec: PodGroupSpec) -> Create:
     return Create(PodGroup, {"metadata": metadata, "spec": as_json(spec)})
 
 
-def update_group(group: PodGroup, spec: PodGroupSpec) -> Patch | None:
+def update_group(group: PodGroup, job: Job, spec: PodGroupSpec) -> Patch | None:
     """Carry an edit of the Job over. An admitted gang stays in the queue that admitted it."""
+    if keys.JOB_VERSION not in group.annotations:
+        version = {keys.JOB_VERSION: str(job.status.version)}
+        return Patch(group, {"metadata": {"annotations": version}}, guarded=True)
     if group.spec == spec:
         return None
     fields = _FOLLOW_THE_JOB if group.admitted else (*_FOLLOW_THE_JOB, "queue")

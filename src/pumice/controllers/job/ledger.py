@@ -3,7 +3,7 @@
 from typing import Literal
 
 from pumice.api import keys
-from pumice.api.batch import Action, Event, Job
+from pumice.api.batch import Action, Event, Job, JobStatus
 from pumice.api.indexes import NONE, Indexes, decode_record
 from pumice.api.meta import Struct
 
@@ -18,6 +18,8 @@ class TaskLedger(Struct, frozen=True):
     """By how often each has caused a restart narrower than the Job."""
     completed: bool = False
     """TaskCompleted has been acted on."""
+    excused: Indexes = NONE
+    """Their pods failed under Volcano, which let the Job go on."""
 
 
 class Timer(Struct, frozen=True):
@@ -70,6 +72,8 @@ class Ledger(Struct, frozen=True):
     """The UID of the last Command that was obeyed, which may not have been deleted yet."""
     listed: tuple[int, ...] = ()
     """The replicas of each task that the plugins' host lists were written for."""
+    phase_since: int = 0
+    """The status's `lastTransitionTime`. Volcano renews that with every write, and keeps the ledger."""
 
 
 EMPTY = Ledger(version=1)
@@ -79,4 +83,14 @@ def read_ledger(job: Job) -> Ledger:
     """Raises ValueError for one that is damaged, or from a later version of Pumice."""
     text = job.status.controlled_resources.get(keys.LEDGER)
     ledger = decode_record(text, Ledger) if text else EMPTY
-    return ledger if ledger.job_version == job.status.version else Ledger(1, job.status.version)
+    if ledger.job_version != job.status.version:
+        return Ledger(1, job.status.version)
+    if ledger.phase_since in (0, phase_since(job.status)):
+        return ledger
+    # Volcano has run the Job since. The pods may all be others by now, so only the counts still hold.
+    counts = {name: TaskLedger(restarts=t.restarts) for name, t in ledger.tasks.items() if t.restarts}
+    return Ledger(1, job.status.version, counts, command=ledger.command)
+
+
+def phase_since(status: JobStatus) -> int:
+    return int(stamp.timestamp()) if (stamp := status.state.last_transition_time) else 0

@@ -44,10 +44,11 @@ class Policies:
             census = self.census[task.name]
             if pods := census.departed:
                 found.append(self._match(Event.POD_EVICTED, task, pods))
+            excused = census.stored.excused
             for codes, pods in census.roster.failed_with.items():
-                found.append(self._match(Event.POD_FAILED, task, pods & census.failed, codes))
+                found.append(self._match(Event.POD_FAILED, task, (pods & census.failed) - excused, codes))
             for codes, pods in census.roster.left_failed.items():
-                timer = self._match(Event.POD_FAILED, task, pods & census.departed, codes)
+                timer = self._match(Event.POD_FAILED, task, (pods & census.departed) - excused, codes)
                 if timer and not (timer.timeout and timer.action is Action.RESTART_POD):
                     found.append(timer)
             for created, pods in census.roster.pending_since.items():

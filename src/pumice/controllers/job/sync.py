@@ -13,12 +13,13 @@ from pumice.api.pod import Pod
 from pumice.api.scheduling import PodGroup
 from pumice.controllers.children import as_json, merge_patch, refused_create
 from pumice.controllers.job import actions, lifecycle
+from pumice.controllers.job.adoption import adopted
 from pumice.controllers.job.blueprint import Blueprint
 from pumice.controllers.job.builder import Builder
 from pumice.controllers.job.census import Census
 from pumice.controllers.job.draft import Draft, Why
 from pumice.controllers.job.group import outdated
-from pumice.controllers.job.ledger import Ledger
+from pumice.controllers.job.ledger import Ledger, phase_since
 from pumice.controllers.job.policies import Policies
 from pumice.controllers.job.queues import forwarding, queue_problem
 from pumice.controllers.job.roster import Roster
@@ -52,7 +53,9 @@ class Sync:
     ) -> None:
         self.store, self.job, self.ledger, self.group = store, job, ledger, group
         self.memo, self.now, self.failure = memo, now, failure
-        replicas = memo.blueprint.sizes if isinstance(memo.blueprint, Blueprint) else None
+        replicas = None
+        if isinstance(memo.blueprint, Blueprint):
+            replicas, ledger = memo.blueprint.sizes, adopted(job, memo.blueprint, roster, ledger)
         self.census = Census(replicas, roster, ledger, evicted_by_pumice(job))
         self.builder = Builder(store, job, group, self.census, failure, memo.refused_tasks)
         self.draft = self._unchanged()
@@ -171,7 +174,8 @@ class Sync:
         job, draft, memo = self.job, self.draft, self.memo
         status = status_of(job, self.census, draft, self.now)
         timers = tuple(draft.timers) if draft.phase in LIVE_PHASES else ()
-        ledger = Ledger(1, status.version, draft.tasks, timers, draft.command, draft.listed)
+        since = phase_since(status) if draft.tasks or timers else 0
+        ledger = Ledger(1, status.version, draft.tasks, timers, draft.command, draft.listed, since)
         if job.finished:
             ledger = replace(self.ledger, command=draft.command)
         alarms = (
