@@ -177,10 +177,10 @@ def test_a_missing_claim_holds_the_job_for_as_long_as_it_takes_and_says_so(clust
     ]
 
 
-def test_the_host_lists_and_the_ssh_config_follow_scaling(cluster):
+def test_the_host_lists_follow_scaling_and_the_ssh_secret_is_left_alone(cluster):
     job = start(cluster, spec={"plugins": {"svc": [], "ssh": []}})
     (hosts,), (secret,) = cluster.list("ConfigMap"), cluster.list("Secret")
     before = dict(secret.manifest["data"])
     scale(cluster, job, 4)
     assert "train-worker-3" in hosts.manifest["data"]["worker.host"]
-    assert [key for key, value in secret.manifest["data"].items() if value != before[key]] == ["config"]
+    assert secret.manifest["data"] == before

@@ -44,15 +44,14 @@ def test_a_restart_keeps_the_service_host_lists_and_keys(cluster, action):
     assert owned(cluster) == before
 
 
-def test_scaling_renews_the_host_lists_and_not_the_keys(cluster):
+def test_scaling_renews_the_host_lists_and_not_the_secret(cluster):
     job = run(cluster, {"mpi": []})
     before = ssh_files(cluster)
     for workers in (3, 2):
         cluster.patch(job, scaled(job.spec, workers))
         cluster.advance("1m")
         assert cluster.get("ConfigMap", "train-svc").manifest["data"]["VC_WORKER_NUM"] == str(workers)
-        assert ("Host train-worker-2\n" in ssh_files(cluster)["config"]) == (workers == 3)
-    assert ssh_files(cluster) == before
+        assert ssh_files(cluster) == before
 
 
 def test_a_deleted_host_list_does_not_block_scaling(cluster):

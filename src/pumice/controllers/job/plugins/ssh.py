@@ -31,9 +31,10 @@ class Ssh(Plugin):
         check_data(
             f"Secret {name}", len(config) + len(f"{private}{public}{public}".encode()) + _GENERATED_KEYS
         )
-        scaled = {"data": secret_data({"config": config})}
-        content = with_ssh_keys(scaled, _as_file(private), _as_file(public)) if private else scaled
-        self._secret = Owned(Secret, name, content, scaled, ssh_keys=not private)
+        files = {"data": secret_data({"config": config})}
+        content = with_ssh_keys(files, _as_file(private), _as_file(public)) if private else files
+        # Never rewritten: the kubelet would delete the folder that running containers have mounted.
+        self._secret = Owned(Secret, name, content, ssh_keys=not private)
         source = {
             "secretName": name,
             "items": [{"key": file, "path": f".ssh/{file}"} for file in _FILES],
@@ -60,7 +61,7 @@ def _config(hosts: Hosts, port: int) -> Iterator[str]:
     for task in hosts.replicas:
         for address in hosts.addresses(task):
             yield f"Host {address.partition('.')[0]}\n  HostName {address}\n  Port {port}"
-    # A running container never sees a subPath mount change, so patterns stand for the pods yet to come.
+    # Patterns stand for the pods yet to come.
     for task in sorted(hosts.replicas, key=len, reverse=True):
         if not hosts.shares_hostname(task):
             pattern, subdomain = hosts.hostname(task, 0).removesuffix("0") + "*", hosts.subdomain(task)
