@@ -59,7 +59,8 @@ def tell(effect: object, now: float) -> PodGroup | None:
         case Record(Job() as job, reason, message) if reason in _POLICY_EVENTS:
             _say("policy", job, "Job action", reason=reason, detail=message)
         case Record(PodMigrationJob() as job, reason, message):
-            _say("migration", job, "Migration step", reason=reason, detail=message)
+            detail = "" if reason == "FailedCreateReservation" else message  # It may quote the template.
+            _say("migration", job, "Migration step", reason=reason, detail=detail)
         case Record(PodGroup() as group, reason, message) if reason.startswith("Defragment"):
             _say("defragment", group, "Defragment step", reason=reason, detail=message)
         case Record(Reservation() as reservation, "Scheduled", message):

@@ -151,10 +151,10 @@ class Evictor:
         due: list[tuple[Pod, Request]] = []
         for pod, policy in zip(pods, policies, strict=True):
             if policy == "Eviction":
-                due.append((pod, Evict(pod, options, cause)))
+                due.append((pod, Evict(pod, options, cause=cause)))
             elif policy == "Delete":
                 propagation = options.get("propagationPolicy") or "Background"
-                due.append((pod, Delete(pod, options.get("gracePeriodSeconds"), propagation, cause)))
+                due.append((pod, Delete(pod, options.get("gracePeriodSeconds"), propagation, cause=cause)))
             elif keys.SOFT_EVICTION not in pod.annotations:
                 annotations = {keys.SOFT_EVICTION: msgspec.json.encode(note).decode()}
                 due.append((pod, Patch(pod, {"metadata": {"annotations": annotations}})))
