@@ -90,9 +90,10 @@ def test_a_live_volcano_is_found_with_all_that_it_uses(plane, make):
     }
     volume = {"name": "c", "configMap": {"name": "conf", "items": [{"key": "theirs", "path": "s.conf"}]}}
     deploy(plane, "sched", scheduler, volumes=[volume])
-    line = f"/bin/manager --leader-elect-resource-namespace={here} --frobnicate -v=4 2>&1"
+    line = f"/manager --lock_object_namespace={here} --frobnicate --controllers=+cronjob-controller -v=4 2>&1"
     manager = {"image": "renamed", "command": ["sh", "-c", line]}
     deploy(plane, "ctl", manager, labels={"app": "volcano-controller"})
+    deploy(plane, "elects", {"image": "vc-controller-manager"})
     deploy(plane, "stopped", {"image": "koord-scheduler"}, replicas=0)
     bare = manifests.pod("desched", namespace=here)
     bare["spec"]["containers"][0]["command"] = ["/koord-descheduler"]
@@ -130,6 +131,7 @@ def test_a_live_volcano_is_found_with_all_that_it_uses(plane, make):
     fix = one(found, "RivalNotElecting", "blocker", "Volcano's scheduler")["fix"]
     assert fix == f"kubectl -n {here} scale deployment sched --replicas=0"
     one(found, "RivalOnOtherLease", "blocker", f"{here}/vc-controller-manager")
+    one(found, "RivalElecting", "warning", "volcano-system/vc-controller-manager")
     one(found, "LeaseTaken", "warning", "host_1")
     assert f"Pod {here}/desched" in one(found, "RivalRunning", "blocker", "Koordinator")["message"]
     assert "down.example.com" in one(found, "WebhookDown", "blocker")["fix"]
@@ -139,7 +141,8 @@ def test_a_live_volcano_is_found_with_all_that_it_uses(plane, make):
     one(found, "SettingDiffers", "note", "sla")
     one(found, "FlagRefused", "blocker", "--plugins-dir")
     one(found, "FlagRefused", "blocker", "--frobnicate")
-    assert len(found["FlagRefused"]) == 2
+    one(found, "FlagRefused", "blocker", "cronjob-controller")
+    assert len(found["FlagRefused"]) == 3
     one(found, "FlagIgnored", "note", "--logtostderr")
     queues = one(found, "FieldDiffers", "warning")
     assert (queues["count"], queues["examples"]) == (5, ["q0", "q1", "q2"])

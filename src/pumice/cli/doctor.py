@@ -72,8 +72,11 @@ def doctor(
 
 def _judge_flag(root: Any, name: str, value: str) -> list[str]:
     """By the parser of `pumice run` itself."""
+    from pumice.cli.run_values import controllers_off
     from pumice.cli.volcano_flags import translate
 
+    if name == "controllers":
+        controllers_off([value])
     run = root.command.get_command(root, "run")
     own = {spelling.lstrip("-") for option in run.params for spelling in option.opts}
     kept, ignored = translate([f"--{name}={value}"], own)

@@ -22,7 +22,7 @@ from pumice.scheduler.config import LARGEST_FILE, locate_config
 
 async def examine(client: Client, judge_flag: JudgeFlag, account: str, file: Path | None) -> Report:
     """`account` and `file` take the place of those of the Deployments."""
-    text = file and read_file(locate_config(file), LARGEST_FILE)
+    text = read_file(locate_config(file), LARGEST_FILE) if file else None
     version = await check_version(client)
     apis = [kind.api for kind in build_core(Options())[0].kinds]
 

@@ -159,7 +159,7 @@ def add_pod(programs: list[Program], pod: Template) -> None:
 def recognise(pod: Template, kind: str, namespace: str, name: str) -> Program | None:
     roles = [_role(container.image, container.command) for container in pod.spec.containers]
     if not any(roles):
-        roles = [role for (key, value), role in _LABELS.items() if pod.labels.get(key) == value][:1]
+        roles = [next((role for (key, value), role in _LABELS.items() if pod.labels.get(key) == value), None)]
     for role, container in zip(roles, pod.spec.containers, strict=False):
         if not role:
             continue

@@ -11,11 +11,7 @@ from pumice.api.meta import Api, Json, key_of
 from pumice.doctor.findings import Finding, Severity
 from pumice.kube.client import Client, path_of
 from pumice.kube.errors import ApiError
-
-
-class _Page(msgspec.Struct):
-    metadata: Json
-    items: list[msgspec.Raw] | None = None
+from pumice.kube.pages import PAGE_SIZE, Page
 
 
 @contextmanager
@@ -30,13 +26,13 @@ def checking(what: str, findings: list[Finding]) -> Iterator[None]:
 
 
 async def scan(client: Client, api: Api, namespace: str = "", **selectors: str) -> AsyncIterator[msgspec.Raw]:
-    query = {"limit": "500", **selectors}
+    query = {"limit": str(PAGE_SIZE), **selectors}
     while True:
         reply = await client.send("GET", f"{path_of(api, namespace)}?{urlencode(query)}")
-        page = msgspec.json.decode(reply, type=_Page)
+        page = msgspec.json.decode(reply, type=Page)
         for item in page.items or ():
             yield item
-        query["continue"] = page.metadata.get("continue", "")
+        query["continue"] = page.metadata.next_page
         if not query["continue"]:
             return
 

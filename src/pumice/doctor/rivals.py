@@ -4,18 +4,15 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 
-from pumice.api import keys
-from pumice.api.meta import Api
 from pumice.doctor.findings import Finding, Severity, Tally
 from pumice.doctor.programs import Program, Role
 from pumice.doctor.reading import checking, find
 from pumice.kube.client import Client
+from pumice.kube.leases import Lease
+from pumice.live.election import LEASES, NAMESPACE
+from pumice.live.identity import PREFIX
 
-_LEASE = Api("coordination.k8s.io/v1", "Lease", "leases")
-_NAMESPACE = "volcano-system"
-_CONTROLLERS_LEASE = "vc-controller-manager"
-_OURS = "pumice_"
-_ELECTED = (Role.SCHEDULER, Role.CONTROLLERS)
+_ELECTED = {Role.SCHEDULER: "scheduler", Role.CONTROLLERS: "controllers"}
 _OUTSIDE = "Look for one outside the cluster, as on a managed control plane, and stop it."
 _CLASHES = {
     Role.HYPERNODES: (Severity.WARNING, "It and Pumice's discovery would both write HyperNodes."),
@@ -28,7 +25,8 @@ _CLASHES = {
     Role.KOORD_DESCHEDULER: (Severity.BLOCKER, "It and Pumice would both carry out every PodMigrationJob."),
 }
 
-Lease = tuple[str, str]
+LeaseName = tuple[str, str]
+"""Its namespace and name."""
 
 
 async def check_rivals(
@@ -47,7 +45,7 @@ async def check_rivals(
             fix = f"None, if you have just stopped it. {_OUTSIDE}"
             findings.append(tally.finding(Severity.WARNING, "RivalOutside", message, fix))
     for role in _ELECTED:
-        takers = [program for program in programs if program.role in (role, Role.PUMICE)]
+        takers = [*_acting_as(role, ours), *(program for program in programs if program.role is role)]
         for lease in dict.fromkeys([lease_of(program, role) for program in takers] or [lease_of(None, role)]):
             with checking(f"the Lease {'/'.join(lease)}", findings):
                 findings += [_holder(lease, await _held_by(client, lease), role in unseen)]
@@ -55,17 +53,20 @@ async def check_rivals(
     return findings
 
 
-def lease_of(program: Program | None, role: Role) -> Lease:
+def lease_of(program: Program | None, role: Role) -> LeaseName:
     """The one that a program takes to act in a role. Without a program, the default."""
-    name = _CONTROLLERS_LEASE if role is Role.CONTROLLERS else keys.DEFAULT_SCHEDULER
+    name = LEASES[_ELECTED[role]]
     if not program:
-        return _NAMESPACE, name
-    if role is Role.SCHEDULER and program.role is Role.PUMICE and len(program.scheduler_names) == 1:
-        name = program.scheduler_names[0]
-    if program.role is role or role is Role.SCHEDULER:
-        name = program.flag("leader-elect-resource-name", name)
+        return NAMESPACE, name
+    # In Pumice the flag names the scheduler's Lease, unless the process runs no scheduler.
+    if program.role is role or role is Role.SCHEDULER or "scheduler" not in program.components:
+        name = program.flag("leader-elect-resource-name") or name
     namespace = program.flag("lock-object-namespace") or program.flag("leader-elect-resource-namespace")
-    return namespace or _NAMESPACE, name
+    return namespace or NAMESPACE, name
+
+
+def _acting_as(role: Role, ours: Sequence[Program]) -> list[Program]:
+    return [program for program in ours if _ELECTED[role] in program.components]
 
 
 def _rival(program: Program, ours: Sequence[Program]) -> Finding:
@@ -83,8 +84,8 @@ def _rival(program: Program, ours: Sequence[Program]) -> Finding:
         message = f"{start}, and elects no leader. No Lease keeps it and Pumice from both acting."
         return Finding(Severity.BLOCKER, "RivalNotElecting", message, stop)
     lease = lease_of(program, program.role)
-    taken = [own.elects and lease_of(own, program.role) for own in ours] or [lease_of(None, program.role)]
-    if all(other == lease for other in taken):
+    taken = {own.elects and lease_of(own, program.role) for own in _acting_as(program.role, ours)}
+    if (taken or {lease_of(None, program.role)}) == {lease}:
         message = f"{start}, and elects a leader on the Lease {'/'.join(lease)}. Only its holder acts."
         return Finding(Severity.WARNING, "RivalElecting", message, stop)
     message = f"{start}, and elects on the Lease {'/'.join(lease)}, which Pumice is not set to take."
@@ -92,19 +93,19 @@ def _rival(program: Program, ours: Sequence[Program]) -> Finding:
     return Finding(Severity.BLOCKER, "RivalOnOtherLease", message, fix)
 
 
-async def _held_by(client: Client, lease: Lease) -> str:
-    spec = (await find(client, _LEASE, lease[1], lease[0]) or {}).get("spec", {})
+async def _held_by(client: Client, lease: LeaseName) -> str:
+    spec = (await find(client, Lease.api, lease[1], lease[0]) or {}).get("spec", {})
     renewed = datetime.fromisoformat(spec["renewTime"]).timestamp() if spec.get("renewTime") else 0
     return (
         spec.get("holderIdentity", "") if time.time() < renewed + spec.get("leaseDurationSeconds", 0) else ""
     )
 
 
-def _holder(lease: Lease, holder: str, unseen: bool) -> Finding:
+def _holder(lease: LeaseName, holder: str, unseen: bool) -> Finding:
     start = f"The Lease {'/'.join(lease)} is"
     if not holder:
         return Finding(Severity.OK, "LeaseFree", f"{start} free.")
-    if holder.startswith(_OURS):
+    if holder.startswith(PREFIX):
         return Finding(Severity.OK, "LeaseOurs", f"{start} held by Pumice, as {holder}.")
     message = f"{start} held by {holder}, which is not Pumice. Pumice stands by until that stops."
     fix = f"No pod was found to run Volcano. {_OUTSIDE}" if unseen else "Scale Volcano down."
