@@ -1,6 +1,17 @@
-import pytest
+import asyncio
+from types import SimpleNamespace
 
+import pytest
+from prometheus_client import generate_latest
+
+from pumice.api import keys
+from pumice.controllers.descheduler.config import parse_descheduler_config
+from pumice.core import Options, build_core
+from pumice.live import metrics
+from pumice.live.driver import Driver
 from pumice.live.metrics import volcano
+from tests.support import cards
+from tests.support.cluster import Cluster
 from tests.support.metrics import Scraper
 
 GPU = "nvidia.com/gpu"
@@ -154,3 +165,55 @@ def test_series_of_jobs_are_bounded_and_keep_the_longest_waits(cluster, scrape, 
     assert set(scrape.series("volcano_unschedule_task_count")) == {("e",), ("d",)}
     assert scrape.series("volcano_unschedule_job_count") == {(): 5}
     assert scrape.series("pumice_metrics_omitted_objects")["waiting_job",] == 3
+
+
+def test_shared_cards_show_what_their_pods_have(cluster, scrape):
+    cluster.configure(cards.config(VGPUEnable="true"))
+    cluster.apply(cards.vgpu_node("gpu", 1, memory=16000))
+    cluster.add_gang("small", 2, extra=cards.vgpu(memory=3000, cores=20))
+    cluster.advance("5s")
+
+    names = ("shared_number", "allocated_memory", "allocated_cores", "memory_limit")
+    found = [scrape.series(f"volcano_vgpu_device_{name}")["gpu", "gpu-0"] for name in names]
+    assert found == [2, 6000, 40, 16000]
+    by_pod = scrape.series("volcano_vgpu_device_memory_allocation_for_a_certain_pod")
+    assert by_pod == {("gpu", "gpu-0", f"small-{n}"): 3000 for n in (0, 1)}
+
+
+def test_a_scrape_does_not_wait_for_a_stuck_core(monkeypatch):
+    monkeypatch.setattr(metrics, "_PATIENCE", 0.01)
+
+    async def scrape():
+        core, scheduler = build_core(Options())
+        driver = Driver(core, SimpleNamespace(requests={}))  # Never run, so nothing reads its inbox.
+        driver.leading = True
+        driver.ready.set()
+        return generate_latest(metrics.measure(driver, core, scheduler, lambda: True)).decode()
+
+    text = asyncio.run(scrape())
+    assert "pumice_leader 1.0" in text
+    assert "pumice_core_responding 0.0" in text
+
+
+@pytest.mark.parametrize(
+    ("evictor", "rule"), [("DefaultEvictor", "descheduler"), ("MigrationController", "migration")]
+)
+def test_a_deschedulers_evictions_name_their_plugin(evictor, rule):
+    chosen = f"{{disabled: [{{name: '*'}}], enabled: [{{name: {evictor}}}]}}"
+    settings = parse_descheduler_config(f"""
+apiVersion: descheduler/v1alpha2
+kind: DeschedulerConfiguration
+deschedulingInterval: 1m
+profiles:
+- name: p
+  plugins: {{deschedule: {{enabled: [{{name: RemovePodsViolatingNodeTaints}}]}}, evict: {chosen}}}
+""")
+    cluster = Cluster(descheduler=settings, migration=settings.migration)
+    scrape = Scraper(cluster)
+    first = cluster.add_node("first")
+    cluster.submit("job", annotations={keys.EVICT: "true"})
+    cluster.advance("5s")
+    cluster.add_node("second")
+    cluster.patch(first, {"spec": {"taints": [{"key": "old", "effect": "NoSchedule"}]}})
+    cluster.advance("5m")
+    assert scrape.series("pumice_evictions_total")["RemovePodsViolatingNodeTaints", rule] == 1
