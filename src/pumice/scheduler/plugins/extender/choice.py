@@ -98,6 +98,10 @@ class Choice:
                 for member in (task, *self._later[:reach]):
                     if member.status is Status.PLACED:
                         plan.move(member, Status.PENDING)
+                # A hold waits for room that is taken already, or has lent it.
+                for stand_in in [t for t in self._nodes.tasks[own] if t.status is Status.PIPELINED]:
+                    if not stand_in.gang:
+                        plan.move(stand_in, Status.ABSENT)
                 scores = self._placement.placer.scores(task)
             order = np.lexsort((np.arange(len(scores)) != own, -scores))
             offer = {}
