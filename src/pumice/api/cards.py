@@ -9,7 +9,7 @@ from typing import NamedTuple
 from pumice.api import keys
 from pumice.api.node import Node
 from pumice.api.pod import Container, Pod, PodSpec
-from pumice.api.quantity import Resources, add, parse_quantity, parse_resources
+from pumice.api.quantity import Resources, add, parse_quantity, parse_resources, readable_resources
 
 VGPU_NUMBER = "volcano.sh/vgpu-number"
 VGPU_MEMORY = "volcano.sh/vgpu-memory"
@@ -201,7 +201,7 @@ def _registered(register: str) -> tuple[Card, ...]:
 
 def offer_of(node: Node) -> Resources:
     """The node's allocatable resources, and what its vGPU cards add up to wherever those are silent."""
-    offer = parse_resources(node.status.allocatable)
+    offer = readable_resources(node.status.allocatable)
     if REGISTER not in node.annotations:
         return offer
     cards = cards_of(node)

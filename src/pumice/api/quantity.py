@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from fractions import Fraction
 from functools import lru_cache
 
@@ -10,6 +11,7 @@ Quantity = str | int | float
 ResourceList = dict[str, Quantity]
 Resources = dict[str, int]
 
+_LARGEST = 2**63 - 1
 _BINARY = {"Ei": 2**60, "Pi": 2**50, "Ti": 2**40, "Gi": 2**30, "Mi": 2**20, "Ki": 2**10}
 _DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
 _QUANTITY = re.compile(
@@ -19,12 +21,12 @@ _QUANTITY = re.compile(
 
 @lru_cache(maxsize=4096)
 def parse_quantity(quantity: Quantity, scale: int = 1) -> int:
-    """The quantity times `scale`, rounded up."""
+    """The quantity times `scale`, rounded up. As in Kubernetes, one beyond an int64 is capped."""
     if not (match := _QUANTITY.fullmatch(str(quantity).strip())):
         raise ValueError(f"{str(quantity)[:40]!r} is not a quantity such as 2, 500m or 16Gi")
     number, exponent, suffix = match.groups()
     unit = _BINARY.get(suffix) or Fraction(10) ** (int(exponent) if exponent else _DECIMAL[suffix])
-    return math.ceil(Fraction(number) * unit * scale)
+    return min(math.ceil(Fraction(number) * unit * scale), _LARGEST)
 
 
 def _is_cpu(name: str) -> bool:
@@ -44,6 +46,15 @@ def parse_resources(quantities: Mapping[str, Quantity]) -> Resources:
             raise ValueError(f"{name}: {error}") from None
         if parsed[name] < 0:
             raise ValueError(f"{name}: {quantity} is negative")
+    return parsed
+
+
+def readable_resources(quantities: Mapping[str, Quantity]) -> Resources:
+    """For what a kubelet reports: an amount that cannot be read counts as none."""
+    parsed: Resources = {}
+    for name, quantity in quantities.items():
+        with suppress(ValueError):
+            parsed |= parse_resources({name: quantity})
     return parsed
 
 

@@ -12,10 +12,10 @@ _LONGEST = 2**63 / 1e9
 def parse_duration(text: str) -> float:
     """Read a duration as Kubernetes does: `90s`, `1h30m`, `0.5s`."""
     if not _DURATION.fullmatch(text):
-        raise ValueError(f"{text!r} is not a duration such as 90s or 1h30m")
+        raise ValueError(f"{text[:40]!r} is not a duration such as 90s or 1h30m")
     seconds = sum(float(number) * _UNITS[unit] for number, unit in _PART.findall(text))
     if seconds > _LONGEST:
-        raise ValueError(f"{text!r} is longer than the 292 years that a duration can hold")
+        raise ValueError(f"{text[:40]!r} is longer than the 292 years that a duration can hold")
     return -seconds if text.startswith("-") else seconds
 
 

@@ -1,4 +1,4 @@
-"""Warns of cooldown settings that cannot be read, once for each object and value."""
+"""Warns of cooldown and sla settings that cannot be read, once for each object and value."""
 
 from collections.abc import Collection, Iterator
 from typing import Any
@@ -10,6 +10,7 @@ from pumice.api.effects import Effect, Failure, Lane, Patch, Record
 from pumice.api.meta import Key, Kind, Object
 from pumice.api.pod import Pod
 from pumice.api.scheduling import PodGroup
+from pumice.api.times import positive_duration
 from pumice.runtime.store import Change, Store
 
 
@@ -53,4 +54,8 @@ class CooldownWarnings:
 
 def _invalid(found: Object) -> list[str]:
     templates = [template for _, template in template_settings(found)] if isinstance(found, Job) else []
-    return sorted({text for source in (found, *templates) for text in invalid_settings(source)})
+    warnings = {text for source in (found, *templates) for text in invalid_settings(source)}
+    for key in () if isinstance(found, Pod) else keys.SLA_WAITING_TIME:
+        if (text := found.annotations.get(key)) is not None and not positive_duration(text):
+            warnings.add(f"Ignored {key}: {text[:40]!r} is not a duration above zero, such as 30m")
+    return sorted(warnings)

@@ -8,6 +8,7 @@ import msgspec
 
 from pumice.api.inputs import Seen
 from pumice.api.meta import Kind, Struct, decode
+from pumice.api.nesting import decode_json
 from pumice.kube.errors import ApiError, Status
 from pumice.kube.transport import Transport
 
@@ -19,9 +20,6 @@ SECONDS = (30, 40)
 class _Event(Struct, frozen=True):
     type: str
     object: msgspec.Raw
-
-
-_decode_event = msgspec.json.Decoder(_Event).decode
 
 
 async def watch(
@@ -45,7 +43,7 @@ def _batch(kind: Kind, lines: list[bytes]) -> Iterator[tuple[list[Seen], int]]:
     """At most one batch. Whatever came before an error is yielded before that is raised."""
     seen, version, failure = [], "", None
     for line in lines:
-        event = _decode_event(line)
+        event = decode_json(line, _Event)
         if event.type == "ERROR":
             failure = msgspec.json.decode(event.object, type=Status)
             break

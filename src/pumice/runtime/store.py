@@ -1,5 +1,6 @@
 """The cache of watched objects."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
@@ -8,6 +9,8 @@ from typing import Any, Generic, TypeVar, cast
 from pumice.api.inputs import Listed, Seen
 from pumice.api.meta import Key, Kind, Object, Unreadable
 from pumice.runtime.documents import Documents
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T", bound=Object)
 
@@ -34,14 +37,21 @@ class Index(Generic[T]):
         return self._groups.get(value, {})
 
     def update(self, key: Key, old: T | None, new: T | None) -> None:
-        before = self._value_of(old) if old else None
-        after = self._value_of(new) if new else None
+        before = self._value(old) if old else None
+        after = self._value(new) if new else None
         if before is not None and before != after:
             del self._groups[before][key]
             if not self._groups[before]:
                 del self._groups[before]
         if new and after is not None:
             self._groups.setdefault(after, {})[key] = new
+
+    def _value(self, found: T) -> Hashable | None:
+        try:
+            return self._value_of(found)
+        except Exception:
+            log.exception("Could not index %s %s", found.api.kind, found.key)
+            return None
 
 
 class Store:

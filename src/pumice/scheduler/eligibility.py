@@ -33,7 +33,7 @@ def gang_obstacles(gang: Gang) -> Iterator[Blocker]:
     if not queue.name:
         message = f'Namespace "{group.namespace}", which may name the queue, has not been seen yet.'
         yield Blocker(Reason.QUEUE_MISSING, message, Never())
-    elif not queue.object and queue.name != UNCHARGED:
+    elif not queue.object and not (gang.reserves and queue.name == UNCHARGED):
         yield Blocker(Reason.QUEUE_MISSING, f'Queue "{queue.name}" does not exist.', Never())
     for problem in filter(None, (gang.problem, queue.problem)):
         yield Blocker(Reason.INVALID, problem, Never())

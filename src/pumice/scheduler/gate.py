@@ -36,6 +36,11 @@ def _only_gate(pod: Pod) -> bool:
     return [gate.name for gate in pod.spec.scheduling_gates] == [keys.QUEUE_GATE]
 
 
+def _let_through(pod: Pod) -> bool:
+    """The write that marks a pod also takes its last gate, so a mark beside a gate is not Pumice's."""
+    return keys.GATE_LIFTED in pod.annotations and not (pod.spec.node_name or pod.spec.scheduling_gates)
+
+
 class QueueGate:
     """Decides at the end of a cycle, and as a controller, keyed by gang, makes the writes."""
 
@@ -44,9 +49,7 @@ class QueueGate:
     def __init__(self, name: str, state: State) -> None:
         self.name = name
         self._state = state
-        self._lifted = state.store.index(
-            Pod, lambda pod: (keys.GATE_LIFTED in pod.annotations and not pod.spec.node_name) or None
-        )
+        self._lifted = state.store.index(Pod, lambda pod: _let_through(pod) or None)
         self._lifting: dict[Key, list[Task]] = {}
         self.runner = Runner(self, state.store)
 

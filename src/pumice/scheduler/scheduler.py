@@ -1,6 +1,7 @@
 """The scheduler as a component: take in the news, run a cycle if one could help, bind, report."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from pumice.api import keys
@@ -21,7 +22,7 @@ from pumice.scheduler.clearance import Clearance
 from pumice.scheduler.config import Config
 from pumice.scheduler.cycle import Cycle
 from pumice.scheduler.dra.intake import DeviceIntake
-from pumice.scheduler.eligibility import gang_obstacle, queue_obstacle
+from pumice.scheduler.eligibility import gang_obstacle, queue_obstacle, too_big
 from pumice.scheduler.eviction.rules import lifts_a_protection
 from pumice.scheduler.gate import QueueGate
 from pumice.scheduler.holding.keeper import Keeper
@@ -30,6 +31,7 @@ from pumice.scheduler.intake import Intake, News
 from pumice.scheduler.placement import Placement
 from pumice.scheduler.plugins.resourcequota import loosens_a_quota
 from pumice.scheduler.plugins.sla import moves_a_deadline
+from pumice.scheduler.quarantine import Quarantine
 from pumice.scheduler.reasons import Blocker, Never, Reason
 from pumice.scheduler.reports.configuration import ConfigurationNote
 from pumice.scheduler.reports.reporter import Reporter
@@ -52,6 +54,8 @@ class Scheduler:
         self.name = scheduler_names[0]
         self.state = State(store, scheduler_names)
         self.waitlist = Waitlist()
+        self.timed: Callable[[str], AbstractContextManager[object]] = nullcontext
+        """A driver's stopwatch, for an action by name or, with none, a whole cycle."""
         self._intake = Intake(self.state, scheduler_names)
         self._reservations = ReservationIntake(self.state, self._intake)
         self._devices = DeviceIntake(self.state, self.waitlist)
@@ -60,6 +64,7 @@ class Scheduler:
         self._wholeness = Wholeness(self.name, scheduler_names)
         self._reporter = Reporter(self.name, self.state, self.waitlist, self._clearance.held)
         self._gate = QueueGate(f"{self.name}/gate", self.state)
+        self._quarantine = Quarantine(self.state, self.waitlist, self._cycle, self._is_held)
         self._started = False
         self._pipelined: dict[Gang, None] = {}
         self._note = ConfigurationNote(f"{self.name}/configuration", store, scheduler_names)
@@ -91,7 +96,7 @@ class Scheduler:
         # An action before enqueue would miss what that admits, and no idle cycle follows to make up for it.
         # Evictions come last, since they are for gangs that have found no room.
         names = sorted(config.actions, key=lambda name: (name != "enqueue", issubclass(ACTIONS[name], Evict)))
-        self._actions = [ACTIONS[name](config.action_arguments[name]) for name in names]
+        self._actions = [(name, ACTIONS[name](config.action_arguments[name])) for name in names]
         self._intake.news.everything = True
 
     def observe(self, change: Change[Any], now: float) -> None:
@@ -116,7 +121,8 @@ class Scheduler:
             restore_holds(self.state)
         self._take_news(now)
         if self.waitlist.awake:
-            self._run_cycle(now)
+            with self.timed(""):
+                self._run_cycle(now)
         self._reporter.step(self.placement, now)
         return chains + self._binder.step(now) + self._wholeness.release_half_bound(self.placement, now)
 
@@ -174,9 +180,15 @@ class Scheduler:
             pause.apply(self.waitlist.awake)
         for gang in [gang for gang in self.waitlist.awake if self._is_held(gang)]:
             self.waitlist.set_aside(gang)
-        gangs = list(self.waitlist.awake)
+        for gang, blocker in self._quarantine.run(now).items():
+            self.waitlist.park(gang, blocker, now)
+            self._reporter.gang_waits(gang, blocker, now)
+        self._intake.news.freed |= any(gang not in self._pipelined for gang in promised)
+
+    def _cycle(self, gangs: list[Gang], now: float) -> None:
         cycle = Cycle(self.placement, self.keeper, now, [], budget=max(_PLACEMENTS_PER_CYCLE, len(gangs)))
         for gang in gangs:
+            self._review_claim(gang)
             obstacle = gang_obstacle(gang) or queue_obstacle(gang, self.state)
             if obstacle := obstacle or self._binder.backing_off(gang, now):
                 cycle.blockers[gang] = obstacle
@@ -188,9 +200,10 @@ class Scheduler:
         self._intake.news.freed |= review_stranded(cycle, [gang for gang in gangs if gang.stranded])
         self._intake.news.freed |= review_holds(cycle)
         self.keeper.prepare(cycle.gangs, now)
-        for action in self._actions:
+        for name, action in self._actions:
             self.state.shares_epoch += 1  # Shares also depend on which gangs may start.
-            action.run(cycle)
+            with self.timed(name):
+                action.run(cycle)
         self._intake.news.freed |= review_stranded(cycle, [gang for gang in cycle.blockers if gang.admitted])
 
         self._gate.run(cycle)
@@ -209,7 +222,14 @@ class Scheduler:
         news = self._intake.news
         news.arrived |= bool(cycle.placed)
         news.everything |= self.keeper.review(now)
-        news.freed |= any(gang not in self._pipelined for gang in promised)
+
+    def _review_claim(self, gang: Gang) -> None:
+        """Admission is recorded where the gang's owner can write, so what it claims is checked again."""
+        overclaims = gang.admitted and too_big(gang, self.state)
+        if overclaims != gang.overclaims:
+            gang.overclaims = overclaims
+            self.state.claims.stale[gang] = None
+            self._intake.news.freed = True
 
     def _is_held(self, gang: Gang) -> bool:
         return gang in self._clearance.held or gang in self.state.asking
@@ -239,6 +259,7 @@ class Scheduler:
         waiting = gang.count(Status.PENDING, Status.PIPELINED, Status.BLOCKED)
         # A group with no pods yet, or with only finished ones, has nothing to be told.
         if blocker and (waiting or not gang.admitted or gang.count(Status.RUNNING)):
+            gang.failures += 1
             self.waitlist.park(gang, blocker, now)
         else:
             self.waitlist.remove(gang)
@@ -265,6 +286,7 @@ class Scheduler:
         self.waitlist.remove(gang)
         self._reporter.gang_waits_no_more(gang)
         self._binder.forget(gang)
+        self._quarantine.forget(gang)
         self.state.holders.pop(gang, None)
         if self.state.gangs.get(gang.key) is gang:
             del self.state.gangs[gang.key], gang.queue.gangs[gang.key]

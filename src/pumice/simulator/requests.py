@@ -12,6 +12,8 @@ from pumice.simulator.server import ApiServer, Stored
 def perform(server: ApiServer, request: Request, result: Result) -> None:
     """Note the answer in `result`, or raise `Refused`."""
     match request:
+        case Patch(target) if _anothers(server, request):
+            raise Refused(409, f"{target.key} has been replaced by a namesake")
         case Patch(target, _, subresource, _, strategic):
             # The live driver makes this a conflict, whatever the API server would have made of the UID.
             found = server[type(target)].get(target.key)
@@ -24,7 +26,7 @@ def perform(server: ApiServer, request: Request, result: Result) -> None:
             _note(_create(server, request), result)
         case Delete(target, grace, propagation):
             found = server[type(target)].get(target.key)
-            if found and target.uid in ("", found.object.uid):
+            if found and target.uid in ("", found.object.uid) and not _anothers(server, request):
                 server.delete(type(target), target.key, target.uid, grace, propagation)
             result.deleted.append(target)
         case Evict(target):
@@ -39,6 +41,11 @@ def perform(server: ApiServer, request: Request, result: Result) -> None:
             found = server[type(target)].get(target.key)
             if found and target.uid in ("", found.object.uid):
                 raise Refused(409, f"{target.api.kind} {target.key} still exists")
+
+
+def _anothers(server: ApiServer, request: Patch | Delete) -> bool:
+    found = server[type(request.target)].get(request.target.key) if request.owner else None
+    return found is not None and not found.object.controlled_by(request.owner)
 
 
 def _create(server: ApiServer, request: Create) -> Stored:

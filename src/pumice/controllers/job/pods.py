@@ -3,9 +3,13 @@
 from pumice.api import keys
 from pumice.api.batch import Job, Task, pod_name
 from pumice.api.meta import Json
+from pumice.api.records import BINDING_RECORDS
 from pumice.controllers.children import inherited_annotations, inherited_labels
 from pumice.controllers.job.blueprint import Blueprint
 from pumice.controllers.job.volumes import with_volumes
+
+# Admission trusts the controller with the records. A pod born out of sync would be replaced for ever.
+_NOT_FROM_TEMPLATES = (*BINDING_RECORDS, keys.OUT_OF_SYNC)
 
 
 def build_pod(job: Job, blueprint: Blueprint, task: Task, index: int, group: str) -> Json:
@@ -39,6 +43,8 @@ def build_pod(job: Job, blueprint: Blueprint, task: Task, index: int, group: str
         "annotations": (template.get("annotations") or {}) | annotations,
         "ownerReferences": [job.as_owner()],
     }
+    for key in _NOT_FROM_TEMPLATES:
+        metadata["annotations"].pop(key, None)
     pod = {"metadata": metadata, "spec": with_volumes(_pod_spec(job, task), blueprint.volumes)}
     if metadata["annotations"].get(keys.QUEUE_GATE) == "true":
         pod["spec"] = _gated(pod["spec"])

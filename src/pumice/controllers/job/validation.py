@@ -42,7 +42,9 @@ def _repeated(values: Iterable[Hashable]) -> list[Hashable]:
 
 
 def _in_task(job: Job, task: Task) -> Iterator[str]:
-    if task.minimum > task.replicas:
+    if task.replicas < 0:
+        yield f"task {task.name}: replicas cannot be negative"
+    elif task.minimum > task.replicas:
         yield refusals.TASK_MINIMUM.format(task.name)
     if len(last := pod_name(job.name, task.name, max(task.replicas - 1, 0))) > refusals.LONGEST_NAME:
         yield refusals.LONG_NAME.format(last)

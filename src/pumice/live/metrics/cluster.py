@@ -39,7 +39,7 @@ def figures(state: State, waiting: Sequence[Wait], now: float) -> Iterator[Metri
         "pumice_stranded_gpus", "Free GPUs on nodes too full for any waiting GPU pod.", labels=("resource",)
     )
     for name in gpu_resources(state):
-        total.add_metric((name,), state.nodes.total[name])
+        total.add_metric((name,), state.nodes.offered(name))
         used.add_metric((name,), state.nodes.total_used.get(name, 0))
         stranded.add_metric((name,), stranded_gpus(state, waiting, name))
     yield from (total, used, stranded)

@@ -1,12 +1,14 @@
 """Decides when to explain a gang, and has the result written."""
 
+import logging
 from collections.abc import Collection
 
 from pumice.api.meta import Key
 from pumice.runtime.runner import Runner
 from pumice.runtime.timers import Timers
-from pumice.scheduler.explain import Explanation, explain
+from pumice.scheduler.explain import Explanation, Verdict, explain
 from pumice.scheduler.placement import Placement
+from pumice.scheduler.quarantine import failed_with
 from pumice.scheduler.reasons import Blocker, Reason
 from pumice.scheduler.reports.groups import GroupStatus
 from pumice.scheduler.reports.pods import PodReasons
@@ -16,6 +18,8 @@ from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.state import State
 from pumice.scheduler.state.tasks import Status
 from pumice.scheduler.waitlist import Waitlist
+
+log = logging.getLogger(__name__)
 
 _PATIENCE = 1.0
 """Most waits are over in less, and then cost no write."""
@@ -93,10 +97,20 @@ class Reporter:
         with placement.plan.attempt():
             for task in retrying:
                 placement.plan.move(task, Status.PENDING)
-            self._explanations[gang.key] = explain(gang, self._waitlist.blockers.get(gang), placement)
+            self._explanations[gang.key] = self._explain(gang, placement)
         self.gang_changed(gang)
         if not gang.reserves:
             self._pods.touch(gang.key)
+
+    def _explain(self, gang: Gang, placement: Placement) -> Explanation:
+        blocker = self._waitlist.blockers.get(gang)
+        try:
+            return explain(gang, blocker, placement)
+        except Exception as error:
+            log.exception("Could not explain why %s waits", gang.key)
+            blocker = blocker if blocker and blocker.message else failed_with(error)
+            verdict = Verdict(blocker.reason, blocker.message)
+            return Explanation(verdict, dict.fromkeys(gang.having(Status.PENDING, Status.BLOCKED), verdict))
 
     def due(self) -> float | None:
         return self._timers.next()

@@ -58,7 +58,9 @@ class ReservationIntake:
         if room := rooms.by_uid.get(_drawn_on(pod)):
             # Its own Binding moves no task, and it may have ended before it was seen.
             was_taken = room.taken
-            room.used_up |= self._node_of(room) == pod.spec.node_name
+            placed_there = bool(task and task.reservation == room.reservation.uid)
+            genuine = placed_there or room.vouches_for(pod)
+            room.used_up |= genuine and self._node_of(room) == pod.spec.node_name
             if task:
                 rooms.arrived(task, rooms.leaving(task))
             rooms.resize(room)
@@ -93,7 +95,8 @@ class ReservationIntake:
             node = pinned_to(reservation)
         if node and room.row == NOWHERE:
             row = state.nodes.row(node)
-            room.used_up = any(p.spec.node_name == node for p in self._consumers[reservation.uid].values())
+            marked = self._consumers[reservation.uid].values()
+            room.used_up = any(each.spec.node_name == node and room.vouches_for(each) for each in marked)
             rooms.place(room, row, state.nodes.tasks[row])
         elif room.task.status is Status.ABSENT:
             blocked = room.whole.problem or unsupported_in_pod(room.whole)

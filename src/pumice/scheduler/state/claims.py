@@ -127,7 +127,7 @@ def _claim(gang: Gang) -> Resources:
     if not gang.admitted:
         return {}
     winding_down = gang.ran and gang.count(*CHARGED, Status.PENDING) < max(gang.min_member, 1)
-    if winding_down or gang.hopeless:
+    if winding_down or gang.hopeless or gang.overclaims:
         held = gang.allocated
         return {name: min(amount, held[name]) for name, amount in gang.min_resources.items() if name in held}
     return gang.min_resources

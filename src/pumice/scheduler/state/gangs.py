@@ -65,6 +65,8 @@ class Gang:
     """Its minimum was bound at one time, and some of it still is."""
     ran: bool = False
     """It has been whole, whether or not anything is left of it."""
+    failures: int = 0
+    """How many cycles have left it waiting."""
     refusals: int = 0
     """How often in a row an extender has refused it."""
     tasks: dict[Status, dict[Task, None]] = field(default_factory=dict)
@@ -76,6 +78,8 @@ class Gang:
     """What its pending pods request that could not start even on an empty cluster."""
     hopeless: bool = False
     """Its minimum is among those."""
+    overclaims: bool = False
+    """Its `minResources` can never be met. Its owner may have raised them, or written its admission."""
     owed: Resources = field(default_factory=dict)
     """What its lost members had, for as long as it may have that back."""
     victims: list[Task] = field(default_factory=list)

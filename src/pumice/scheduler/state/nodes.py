@@ -90,6 +90,9 @@ class Nodes:
         """Volumes, by CSI driver."""
         self.images = Images()
         self.total: Resources = {}
+        """What there is to share out: all that nodes offer, and the `excess`."""
+        self.excess: dict[int, Resources] = {}
+        """By row, what bound pods have beyond a node's offer. It must not pass for others' room."""
         self.total_used: Resources = {}
         self.count = 0
         self.epoch = 0
@@ -138,6 +141,20 @@ class Nodes:
         self.drop_if_unused(row)
         self._new_epoch()
         return True
+
+    def note_excess(self, row: int, excess: Resources) -> bool:
+        """Tells whether that is news."""
+        if excess == self.excess.get(row, {}):
+            return False
+        add(self.total, self.excess.pop(row, {}), -1)
+        add(self.total, excess)
+        if excess:
+            self.excess[row] = excess
+        self._new_epoch()
+        return True
+
+    def offered(self, name: str) -> int:
+        return self.total.get(name, 0) - sum(excess.get(name, 0) for excess in self.excess.values())
 
     def rewire(self) -> None:
         """Note that the network between the nodes changed."""

@@ -82,6 +82,11 @@ class Room:
         """Pods are evicted on the promise of this room."""
         return self.migrates or holds(self.reservation)
 
+    def vouches_for(self, pod: Pod) -> bool:
+        """Anyone can annotate a pod as a consumer. A true one is an owner, or was one when it was listed."""
+        listed = self.reservation.status.current_owners
+        return self.reservation.owned_by(pod) or any(owner.uid == pod.uid for owner in listed)
+
     def pays_for(self, gang: "Gang | None") -> bool:
         """Whether what the gang draws on it has been charged already."""
         if not gang or not self.task.gang or self.task.gang.queue.name == UNCHARGED:
@@ -230,7 +235,9 @@ class Rooms:
             return None
         if task.pod.spec.node_name or task.status in STARTED:
             named = allocated_uid(task.pod) if task.pod.spec.node_name else ""
-            room = self.by_uid.get(named) or self.by_uid.get(task.reservation)
+            room = self.by_uid.get(named)
+            if not (room and room.vouches_for(task.pod)):
+                room = self.by_uid.get(task.reservation)
             return room if room and room.row == task.node else None
         # A task in no gang only keeps a held gang's place.
         here = [room for room in self.open_to(task) if room.row == task.node] if task.gang else []

@@ -8,21 +8,25 @@ from weakref import WeakValueDictionary
 import msgspec
 from msgspec.structs import replace
 
+from pumice.api import keys
 from pumice.api.affinity import Affinity
 from pumice.api.cards import UNREADABLE, VGPU_MEMORY, VGPU_NUMBER, Ask, Filters, Sharing, ask_of, filters_of
 from pumice.api.meta import Key, key_of
 from pumice.api.pod import Container, Pod, PodSpec, ResourceRequirements
-from pumice.api.quantity import Resources, format_resources, parse_resources
+from pumice.api.quantity import Resources, format_resources, readable_resources
 from pumice.api.requests import pod_requests
 from pumice.scheduler.state.terms import HostPort, Terms, host_ports, terms_of, with_label_keys
 
-LARGEST_REQUEST = 2**55
-"""A full node of such pods still fits in an int64."""
+LARGEST_REQUEST = 2**50
+"""A pod may name its node and skip every check. 8,000 such pods on one node still fit in an int64."""
+MOST_RESOURCES = 64
+"""In one pod. Each name costs a column for all nodes."""
 
 # Kubernetes scores a container that requests nothing as if it asked for this much.
 _ASSUMED = {"cpu": 100, "memory": 200 * 2**20}
 ASSUMED = {name: f"assumed {name}" for name in _ASSUMED}
 """The columns that hold those stand-in amounts."""
+_KEPT = ("cpu", "memory", "ephemeral-storage", keys.GPU)
 
 
 class Owner(NamedTuple):
@@ -131,8 +135,8 @@ def _resized(pod: Pod) -> tuple[Container, ...]:
     containers = []
     for container in pod.spec.containers:
         if (held := granted.get(container.name)) and held != container.resources.requests:
-            larger = parse_resources(container.resources.requests)
-            larger |= {name: max(n, larger.get(name, 0)) for name, n in parse_resources(held).items()}
+            larger = readable_resources(container.resources.requests)
+            larger |= {name: max(n, larger.get(name, 0)) for name, n in readable_resources(held).items()}
             container = replace(container, resources=ResourceRequirements({**format_resources(larger)}))
         containers.append(container)
     return tuple(containers)
@@ -151,6 +155,9 @@ def _measure(namespace: str, spec: PodSpec, claims: tuple[ClaimUse, ...]) -> Sha
         if amount > LARGEST_REQUEST:
             request[name] = LARGEST_REQUEST
             problem = f"The pod's request for {name} is out of range."
+    if len(request) > MOST_RESOURCES:
+        problem = f"The pod requests {len(request):,} different resources, and the limit is {MOST_RESOURCES}."
+        request = {name: n for name, n in request.items() if name in _KEPT}
     request["pods"] = 1
     assumed = {ASSUMED[name]: scored.get(name, 0) - request.get(name, 0) for name in ASSUMED}
     load = request | {name: amount for name, amount in assumed.items() if amount > 0 and not problem}

@@ -66,13 +66,13 @@ class Plugins:
 
     def refresh(self, job: Job) -> list[Patch]:
         return [
-            Patch(each.kind.named(job.namespace, each.name), each.scaled)
+            Patch(each.kind.named(job.namespace, each.name), each.scaled, owner=job.uid)
             for each in self._owned(job)
             if each.scaled
         ]
 
     def delete(self, job: Job) -> list[Delete]:
-        return [Delete(each.kind.named(job.namespace, each.name)) for each in self._owned(job)]
+        return [Delete(each.kind.named(job.namespace, each.name), owner=job.uid) for each in self._owned(job)]
 
     def prepare(self, pod: Json, task: Task, index: int) -> Json:
         if not self._plugins:
