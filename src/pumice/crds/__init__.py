@@ -17,6 +17,7 @@ from pumice.crds import (
     queue,
     queue_rules,
     reservation,
+    tenancy_rules,
 )
 from pumice.crds.definition import is_ours
 
@@ -33,6 +34,9 @@ DEFINITIONS = (
 )
 # They come into force in this order, so one with a probe vouches for those before it.
 POLICIES = (
+    tenancy_rules.POD_POLICY,
+    tenancy_rules.GROUP_POLICY,
+    tenancy_rules.COMMAND_POLICY,
     pod_rules.POLICY,
     job_updates.POLICY,
     job_rules.POLICY,
