@@ -1,5 +1,6 @@
 """Replicas of `pumice run` on a real API server: who leads, and what happens when the leader goes."""
 
+import asyncio
 import re
 import signal
 import time
@@ -7,6 +8,9 @@ from datetime import UTC, datetime
 
 import pytest
 
+from pumice.kube.client import connect
+from pumice.kube.kubeconfig import find_context
+from pumice.live.election import Terms, elect
 from tests.e2e.test_run import ANY_PORT, metric, pod, refusal
 from tests.support.plane import eventually, http_get
 
@@ -53,7 +57,7 @@ def writes(running):
 
 def hold_as_volcano(plane, name):
     # By its own clock, this holder's Lease ran out long ago.
-    renewed = datetime.now(UTC).replace(year=2001, month=1).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
+    renewed = datetime.now(UTC).replace(year=2000).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
     spec = {"holderIdentity": "volcano-0_7f3a", "leaseDurationSeconds": 2, "renewTime": renewed}
     metadata = {"name": name, "namespace": "volcano-system"}
     plane.apply({"apiVersion": "coordination.k8s.io/v1", "kind": "Lease", "metadata": metadata, "spec": spec})
@@ -82,16 +86,13 @@ def test_a_standby_takes_over_at_once_after_a_clean_stop_or_a_crash_on_the_same_
 
 
 def test_a_leader_frozen_past_its_lease_is_replaced_and_exits_without_a_write(live):
-    # One request a second leaves it with a queue of writes when it freezes.
-    frozen = live.run_pumice(*QUICK, "--kube-api-qps=1", "--kube-api-burst=45")
-    standby = live.run_pumice(*QUICK)
-    names = [live.create(pod(f"pod-{number}"))["metadata"]["name"] for number in range(20)]
-    eventually(lambda: metric(frozen, "pumice_events_pending") > 5)
+    frozen, standby = live.run_pumice(*QUICK), live.run_pumice(*QUICK)
     frozen.process.send_signal(signal.SIGSTOP)
+    schedules(live, "meanwhile")
+    assert holders(live) == [identity(standby)] * 2
 
-    eventually(lambda: holders(live) == [identity(standby)] * 2)
-    eventually(lambda: all(live.get("pod", name)["spec"]["nodeName"] for name in names))
     assert standby.stop() == 0
+    live.create(pod("tempting"))
     before = live.list("events"), live.list("podgroups"), live.list("pods")
     frozen.process.send_signal(signal.SIGCONT)
 
@@ -108,6 +109,26 @@ def test_a_leader_that_nobody_replaced_carries_on_after_a_freeze(live):
     leader.process.send_signal(signal.SIGCONT)
     schedules(live, "afterwards")
     assert "Past the renew deadline" in leader.log
+
+
+def test_past_the_renew_deadline_no_request_starts_until_a_renewal(live):
+    async def lead():
+        terms = Terms(lease_duration=3, renew_deadline=2, retry_period=0.1)
+        async with (
+            connect(live.kubeconfig) as client,
+            elect(find_context(live.kubeconfig), terms) as election,
+        ):
+            client.gates.append(election.fence)
+            assert await election.attempt()
+            await asyncio.sleep(2)
+            request = asyncio.create_task(client.send("GET", "/version"))
+            assert not (await asyncio.wait([request], timeout=0.3))[0]
+            assert not client.requests
+            holding = asyncio.create_task(election.hold())
+            assert b"gitVersion" in await asyncio.wait_for(request, 30)
+            holding.cancel()
+
+    asyncio.run(lead())
 
 
 def test_volcano_keeps_pumice_out_for_as_long_as_it_renews_either_lease(live):

@@ -54,15 +54,18 @@ class Driver:
             await self._lead(await list_all(self.client, self._core.kinds))
             return
         try:
-            mirror = None if await election.try_once() else await self._stand_by(election)
+            mirror = None if await election.attempt() else await self._stand_by(election)
             await self._hold(election, mirror)
         finally:
             await election.release()
 
     async def _stand_by(self, election: Election) -> Mirror:
         """Keep a cache until elected."""
+        lists = await list_all(self.client, self._core.kinds)
+        # Only now: the lists explain an absent server or bad credentials better.
+        election.report()
         mirror = Mirror()
-        mirror.watches = self._watch(await list_all(self.client, self._core.kinds), mirror)
+        mirror.watches = self._watch(lists, mirror)
         self.ready.set()
         campaign = asyncio.create_task(election.campaign())
         try:
@@ -96,7 +99,6 @@ class Driver:
 
     async def _lead(self, lists: list[Listed]) -> None:
         watches = self._watch(lists, self.inbox)
-        lists.clear()  # The callers' frames would keep every listed object for good.
         self.leading = True
         thread = ThreadPoolExecutor(1, "core")
         deciding = self._loop.run_in_executor(
@@ -117,7 +119,9 @@ class Driver:
 
     def _watch(self, lists: list[Listed], inbox: Inbox) -> list[asyncio.Task[None]]:
         inbox.put(lists)
-        return [asyncio.create_task(follow(self.client, of.kind, of.version, inbox)) for of in lists]
+        watches = [asyncio.create_task(follow(self.client, of.kind, of.version, inbox)) for of in lists]
+        lists.clear()  # The callers' frames would keep every listed object for good.
+        return watches
 
     def _hand_over(self, chains: list[Chain], seconds: float) -> None:
         """Called on the core's thread."""

@@ -59,6 +59,7 @@ class Election:
         self._locks = [Lock(client, terms.namespace, name, identity.name) for name in sorted({*terms.names})]
         self._deadline = -math.inf
         self._renewed = asyncio.Event()
+        self._failure: ApiError | None = None
         self._complaints = Complaints()
 
     @property
@@ -72,12 +73,28 @@ class Election:
             self._renewed.clear()
             await self._renewed.wait()
 
-    async def try_once(self) -> bool:
-        """Lead if the Leases are free now. What is wrong is left for `campaign` to report."""
-        with suppress(ApiError, TimeoutError):
+    async def attempt(self) -> bool:
+        """Lead if the Leases are free now."""
+        try:
             async with asyncio.timeout(self._terms.renew_deadline):
                 return await self._take_all()
+        except TimeoutError:
+            self._failure = ApiError(0, "", "timed out")
+        except ApiError as error:
+            self._failure = error
         return False
+
+    def report(self) -> None:
+        """Log why the last attempt failed, or raise it if trying again cannot help."""
+        error, self._failure = self._failure, None
+        if error and (error.transient or error.status == 401):
+            self._complaints.log("take the Lease", error)
+        elif error:
+            raise PumiceError(
+                f"Leader election needs the namespace {self._terms.namespace}, and permission to get, "
+                f"watch, create and patch leases in it: {error}. Choose another with "
+                "--leader-elect-resource-namespace, or run one replica with --leader-elect=false."
+            )
 
     async def campaign(self) -> None:
         """Return once this process leads."""
@@ -88,8 +105,9 @@ class Election:
             while True:
                 changed.clear()
                 if not (held := self._held_by_others()):
-                    if await self._attempt():
+                    if await self.attempt():
                         return
+                    self.report()
                 elif holders != (holders := [f"{lock.holder} holds the Lease {lock.key}" for lock in held]):
                     log.info("Standing by: %s", "; ".join(holders))
                 expiry = max((lock.expires_in for lock in self._held_by_others()), default=math.inf)
@@ -137,22 +155,6 @@ class Election:
     def _held_by_others(self) -> list[Lock]:
         held = (lock for lock in self._locks if lock.expires_in > 0 and not lock.ours)
         return [lock for lock in held if not self._identity.has_ended(lock.holder)]
-
-    async def _attempt(self) -> bool:
-        try:
-            async with asyncio.timeout(self._terms.renew_deadline):
-                return await self._take_all()
-        except TimeoutError:
-            self._complaints.log("take the Lease", ApiError(0, "", "timed out"))
-        except ApiError as error:
-            if not error.transient and error.status != 401:
-                raise PumiceError(
-                    f"Leader election needs the namespace {self._terms.namespace}, and permission to get, "
-                    f"watch, create and patch leases in it: {error}. Choose another with "
-                    "--leader-elect-resource-namespace, or run one replica with --leader-elect=false."
-                ) from None
-            self._complaints.log("take the Lease", error)
-        return False
 
     async def _take_all(self) -> bool:
         """All or none: a candidate that sat on one Lease would keep its component from running anywhere."""
