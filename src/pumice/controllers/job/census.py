@@ -19,7 +19,7 @@ class TaskCensus:
         roster.seen_leaving -= stored.created | stored.doomed
         roster.seen_succeeding -= stored.succeeded | stored.doomed
         self.roster, self.stored, present = roster, stored, roster.present
-        self.wanted = wanted = Indexes.between(0, min(max(replicas, 0), MOST_PODS))
+        self.wanted = wanted = Indexes.between(0, replicas)
         roster.seen_leaving &= wanted
         self.doomed = (stored.doomed | roster.out_of_sync | (present - wanted)) & present
         self.leaving = self.doomed | roster.phase(TERMINATING)
