@@ -43,7 +43,7 @@ class _Restriction(Struct, frozen=True):
     resources: tuple[str, ...] = ()
 
 
-_FORMATS = {
+_FORMATS: dict[str, type[Struct]] = {
     keys.RESERVATION_AFFINITY: _Affinity,
     keys.EXACT_MATCH_RESERVATION: _ExactMatch,
     keys.RESERVATION_RESTRICTED: _Restriction,
