@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint clean
+.PHONY: demo test chaos lint manifests clean
 
 demo: .venv/.run
 	$(BIN)/pumice demo
@@ -10,11 +10,17 @@ demo: .venv/.run
 test: lint
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
+chaos: .venv/.dev
+	$(BIN)/python -m tests.chaos $(CHAOS)
+
 lint: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+manifests: .venv/.dev
+	$(BIN)/python deploy/render.py
 
 clean:
 	rm -rf .venv .mypy_cache .ruff_cache .pytest_cache .hypothesis .import_linter_cache dist
