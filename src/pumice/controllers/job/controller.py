@@ -74,6 +74,9 @@ class JobController:
         commands = [command for command in self._commands[key].values() if not command.terminating]
         if not job:
             return _dismiss(commands[0]) if commands else []
+        if stale := next((command for command in commands if command.created < job.created), None):
+            message = f"Ignored, because it is older than Job {job.name}"
+            return [Delete(stale), Record(stale, "CommandIgnored", message, warning=True)]
         if job.terminating:
             return []
         try:
