@@ -86,8 +86,8 @@ class ControlPlane:
         """Kill etcd or the API server. After the block it serves again, with `flags` added."""
         with self.processes.killed(program, *flags, env=_environment()):
             yield
-        self._wait_for("/readyz")
-        self._wait_for("/api/v1/namespaces/default")
+        self._wait_for("/readyz", program)
+        self._wait_for("/api/v1/namespaces/default", program)
 
     def connect(self) -> HTTPSConnection:
         """A connection that trusts the API server. Send `token` as the bearer token."""
@@ -169,10 +169,10 @@ class ControlPlane:
     def _start(self, program: Path, *flags: str) -> None:
         self.processes.start(program, *flags, env=_environment())
 
-    def _wait_for(self, path: str) -> None:
+    def _wait_for(self, path: str, program: Path | None = None) -> None:
         deadline = time.monotonic() + _START_TIMEOUT
         while time.monotonic() < deadline:
-            self.processes.check()
+            self.processes.check(program)
             with suppress(OSError, HTTPException), closing(self.connect()) as connection:
                 connection.request("GET", path, headers={"Authorization": f"Bearer {self.token}"})
                 if connection.getresponse().status == 200:

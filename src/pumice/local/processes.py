@@ -54,7 +54,7 @@ class Processes:
     @contextmanager
     def killed(self, program: Path, *arguments: str, env: Mapping[str, str] | None = None) -> Iterator[None]:
         """Kill a program, and start it again after the block, with these arguments added."""
-        child, log = next(each for each in self._children if each[1].name.startswith(f"{program.name}."))
+        child, log = next(each for each in self._children if _is_of(each[1], program))
         child.kill()
         child.wait()
         try:
@@ -68,10 +68,10 @@ class Processes:
     def pids(self) -> list[int]:
         return [self._reaper.pid, *(child.pid for child, _ in self._children)]
 
-    def check(self) -> None:
-        """Raise, with its last words, if any of them has stopped."""
+    def check(self, only: Path | None = None) -> None:
+        """Raise, with its last words, if any of them has stopped, or `only` that program."""
         for child, log in self._children:
-            if (code := child.poll()) is not None:
+            if (not only or _is_of(log, only)) and (code := child.poll()) is not None:
                 tail = "\n".join(log.read_text(errors="replace").strip().splitlines()[-3:])
                 name = log.name.partition(".")[0]
                 raise PumiceError(f"{name} stopped with exit code {code}. Its log ends:\n{tail}")
@@ -85,6 +85,10 @@ class Processes:
         self._reaper.kill()
         self._reaper.communicate()
         shutil.rmtree(self.folder, ignore_errors=True)
+
+
+def _is_of(log: Path, program: Path) -> bool:
+    return log.name.startswith(f"{program.name}.")
 
 
 def free_ports(count: int) -> list[int]:
