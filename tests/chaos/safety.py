@@ -157,7 +157,7 @@ class Actions(Check):
 
     def _job(self, old, new):
         before, after = read_ledger(old), read_ledger(new)
-        if old.spec != new.spec:
+        if old.spec != new.spec and not self.link.landing:
             self._scaled[new.uid] = self.server.now
         for task, ledger in after.tasks.items():
             for index in ledger.doomed:
