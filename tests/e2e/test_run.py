@@ -79,7 +79,8 @@ def test_a_role_that_may_list_but_not_watch_is_told_so(plane):
     plane.kubectl("create", "clusterrole", "lister", "--verb=get,list", "--resource=*.*")
     plane.kubectl("create", "clusterrolebinding", "lister", "--clusterrole=lister", "--user=lister")
     lister = plane.control.write_kubeconfig("other", {"token": plane.control.token, "as": "lister"})
-    done = plane.pumice("run", ANY_PORT, "--leader-elect=false", f"--kubeconfig={lister}")
+    flags = "--components=scheduler", "--leader-elect=false", f"--kubeconfig={lister}"
+    done = plane.pumice("run", ANY_PORT, *flags)
     assert "needs permission to watch" in refusal(done)
 
 
