@@ -223,14 +223,14 @@ def test_a_volcano_that_elects_and_pumice_keep_each_other_out(site):
         return {lease["spec"].get("holderIdentity") for lease in plane.list("leases", namespace=NAMESPACE)}
 
     def writers(job):
-        """Who wrote a new Job's status, and who its PodGroup's."""
+        """Who wrote a new Job's status, or its PodGroup."""
         site.submit(job, task(), queue="default", minAvailable=1, schedulerName="volcano")
         site.expect(job, "Running", patience=60)
         time.sleep(4)  # Two rounds of either's election.
         found = plane.get("vcjob", job)
         group = plane.get("podgroup", f"{job}-{found['metadata']['uid']}")
-        fields = (*found["metadata"]["managedFields"], *group["metadata"]["managedFields"])
-        return {each["manager"] for each in fields if each.get("subresource") == "status"}
+        status = [each for each in found["metadata"]["managedFields"] if each.get("subresource")]
+        return {each["manager"] for each in (*status, *group["metadata"]["managedFields"])}
 
     volcanos = {"vc-controller-manager", "vc-scheduler"}
     volcano.start()
