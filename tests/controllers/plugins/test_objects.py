@@ -136,9 +136,7 @@ def test_a_real_api_server_takes_a_job_with_every_plugin_from_start_to_end(plane
 
     plane.patch("vcjob", "train", scaled(plane.get("vcjob", "train")["spec"], 3))
     eventually(lambda: running() == 4)
-    after = files(plane.get("secret", "train-ssh"))
-    assert "Host train-worker-2\n" in after["config"]
-    assert after | {"config": ""} == before | {"config": ""}
+    assert files(plane.get("secret", "train-ssh")) == before
     assert plane.get("configmap", "train-svc")["data"]["VC_WORKER_NUM"] == "3"
 
     plane.patch("pod", "train-master-0", {"status": {"phase": "Succeeded"}}, subresource="status")
