@@ -87,7 +87,9 @@ class Election:
     def report(self) -> None:
         """Log why the last attempt failed, or raise it if trying again cannot help."""
         error, self._failure = self._failure, None
-        if error and (error.transient or error.status == 401):
+        # An API server that has just restarted answers 403 until it has read the roles.
+        passing = (401, 403) if any(lock.holder for lock in self._locks) else (401,)
+        if error and (error.transient or error.status in passing):
             self._complaints.log("take the Lease", error)
         elif error:
             raise PumiceError(

@@ -56,7 +56,7 @@ class Mirror(Inbox):
                 # Its CRD was removed meanwhile, and its objects with it.
                 if error.status == 404:
                     return Listed(kind, [], self._versions[kind])
-                if not error.transient and error.status not in (401, 410):
+                if not error.transient and error.status not in (401, 403, 410):
                     raise
                 self._complaints.log("catch up", error)
                 failures += 1
