@@ -1,6 +1,10 @@
 """What the campaign has caught, each told with no more than it takes."""
 
+from pumice.api.effects import Bind
+from pumice.simulator.faults import Faults
 from tests.chaos.trouble import command
+from tests.support import cards
+from tests.support.cluster import Cluster
 from tests.support.extender import Extender
 
 SCORES = {"prioritize": {"nodeScore": {}}}
@@ -27,3 +31,20 @@ def test_a_command_for_a_deleted_job_spares_the_next_job_of_that_name(cluster):
     cluster.start()
     cluster.advance("5s")
     assert (new.phase, order.exists, order.reasons) == ("Running", False, ["CommandIgnored"])
+
+
+def test_a_dead_leaders_bind_to_a_card_that_has_been_given_away_is_taken_back():
+    def play(faults):
+        cluster = Cluster(cards.config(VGPUEnable="true"), faults)
+        cluster.apply(cards.vgpu_node("node", cards=1))
+        cluster.add_priority_class("high", 100)
+        late = cluster.submit("late", extra=cards.vgpu(memory=1000))
+        cluster.advance(0.5)
+        urgent = cluster.add_gang("urgent", extra=cards.vgpu(memory=1000), priority_class="high")
+        cluster.advance("1m")
+        return cluster, late, urgent
+
+    bind = 1 + [type(write.effect) for write in play(Faults())[0].writes].index(Bind)
+    cluster, late, urgent = play(Faults(crash_before_write=bind, orphaned_writes=1))
+    assert (late.running, urgent.running) == (0, 1)
+    assert any("GPU card that was taken" in getattr(w.effect, "message", "") for w in cluster.writes)

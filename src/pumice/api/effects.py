@@ -32,6 +32,7 @@ class Ground(StrEnum):
     GANGRECLAIM = auto()
     BACKFILL = auto()
     GANG_RELEASE = auto()
+    LATE_BIND = auto()
     JOB_POLICY = auto()
     JOB_END = auto()
     JOB_SCALE_DOWN = auto()

@@ -22,6 +22,7 @@ from pumice.api.storage import (
 )
 from pumice.api.topology import HyperNode
 from pumice.runtime.store import Change
+from pumice.scheduler.late_binds import take_back
 from pumice.scheduler.reasons import Reason
 from pumice.scheduler.state.gangs import Gang, total_request
 from pumice.scheduler.state.rooms import StandIn, StandInGroup
@@ -150,9 +151,13 @@ class Intake:
             task.shape, task.gang, task.role = shape, gang, role
         if task.status is Status.ABSENT:
             task.sub_group = gang.sub_groups.key_for(pod.labels) if gang else None
-        task.pod = pod
-        if (task.status, task.node) != (status, node) or (task.seat and state.cards.misbooked(task)):
+        earlier, task.pod = task.pod, pod
+        misbooked = task.seat and state.cards.misbooked(task)
+        if (task.status, task.node) != (status, node) or misbooked:
+            unexpected = task.status not in STARTED or task.node != node or misbooked
             self._move(task, status, node, ended=status is Status.SUCCEEDED)
+            if task.seat and unexpected and not earlier.spec.node_name and state.cards.overbooked(task):
+                state.errands.start(take_back(task, state))
 
     def _position(self, pod: Pod, shape: Shape, gang: Gang | None, task: Task | None) -> tuple[Status, int]:
         if pod.finished:

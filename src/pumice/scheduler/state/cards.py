@@ -104,6 +104,14 @@ class Cards:
         within = (self._used[:, seat.row, columns] <= self._size[:, seat.row, columns]).all()
         return 0 < len(columns) == len(seat.shares) and bool(within)
 
+    def overbooked(self, task: Task) -> bool:
+        """Whether a healthy card of the task's is asked for more than it has."""
+        if not (seat := self._seats.get(task)):
+            return False
+        columns = [column for column, _ in self._columns(seat)]
+        size = self._size[:, seat.row, columns]
+        return bool(((self._used[:, seat.row, columns] > size) & (size > 0)).any())
+
     def admitted(self, ask: Ask) -> Mask:
         """The usable cards that the pod's annotations allow."""
         self._grow()
