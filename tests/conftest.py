@@ -2,6 +2,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from pumice.local.control_plane import ControlPlane
+from tests.support.account import AUDIT, OWNER_CHECKS
 from tests.support.cluster import Cluster
 from tests.support.plane import Plane
 
@@ -19,13 +20,14 @@ def cluster():
 
 @pytest.fixture(scope="session")
 def _shared_plane():
-    with ControlPlane() as control:
+    with ControlPlane(apiserver_flags=AUDIT) as control:
         yield Plane(control)
 
 
 @pytest.fixture(scope="module")
 def _shared_managed_plane():
-    with ControlPlane(controller_manager=True) as control:
+    # Only here: the check of owners refuses for up to 30 s after a CRD is added, and these CRDs stay put.
+    with ControlPlane(controller_manager=True, apiserver_flags=AUDIT + OWNER_CHECKS) as control:
         plane = Plane(control)
         plane.use_crds("pumice")
         control.start_controller_manager()

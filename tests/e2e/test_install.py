@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from pumice import crds
-from pumice.crds.definition import Definition
+from pumice.crds.definition import RELEASE, Definition
 from pumice.crds.schema import checked, count, record
 from tests.support.plane import PUMICE, Refused, eventually
 
@@ -96,6 +96,23 @@ def test_an_older_release_applied_with_kubectl_is_upgraded_and_keeps_its_objects
             "priorityClassName"
         ]
     )
+
+
+def test_what_a_newer_release_installed_is_not_downgraded(plane):
+    plane.use_crds("pumice")
+    newer = manifest(QUEUES)
+    newer["metadata"]["annotations"][RELEASE] = "100.0.0"
+    schema_of(newer)["properties"]["spec"]["properties"]["novelty"] = {"type": "string"}
+    plane.apply(newer)
+    policy = plane.patch("validatingadmissionpolicy", "pumice-queues", {"spec": {"failurePolicy": "Ignore"}})
+
+    said = outcomes(plane.pumice("install"))
+
+    kept = [QUEUES, *(each.name for each in crds.POLICIES if each.crd == QUEUES)]
+    left_alone = dict.fromkeys(kept, "left alone: a newer Pumice installed it")
+    assert said == dict.fromkeys(NAMES, "unchanged") | left_alone
+    assert schema_of(plane.get("crd", QUEUES)) == schema_of(newer)
+    assert plane.get("validatingadmissionpolicy", "pumice-queues")["spec"] == policy["spec"]
 
 
 def test_a_crd_that_another_installer_took_over_is_left_alone(plane):

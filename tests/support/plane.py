@@ -9,6 +9,8 @@
 
 Kinds are named as for kubectl: "pod", "pods", "vcjob", "jobs.batch.volcano.sh". Objects are dicts, and
 land in the test's own `plane.namespace` unless they say otherwise.
+
+The test is an administrator. `pumice run` is `plane.account`, the ServiceAccount of deploy/pumice.yaml.
 """
 
 import itertools
@@ -30,6 +32,7 @@ from pumice.crds import POLICIES
 from pumice.crds.queue_rules import ALLOW_DELETION
 from pumice.local.nodes import simulated_node
 from pumice.local.processes import free_ports
+from tests.support.account import Account
 
 PUMICE = Path(sys.executable).with_name("pumice")
 _DISCOVERY = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
@@ -93,6 +96,7 @@ class Plane:
     def __init__(self, control):
         self.control = control
         self.kubeconfig = control.kubeconfig
+        self.account = Account(self)
         self.namespace = "default"
         self._kinds = {}
         self._crds = ("none", set())
@@ -203,12 +207,13 @@ class Plane:
 
     def pumice(self, *arguments, check=False, env=None):
         """Run the installed command to its end, with KUBECONFIG set. Returns the CompletedProcess."""
-        done = self._run([PUMICE, *arguments], None, env)
+        done = self._run([PUMICE, *arguments], None, self.account.environment(arguments, env))
         assert not (check and done.returncode), done.stderr
         return done
 
     def start(self, program, *arguments, env=None):
         """Start a program that is killed when the test ends. Its log is shown if the test fails."""
+        env = self.account.environment(arguments, env)
         started = self.control.processes.start(program, *map(str, arguments), env=self._env(env))
         self._running.append(Running(*started))
         return self._running[-1]
@@ -232,8 +237,9 @@ class Plane:
         self._kubelet.close()
 
     def clean_up(self):
-        """Stop what the test started and delete what it made."""
+        """Stop what the test started and delete what it made. Fail if Pumice lacked a permission."""
         self.stop_kubelet()
+        logs = "\n".join(running.log for running in self._running)
         while self._running:
             running = self._running.pop()
             running.stop(signal.SIGKILL)
@@ -247,6 +253,9 @@ class Plane:
                     self.delete(kind, name, grace=0, **where)
                     if meta.get("finalizers"):
                         self.patch(kind, name, {"metadata": {"finalizers": None}}, **where)
+        denials = self.account.denials(logs)
+        self.account.revoke()
+        assert not denials, "add it to pumice/api/permissions.py, then run `make manifests`"
 
     def _run(self, command, stdin, env=None):
         how = {"capture_output": True, "text": True, "timeout": 120, "cwd": self.control.folder}

@@ -146,6 +146,6 @@ PERMISSIONS: tuple[Permission, ...] = (
     ),
     # Kubernetes cannot restrict a create by name.
     _lease(BOTH, "create"),
-    _lease(SCHEDULER, "get list watch update patch", "volcano"),
-    _lease(CONTROLLERS, "get list watch update patch", "vc-controller-manager"),
+    _lease(SCHEDULER, "get watch patch", "volcano"),
+    _lease(CONTROLLERS, "get watch patch", "vc-controller-manager"),
 )

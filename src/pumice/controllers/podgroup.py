@@ -150,10 +150,12 @@ def _create_group(pod: Pod, owner: Workload | None) -> list[Effect]:
             spec["networkTopology"]["highestTierName"] = name[:253]
     from_owner = owner.annotations.items() if owner else ()
     cap = owner.labels.get(keys.MAX_COOLDOWN_TIMES) if owner else None
+    owners = [as_json(each) for each in pod.metadata.owner_references] if pod.controller else [pod.as_owner()]
     metadata = {
         "name": _group_name(pod),
         "namespace": pod.namespace,
-        "ownerReferences": as_json(pod.metadata.owner_references) if pod.controller else [pod.as_owner()],
+        # To block an owner's deletion can take a permission on that owner, which may be of any kind.
+        "ownerReferences": [each | {"blockOwnerDeletion": False} for each in owners],
         "labels": inherited_labels(pod) | ({keys.MAX_COOLDOWN_TIMES: cap} if cap else {}),
         "annotations": {key: value for key, value in from_owner if key.startswith("volcano.sh/")}
         | inherited_annotations(pod),

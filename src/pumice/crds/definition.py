@@ -1,7 +1,9 @@
 """What a CRD says about its kind, and the manifest that says it."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from importlib.metadata import version as installed_version
 from typing import Any, Literal
 
 import msgspec
@@ -11,6 +13,8 @@ from pumice.crds.schema import Schema, record, string
 # The mark of ownership is the schema's title. Another installer that replaces the schema removes the
 # mark with it, whereas a label would stay behind and claim their CRD for Pumice.
 _TITLE = "Pumice"
+RELEASE = "pumice.dev/release"
+_THIS_RELEASE = installed_version("pumice")
 
 _OBJECT_FIELDS = {
     "apiVersion": string("The API group and version of this object."),
@@ -49,7 +53,7 @@ class Definition:
         manifest = {
             "apiVersion": "apiextensions.k8s.io/v1",
             "kind": "CustomResourceDefinition",
-            "metadata": {"name": f"{self.plural}.{self.group}"},
+            "metadata": {"name": f"{self.plural}.{self.group}", "annotations": {RELEASE: _THIS_RELEASE}},
             "spec": {
                 "group": self.group,
                 "names": self._names(),
@@ -86,3 +90,14 @@ def is_ours(crd: Mapping[str, Any]) -> bool:
     """Whether a CRD came from some release of Pumice, whichever tool applied it."""
     schemas = (version["schema"]["openAPIV3Schema"] for version in crd["spec"]["versions"])
     return all(schema.get("title") == _TITLE for schema in schemas)
+
+
+def is_newer(crd: Mapping[str, Any]) -> bool:
+    """Whether it came from a later release of Pumice, whose fields this one's schema would prune."""
+    release = (crd["metadata"].get("annotations") or {}).get(RELEASE, "")
+    return is_ours(crd) and _numbers(release) > _numbers(_THIS_RELEASE)
+
+
+def _numbers(release: str) -> list[int]:
+    found = re.match(r"([0-9]{1,9})\.([0-9]{1,9})\.([0-9]{1,9})", release)
+    return [int(number) for number in found.groups()] if found else []

@@ -7,6 +7,7 @@ from enum import StrEnum
 from pumice import crds
 from pumice.api.errors import PumiceError
 from pumice.api.meta import Api, Json
+from pumice.crds.definition import is_newer
 from pumice.crds.policy import BINDING, POLICY, Policy
 from pumice.kube.client import Client, path_of, typed
 from pumice.kube.errors import ApiError
@@ -21,6 +22,7 @@ class Outcome(StrEnum):
     UPGRADED = "upgraded"
     UNCHANGED = "unchanged"
     LEFT_ALONE = "left alone: something else installed it"
+    NEWER = "left alone: a newer Pumice installed it"
     NOT_OURS = "not installed: its CRD is not Pumice's"
     UNSUPPORTED = "not installed: it needs Kubernetes 1.30"
 
@@ -57,6 +59,8 @@ async def _get(client: Client, api: Api, name: str) -> Json | None:
 
 async def _apply_policy(client: Client, policy: Policy) -> Outcome:
     crd = await client.get(_CRD, policy.crd)
+    if is_newer(crd):
+        return Outcome.NEWER
     found = {api: await _get(client, api, policy.name) for api in (POLICY, BINDING)}
     if not crds.is_ours(crd):
         for api in (BINDING, POLICY):
@@ -108,6 +112,10 @@ async def _find(client: Client, manifest: Json) -> Json | None:
     if "deletionTimestamp" in found["metadata"]:
         raise PumiceError(f"The CRD {name} is being deleted. Install again once it is gone.")
     served = [each["name"] for each in found["spec"]["versions"] if each["served"]]
+    if version not in served and is_newer(found):
+        raise PumiceError(
+            f"A newer Pumice installed the CRD {name}, and it no longer serves {version}. Use that release."
+        )
     if version not in served and not crds.is_ours(found):
         raise PumiceError(
             f"Something else installed the CRD {name}, and it does not serve {version}, which Pumice needs. "
@@ -122,6 +130,8 @@ async def _apply(client: Client, manifest: Json, found: Json | None) -> Outcome:
         return Outcome.CREATED
     if not crds.is_ours(found):
         return Outcome.LEFT_ALONE
+    if is_newer(found):
+        return Outcome.NEWER
     applied = await client.apply(_CRD, manifest)
     return Outcome.UNCHANGED if applied["spec"] == found["spec"] else Outcome.UPGRADED
 

@@ -5,6 +5,7 @@ import fcntl
 import os
 import shutil
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from pumice.api.errors import PumiceError
 
 KUBERNETES_VERSION = "1.34"
 _PACKAGES = (f"kubernetes-server {KUBERNETES_VERSION}.*", f"kubernetes-client {KUBERNETES_VERSION}.*", "etcd")
+_HELM_VERSION = "4.2"
 _ALTERNATIVE = "set KUBEBUILDER_ASSETS to a folder that holds etcd, kube-apiserver and kubectl"
 
 
@@ -61,7 +63,20 @@ def find_binaries() -> Binaries:
     """Return the programs, downloading them the first time. Call it outside an event loop."""
     if assets := os.environ.get("KUBEBUILDER_ASSETS"):
         return Binaries(Path(assets).expanduser().absolute())
-    prefix = cache_folder() / f"kubernetes-{KUBERNETES_VERSION}"
+    what = f"Kubernetes {KUBERNETES_VERSION} and etcd"
+    return Binaries(_cached(f"kubernetes-{KUBERNETES_VERSION}", what, _PACKAGES, _ALTERNATIVE))
+
+
+def find_helm() -> Path:
+    """Helm, for checking the chart. `HELM` names one, so that nothing is downloaded."""
+    if helm := os.environ.get("HELM"):
+        return Path(helm)
+    packages = [f"kubernetes-helm {_HELM_VERSION}.*"]
+    return _cached(f"helm-{_HELM_VERSION}", "Helm", packages, "set HELM to the program's path") / "helm"
+
+
+def _cached(name: str, what: str, packages: Sequence[str], alternative: str) -> Path:
+    prefix = cache_folder() / name
     complete = prefix / ".complete"
     try:
         prefix.parent.mkdir(parents=True, exist_ok=True)
@@ -69,27 +84,27 @@ def find_binaries() -> Binaries:
             fcntl.flock(lock, fcntl.LOCK_EX)  # whoever comes second waits, then finds the work done
             if not complete.exists():
                 shutil.rmtree(prefix, ignore_errors=True)  # what an interrupted install left
-                asyncio.run(_install(prefix))
+                asyncio.run(_install(prefix, what, packages, alternative))
                 complete.touch()
     except OSError as error:
         raise PumiceError(
             f"Cannot use the cache folder {prefix.parent}: {error.strerror}. XDG_CACHE_HOME chooses another."
         ) from error
-    return Binaries(prefix / "bin")
+    return prefix / "bin"
 
 
-async def _install(prefix: Path) -> None:
+async def _install(prefix: Path, what: str, packages: Sequence[str], alternative: str) -> None:
     try:
         import rattler
     except ImportError as error:
         raise PumiceError(
-            f"Downloading Kubernetes needs py-rattler. Run pip install 'pumice[local]', or {_ALTERNATIVE}."
+            f"Downloading {what} needs py-rattler. Run pip install 'pumice[local]', or {alternative}."
         ) from error
-    print(f"Downloading Kubernetes {KUBERNETES_VERSION} and etcd from conda-forge, once.", file=sys.stderr)
+    print(f"Downloading {what} from conda-forge, once.", file=sys.stderr)
     try:
         records = await rattler.solve(
             ["conda-forge"],
-            _PACKAGES,
+            packages,
             gateway=rattler.Gateway(cache_dir=prefix.parent / "repodata"),
             virtual_packages=rattler.VirtualPackage.detect(),
         )
@@ -97,5 +112,5 @@ async def _install(prefix: Path) -> None:
     except Exception as error:  # rattler's errors share no base class
         cause = " ".join(str(error).split())
         raise PumiceError(
-            f"Could not get Kubernetes from conda-forge: {cause}. Check the network, or {_ALTERNATIVE}."
+            f"Could not get {what} from conda-forge: {cause}. Check the network, or {alternative}."
         ) from error

@@ -1,0 +1,84 @@
+"""Rewrites the files that follow from `pumice.api.permissions` and from the chart: `make manifests`."""
+
+import re
+import subprocess
+from collections import defaultdict
+from pathlib import Path
+
+import yaml
+
+from pumice import crds
+from pumice.api.permissions import PERMISSIONS
+from pumice.crds.policy import BINDING, POLICY
+from pumice.local.binaries import find_helm
+
+DEPLOY = Path(__file__).parent
+CHART = DEPLOY / "helm" / "pumice"
+PLAIN = DEPLOY / "pumice.yaml"
+RULES = CHART / "files" / "rules.yaml"
+GUIDE = DEPLOY.parent / "docs" / "deploy.md"
+
+_WRITTEN = "# Written by `make manifests`, from {}.\n"
+_VERBS = ("get", "list", "watch", "create", "update", "patch", "delete")
+_TABLE = re.compile(r"^\| For \| Component \|.*\n(?:\|.*\n)*", re.MULTILINE)
+
+
+def rules():
+    def rule(group, resources, verbs, names=()):
+        named = {"resourceNames": list(names)} if names else {}
+        verbs = sorted(verbs, key=_VERBS.index)
+        return {"apiGroups": [group], "resources": resources, **named, "verbs": verbs}
+
+    verbs_on = defaultdict(set)
+    for each in PERMISSIONS:
+        verbs_on[each.group, each.resource, each.names, each.scope] |= {*each.verbs}
+    alike = defaultdict(list)
+    for (group, resource, names, scope), verbs in sorted(verbs_on.items()):
+        section = "leases" if scope == "namespace" else "secrets" if resource == "secrets" else "cluster"
+        alike[section, group, frozenset(verbs), names].append(resource)
+    sections = defaultdict(list)
+    for (section, group, verbs, names), resources in alike.items():
+        sections[section].append(rule(group, resources, verbs, names))
+
+    # Unlike a POST, a server-side apply that creates is authorized by name.
+    applying = ["get", "create", "patch"]
+    definitions = [crd["metadata"]["name"] for crd in crds.manifests()]
+    policies = [policy.name for policy in crds.POLICIES]
+    sections["installer"] = [
+        rule("apiextensions.k8s.io", ["customresourcedefinitions"], applying, definitions),
+        rule(
+            "admissionregistration.k8s.io", [POLICY.plural, BINDING.plural], [*applying, "delete"], policies
+        ),
+    ]
+    text = yaml.safe_dump(dict(sections), sort_keys=False, default_flow_style=None, width=110)
+    return _WRITTEN.format("src/pumice/api/permissions.py") + text
+
+
+def plain():
+    how = ("--namespace=volcano-system", "--set=crds.install=false", "--kube-version=1.34.0")
+    rendered = subprocess.check_output([find_helm(), "template", "pumice", CHART, *how], text=True)
+    return _WRITTEN.format("the chart. docs/deploy.md says how to use it") + re.sub(r"\n+", "\n", rendered)
+
+
+def guide():
+    resources = defaultdict(list)
+    for each in PERMISSIONS:
+        plural, slash, subresource = each.resource.partition("/")
+        # Only where the plural alone would be ambiguous.
+        shared = any(other.resource == plural and other.group != each.group for other in PERMISSIONS)
+        name = f"{plural}.{each.group}".rstrip(".") if shared else plural
+        named = "".join(f" named `{one}`" for one in each.names)
+        component = "both" if len(each.components) > 1 else each.components[0]
+        resources[each.why, component, ", ".join(each.verbs)].append(f"`{name}{slash}{subresource}`{named}")
+    rows = [("For", "Component", "Verbs", "Resources")]
+    rows += [(*key, ", ".join(names)) for key, names in resources.items()]
+    lines = [f"| {' | '.join(row)} |\n" for row in rows]
+    return _TABLE.sub("".join([lines[0], "|---|---|---|---|\n", *lines[1:]]), GUIDE.read_text())
+
+
+# In this order, since the chart reads the rules.
+FILES = {RULES: rules, PLAIN: plain, GUIDE: guide}
+
+if __name__ == "__main__":
+    for path, render in FILES.items():
+        path.write_text(render())
