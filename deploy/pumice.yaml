@@ -1,4 +1,5 @@
-# Written by `make manifests`, from the chart. docs/deploy.md says how to use it.
+# Written by `make manifests`, from the chart.
+# First run `pumice install`, for the CRDs and admission policies. See docs/deploy.md.
 ---
 # Source: pumice/templates/deployment.yaml
 apiVersion: policy/v1
@@ -166,7 +167,7 @@ rules:
     verbs: ["patch"]
   - apiGroups: [""]
     resources: ["secrets"]
-    verbs: ["get","create","patch","delete"]
+    verbs: ["get","create","delete"]
 ---
 # Source: pumice/templates/rbac.yaml
 apiVersion: rbac.authorization.k8s.io/v1

@@ -57,7 +57,8 @@ def rules():
 def plain():
     how = ("--namespace=volcano-system", "--set=crds.install=false", "--kube-version=1.34.0")
     rendered = subprocess.check_output([find_helm(), "template", "pumice", CHART, *how], text=True)
-    return _WRITTEN.format("the chart. docs/deploy.md says how to use it") + re.sub(r"\n+", "\n", rendered)
+    first = "# First run `pumice install`, for the CRDs and admission policies. See docs/deploy.md.\n"
+    return _WRITTEN.format("the chart") + first + re.sub(r"\n+", "\n", rendered)
 
 
 def guide():

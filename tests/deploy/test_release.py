@@ -1,5 +1,6 @@
 """Helm on the real API server. No kubelet runs containers here, so the tests run their command lines."""
 
+import json
 import re
 from datetime import UTC, datetime
 
@@ -8,10 +9,11 @@ import yaml
 
 from deploy.render import CHART
 from pumice import crds
+from pumice.api import keys
 from pumice.local.binaries import find_helm
 from pumice.local.processes import free_ports
 from tests.support import manifests
-from tests.support.account import MANIFEST, token_of
+from tests.support.account import MANIFEST, NAME, NAMESPACE, token_of
 from tests.support.plane import PUMICE, eventually, http_get
 
 DESCHEDULER = "apiVersion: descheduler/v1alpha2\nkind: DeschedulerConfiguration\n"
@@ -94,6 +96,29 @@ def release(plane, tmp_path):
     return Release(plane, tmp_path)
 
 
+def policies(plane):
+    return {binding["spec"]["policyName"] for binding in plane.list("validatingadmissionpolicybindings")}
+
+
+def assert_policies_admit_only(plane, namespace, account):
+    """Another account may write pods and PodGroups too, so only the policies tell the two apart."""
+    assert policies(plane) == {policy.name for policy in crds.POLICIES}
+    home = plane.new_namespace()
+    plane.kubectl("create", "role", "tenant", "--verb=create", "--resource=pods,podgroups", "-n", home)
+    plane.kubectl("create", "rolebinding", "tenant", "--role=tenant", "--user=tenant", "-n", home)
+    pod = manifests.pod("lent", namespace=home, node="somewhere")
+    pod["metadata"]["annotations"][keys.BACKFILLED] = "true"
+    group = manifests.pod_group("admitted", 1, namespace=home) | {"status": {"phase": "Inqueue"}}
+
+    def create(obj, user, check):
+        how = ("--filename=-", "--dry-run=server", "--validate=false", f"--as={user}", "-n", home)
+        return plane.kubectl("create", *how, stdin=json.dumps(obj), check=check)
+
+    for obj, policy in ((pod, "pumice-pod-records"), (group, "pumice-podgroup-status")):
+        eventually(lambda obj=obj, policy=policy: policy in create(obj, "tenant", check=False))
+        create(obj, f"system:serviceaccount:{namespace}:{account}", check=True)
+
+
 def test_a_release_installs_schedules_and_upgrades_and_its_removal_keeps_every_job(plane, release):
     plane.use_crds("none")
     assert set(release.apply("install").values()) == {"created"}
@@ -102,8 +127,8 @@ def test_a_release_installs_schedules_and_upgrades_and_its_removal_keeps_every_j
     leader, standby = release.start_replica(), release.start_replica()
     plane.add_nodes(1, gpu=8)
     tenant = plane.new_namespace()
-    job = manifests.job("training", pods=2, gpu=4)
-    plane.create(job | {"metadata": {"name": "training", "namespace": tenant}})
+    tasks = [manifests.task("worker", 2, gpu=4)]
+    plane.create(manifests.job("training", tasks, namespace=tenant))
 
     def bound():
         return {
@@ -114,13 +139,17 @@ def test_a_release_installs_schedules_and_upgrades_and_its_removal_keeps_every_j
 
     eventually(lambda: len(bound()) == 2)
     pods = bound()
+    assert_policies_admit_only(plane, plane.namespace, release.name)
 
+    # As after a roll-back to Volcano.
+    plane.kubectl("scale", "deployment", release.name, "--replicas=0")
     values = {"scheduler": {"preset": "gpu-cluster"}, "descheduler": {"conf": DESCHEDULER}}
     assert set(release.apply("upgrade", **values).values()) == {"unchanged"}
+    assert plane.get("deployment", release.name)["spec"]["replicas"] == 2
     successor = release.start_replica()
     assert standby.stop() == leader.stop() == 0
     plane.add_nodes(1, gpu=8)
-    plane.create(job | {"metadata": {"name": "tuning", "namespace": tenant}})
+    plane.create(manifests.job("tuning", tasks, namespace=tenant))
     eventually(lambda: len(bound()) == 4)
     assert successor.stop() == 0
     assert not re.search("forbidden|Traceback", leader.log + standby.log + successor.log)
@@ -128,7 +157,8 @@ def test_a_release_installs_schedules_and_upgrades_and_its_removal_keeps_every_j
     release.uninstall()
     assert not plane.list("deployments")
     assert len(plane.list("crd")) == len(crds.DEFINITIONS)
-    assert len(plane.list("vcjobs", namespace=tenant)) == 2
+    assert policies(plane) == {policy.name for policy in crds.POLICIES}
+    assert len(plane.list("jobs.batch.volcano.sh", namespace=tenant)) == 2
     assert pods < bound()
 
 
@@ -140,14 +170,17 @@ def test_a_release_leaves_volcanos_crds_as_they_are(plane, release):
     release.uninstall()
 
     assert said["jobs.batch.volcano.sh"] == "left alone: something else installed it"
-    assert [plane.get("crd", crd["metadata"]["name"]) for crd in theirs] == theirs
+    assert plane.list("crd") == theirs
+    assert not policies(plane)
 
 
 def test_the_plain_manifest_is_accepted_and_its_account_is_confined(plane):
+    plane.use_crds("pumice")  # `pumice install`, as in docs/deploy.md
     account = f"--kubeconfig={plane.account.kubeconfig}"
     how = ("--server-side", "--force-conflicts", "--dry-run=server", "--validate=strict")
     plane.kubectl("apply", *how, "--namespace=volcano-system", f"--filename={MANIFEST}")
 
+    assert_policies_admit_only(plane, NAMESPACE, NAME)
     assert plane.kubectl("get", "nodes", account, "--output=name") == ""
     assert "Forbidden" in plane.kubectl("get", "secrets", account, check=False)
     (denial,) = eventually(plane.account.denials)

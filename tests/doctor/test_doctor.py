@@ -162,7 +162,7 @@ def test_permissions_are_those_of_the_deployment_and_what_cannot_be_read_is_a_fi
 
     done = plane.pumice("doctor")
     assert done.returncode == 0, done.stdout + done.stderr
-    assert f"{plane.namespace}/own may not get, create, patch, delete secrets" in done.stdout
+    assert f"{plane.namespace}/own may not get, create, delete secrets" in done.stdout
     assert done.stdout.endswith("Blockers: 0. Unchecked: 0. Warnings: 1.\n")
 
     found = doctor(plane, f"--service-account={plane.namespace}/typo", status=1)

@@ -16,7 +16,7 @@ _RBAC = "rbac.authorization.k8s.io"
 _DENIED = re.compile(
     rf'serviceaccount:{NAMESPACE}:{NAME}\\?" cannot .*|cannot set (an ownerRef|blockOwner).*'
 )
-_LEASE_FLAGS = ("--scheduler-name", "--leader-elect-resource-name", "--lock-object-name")
+_LEASE_FLAGS = ("--leader-elect-resource-name", "--lock-object-name")
 
 
 def token_of(plane, namespace, name):
@@ -58,7 +58,7 @@ class Account:
         """A program that is `pumice run` gets this account, unless it is given another."""
         if "run" not in arguments[:2] or "KUBECONFIG" in (given or {}):
             return given
-        # For Leases of other names, or elsewhere, the chart renders another Role.
+        # The manifest's Role covers only the default Leases.
         if any(str(argument).startswith(_LEASE_FLAGS) for argument in arguments):
             self.grant("coordination.k8s.io", ["leases"], ["get", "watch", "create", "patch"])
         return {"KUBECONFIG": self.kubeconfig} | (given or {})

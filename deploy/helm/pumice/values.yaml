@@ -46,7 +46,8 @@ extraArgs: []
 extraEnv: []
 
 crds:
-  # Run `pumice install` as a Job before each install and upgrade. Helm never owns or deletes a CRD.
+  # Run `pumice install` as a Job before each install and upgrade, for the CRDs and admission policies.
+  # Helm never owns or deletes them.
   install: true
 
 rbac:

@@ -129,7 +129,7 @@ PERMISSIONS: tuple[Permission, ...] = (
         "The Job plugin svc; the settings of HyperNode discovery",
         optional=True,
     ),
-    *_need(CONTROLLERS, "get create patch delete", "secrets", "The Job plugins ssh and mpi", optional=True),
+    *_need(CONTROLLERS, "get create delete", "secrets", "The Job plugins ssh and mpi", optional=True),
     *_need(CONTROLLERS, "get create delete", _HYPERNODES, "HyperNode discovery"),
     *_need(CONTROLLERS, "patch", f"{_HYPERNODES}/status", "HyperNode status"),
     *_need(CONTROLLERS, "delete", _MIGRATIONS, "Removing old migrations"),

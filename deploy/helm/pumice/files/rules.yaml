@@ -102,7 +102,7 @@ cluster:
 secrets:
 - apiGroups: ['']
   resources: [secrets]
-  verbs: [get, create, patch, delete]
+  verbs: [get, create, delete]
 leases:
 - apiGroups: [coordination.k8s.io]
   resources: [leases]
