@@ -35,7 +35,10 @@ class Core:
 
     def receive(self, news: Input, now: float) -> None:
         if isinstance(news, Result):
-            self.on_result(news, now)
+            try:
+                self.on_result(news, now)
+            except Exception:
+                log.exception("Could not count or log a result of %s", news.chain.component)
             self.components[news.chain.component].settle(news, now)
             return
         watchers = self._watchers[news.kind]

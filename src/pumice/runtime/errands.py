@@ -6,6 +6,7 @@ def label(pod: Pod) -> Errand[None]:
         yield Until(lambda: "done" in pods[pod.key].labels, errands.now + 10)
 """
 
+import logging
 import math
 from collections.abc import Callable, Generator, Hashable, Sequence
 from contextlib import ExitStack
@@ -14,6 +15,8 @@ from typing import Any, TypeVar, cast
 
 from pumice.api.effects import Chain, Result, Step
 from pumice.runtime.timers import earliest
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -59,12 +62,16 @@ class Turns:
 
 
 class Errands:
-    """Errands run between cycles, so anything may have changed when one goes on."""
+    """Errands run between cycles, so anything may have changed when one goes on.
+
+    An exception ends only its errand, since a restart would meet the same object again. So an errand must
+    give back what it holds, with `except` or `finally`.
+    """
 
     def __init__(self, component: str) -> None:
         self.now = 0.0
         self._component = component
-        self._ready: dict[Errand[None], Result | None] = {}
+        self._ready: dict[Errand[None], Result | Exception | None] = {}
         self._waiting: dict[Errand[None], Until] = {}
 
     def start(self, errand: Errand[None]) -> None:
@@ -80,16 +87,19 @@ class Errands:
 
     def step(self, now: float) -> list[Chain]:
         self.now = now
-        for errand, until in list(self._waiting.items()):
-            if now >= until.deadline or until.holds():
-                del self._waiting[errand]
-                self._ready[errand] = None
+        self._wake(now)
         chains = []
         ready, self._ready = self._ready, {}
         for errand, result in ready.items():
             try:
-                wanted = errand.send(cast(Any, result))
+                if isinstance(result, Exception):
+                    wanted = errand.throw(result)
+                else:
+                    wanted = errand.send(cast(Any, result))
             except StopIteration:
+                continue
+            except Exception:
+                log.exception("%s gave up an errand", self._component)
                 continue
             if not isinstance(wanted, Until):
                 chains.append(Chain(self._component, cast(Hashable, errand), wanted))
@@ -98,6 +108,19 @@ class Errands:
         return chains
 
     def due(self) -> float | None:
-        if self._ready or any(until.holds() for until in self._waiting.values()):
-            return 0
+        try:
+            if self._ready or any(until.holds() for until in self._waiting.values()):
+                return 0
+        except Exception:
+            return 0  # The next step raises it inside the errand.
         return earliest(*(until.deadline for until in self._waiting.values()))
+
+    def _wake(self, now: float) -> None:
+        for errand, until in list(self._waiting.items()):
+            try:
+                if now < until.deadline and not until.holds():
+                    continue
+                self._ready[errand] = None
+            except Exception as error:
+                self._ready[errand] = error
+            del self._waiting[errand]

@@ -6,6 +6,7 @@ from pumice.runtime.errands import Errand
 from pumice.scheduler.binder import Binder
 from pumice.scheduler.eligibility import gang_obstacle
 from pumice.scheduler.placement import Placement
+from pumice.scheduler.quarantine import failed_with
 from pumice.scheduler.reasons import Blocker
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.state import State
@@ -47,13 +48,19 @@ class Clearance:
 
     def _clear(self, gang: Gang, placement: Placement) -> Errand[None]:
         blocker = None
-        for plugin in placement.tiers.clearers:
-            if can_start(gang, placement) and plugin.must_clear(gang, tasks := gang.having(Status.PLACED)):
-                blocker = (yield from plugin.clear(gang, tasks, placement)) or blocker
-        self._end(gang, blocker, bind=can_start(gang, placement))
+        try:
+            for plugin in placement.tiers.clearers:
+                if not can_start(gang, placement):
+                    break
+                if plugin.must_clear(gang, tasks := gang.having(Status.PLACED)):
+                    blocker = (yield from plugin.clear(gang, tasks, placement)) or blocker
+            self._end(gang, blocker, bind=can_start(gang, placement))
+        except Exception as error:
+            self._end(gang, failed_with(error), bind=False)
+            raise
 
     def _end(self, gang: Gang, blocker: Blocker | None, bind: bool) -> None:
-        del self.held[gang]
+        self.held.pop(gang, None)
         for task in gang.having(Status.PLACED):
             if bind:
                 self._binder.bind(task)

@@ -1,16 +1,19 @@
 """The node lock. A device plugin cannot tell whose container it serves, so it is sent one pod at a time."""
 
+import logging
 from collections.abc import Callable
 from datetime import datetime
 from weakref import WeakValueDictionary
 
 from pumice.api.cards import Sharing
-from pumice.api.effects import Failure, Patch
+from pumice.api.effects import Bind, Failure, Patch
 from pumice.api.node import Node
 from pumice.api.times import format_time
 from pumice.runtime.errands import Errand, Turns, Until
 from pumice.scheduler.state.state import State
 from pumice.scheduler.state.tasks import Status, Task
+
+log = logging.getLogger(__name__)
 
 LOCKS = {Sharing.VGPU: "hamivgpu", Sharing.MEMORY: "gpu"}
 """The node annotation that holds the time of locking. The device plugin removes it."""
@@ -39,10 +42,18 @@ class NodeLocks:
 
         turns = self._turns.setdefault(name, Turns(1))
         with (yield from turns.take()):
-            if not (stamp := (yield from self._take(task, name, lock, lambda: still(Status.BINDING)))):
+            stamp = None
+            try:
+                stamp = yield from self._take(task, name, lock, lambda: still(Status.BINDING))
+                if stamp and still(Status.BINDING):
+                    self._send(task)
+            except Exception as error:
+                # It goes on to unlock, or each of its tries would keep other pods off the node.
+                log.exception("Could not bind %s", task.pod.key)
+                bug = f"{type(error).__name__}; see Pumice's log"
+                self._refuse(task, Failure(Bind(task.pod, name), 500, bug), errands.now)
+            if not stamp:
                 return
-            if still(Status.BINDING):
-                self._send(task)
             yield Until(
                 lambda: self._held(name, lock) != stamp or not still(Status.BINDING, Status.BOUND),
                 errands.now + _EXPIRY,

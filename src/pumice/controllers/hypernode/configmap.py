@@ -71,6 +71,10 @@ class DiscoveryConfigMap:
             self._discovery.settings = parse_settings(text)
         except PumiceError as error:
             self._error = f"{error}. Discovery keeps its last good settings"
+        except Exception as error:
+            # Even a bug in reading one edit must not end the reading of later ones.
+            log.exception("Could not read the ConfigMap %s", self._target.key)
+            self._error = f"Pumice failed on it with {type(error).__name__}. See its log"
         else:
             self._discovery.conflicts = []
             self.runner.touch(EVERYTHING)

@@ -31,15 +31,17 @@ class Sweeper:
 
     def _rounds(self) -> Errand[None]:
         errands = self._state.errands
-        while ripe := list(self._suspects):
-            yield Until(bool, errands.now + GRACE)
-            for key in ripe:
-                if not self._unsettled(key):
-                    del self._suspects[key]
-                elif key not in self._busy:
-                    self._busy.add(key)
-                    errands.start(self._sweep(key))
-        self._running = False
+        try:
+            while ripe := list(self._suspects):
+                yield Until(bool, errands.now + GRACE)
+                for key in ripe:
+                    if not self._unsettled(key):
+                        del self._suspects[key]
+                    elif key not in self._busy:
+                        self._busy.add(key)
+                        errands.start(self._sweep(key))
+        finally:
+            self._running = False
 
     def _unsettled(self, key: Key) -> bool:
         if not (claim := self._ledger.claims.get(key)):
@@ -52,13 +54,15 @@ class Sweeper:
 
     def _sweep(self, key: Key) -> Errand[None]:
         ledger = self._ledger
-        if claim := ledger.claims.get(key):
-            yield from self._release(claim)
-        in_doubt = key in ledger.releasing or (key in ledger.written and key not in ledger.seated)
-        if in_doubt and claim and ledger.claims.get(key) is claim:
-            notes = {CALLED_OFF: claim.metadata.resource_version}
-            yield [Patch(claim, {"metadata": {"annotations": notes}}, guarded=True)]
-        self._busy.discard(key)
+        try:
+            if claim := ledger.claims.get(key):
+                yield from self._release(claim)
+            in_doubt = key in ledger.releasing or (key in ledger.written and key not in ledger.seated)
+            if in_doubt and claim and ledger.claims.get(key) is claim:
+                notes = {CALLED_OFF: claim.metadata.resource_version}
+                yield [Patch(claim, {"metadata": {"annotations": notes}}, guarded=True)]
+        finally:
+            self._busy.discard(key)
 
     def _release(self, claim: ResourceClaim) -> Errand[None]:
         idle = []

@@ -15,6 +15,7 @@ from pumice.scheduler.eviction.planner import Victim, fits_once_terminated
 from pumice.scheduler.eviction.rules import exempt
 from pumice.scheduler.eviction.terms import Claim, Rule, Veto
 from pumice.scheduler.placement import Placement
+from pumice.scheduler.quarantine import failed_with
 from pumice.scheduler.reasons import Blocker, Never, Reason
 from pumice.scheduler.state.tasks import Status, Task
 
@@ -47,6 +48,10 @@ class Evictor:
                 (yield from self._clear()) and (yield from self._prepare()) and (yield from self._evict())
             ):
                 self._call_off()
+        except Exception as error:
+            self._set_back(failed_with(error).message, _SPARED_FOR)
+            self._call_off()
+            raise
         finally:
             pause.end()
         if self._victims:

@@ -1,5 +1,6 @@
 """`jobEnqueueable` and `jobEnqueued`. A gang is set aside while the extender is asked for its vote."""
 
+import logging
 from collections.abc import Callable
 
 from pumice.api.scheduling import PodGroup
@@ -10,9 +11,12 @@ from pumice.scheduler.plugins.extender.payloads import Payloads
 from pumice.scheduler.plugins.extender.replies import Reply, VoteReply
 from pumice.scheduler.plugins.extender.sessions import Sessions
 from pumice.scheduler.protocols import Vote
+from pumice.scheduler.quarantine import failed_with
 from pumice.scheduler.reasons import Blocker, Never, Reason
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.state import State
+
+log = logging.getLogger(__name__)
 
 
 class Admission:
@@ -53,12 +57,17 @@ class Admission:
 
     def _ask(self, gang: Gang, group: PodGroup) -> Errand[None]:
         caller, since = self._caller, self._state.errands.now
-        with (yield from self._sessions.join()) as failed:
-            reply = failed or (
-                yield from caller.ask(
-                    Verb.ENQUEUEABLE, lambda: {"job": self._payloads.job(gang, group)}, VoteReply, since
+        try:
+            with (yield from self._sessions.join()) as failed:
+                reply = failed or (
+                    yield from caller.ask(
+                        Verb.ENQUEUEABLE, lambda: {"job": self._payloads.job(gang, group)}, VoteReply, since
+                    )
                 )
-            )
+        except Exception as error:
+            # Every gang that was asked about later waits for this answer.
+            log.exception("Could not ask the extender about %s", gang.key)
+            reply = Failed(failed_with(error).message)
         answer: Vote | str
         if isinstance(reply, Failed):
             answer = Vote.ABSTAIN if caller.ignorable else reply.message

@@ -57,6 +57,12 @@ class Allocations:
             self._state.errands.start(self._watch())
 
     def _watch(self) -> Errand[None]:
+        try:
+            yield from self._follow()
+        finally:
+            self._watching = False
+
+    def _follow(self) -> Errand[None]:
         while self._watched:
             undone = []
             for task in [task for task in self._watched if task.status not in _UNDECIDED]:
@@ -70,7 +76,6 @@ class Allocations:
                     yield from self.undo((task for task in undone if task in self._watched), since)
             else:
                 yield Until(self._any_decided, math.inf)
-        self._watching = False
 
     def _any_decided(self) -> bool:
         return not self._watched or any(task.status not in _UNDECIDED for task in self._watched)

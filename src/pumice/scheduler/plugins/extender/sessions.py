@@ -1,5 +1,6 @@
 """Pumice has no idle cycles, so a session is a burst of calls between onSessionOpen and onSessionClose."""
 
+import logging
 import math
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -17,6 +18,8 @@ from pumice.scheduler.plugins.extender.caller import Caller, Failed
 from pumice.scheduler.plugins.extender.payloads import Payloads
 from pumice.scheduler.plugins.extender.replies import Reply
 from pumice.scheduler.state.state import State
+
+log = logging.getLogger(__name__)
 
 _TASKS_PER_STEP = 2000
 
@@ -64,6 +67,16 @@ class Sessions:
             session.users -= 1
 
     def _hold(self, session: _Session) -> Errand[None]:
+        try:
+            yield from self._open_and_close(session)
+        except Exception as error:
+            why = f"{self._caller.name} cannot be asked: {type(error).__name__}; see Pumice's log."
+            session.opened, session.failed = True, Failed(why)
+            raise
+        finally:
+            self._current = None
+
+    def _open_and_close(self, session: _Session) -> Errand[None]:
         caller, errands = self._caller, self._state.errands
         if caller.has(Verb.OPEN):
             snapshot = yield from self._snapshot()
@@ -76,7 +89,6 @@ class Sessions:
         yield Until(lambda: not session.users, math.inf)
         if caller.has(Verb.CLOSE):
             yield from caller.ask(Verb.CLOSE, dict, Reply, math.inf)
-        self._current = None
 
     def _snapshot(self) -> Errand[Json]:
         """Built over several steps on a large cluster, so that the core goes on deciding."""
@@ -94,7 +106,10 @@ class Sessions:
         ]
         work = 0
         for into, key, tasks, build in parts:
-            into[key] = msgspec.Raw(msgspec.json.encode(build()))
+            try:
+                into[key] = msgspec.Raw(msgspec.json.encode(build()))
+            except Exception:
+                log.exception("Left %s out of the extender's session", key)
             if (work := work + tasks + 1) > _TASKS_PER_STEP:
                 work = 0
                 yield Until(bool, 0)
