@@ -180,19 +180,29 @@ def test_shared_cards_show_what_their_pods_have(cluster, scrape):
     assert by_pod == {("gpu", "gpu-0", f"small-{n}"): 3000 for n in (0, 1)}
 
 
-def test_a_scrape_does_not_wait_for_a_stuck_core(monkeypatch):
-    monkeypatch.setattr(metrics, "_PATIENCE", 0.01)
-
+def scrape_of_a_leader(election=None):
     async def scrape():
         core, scheduler = build_core(Options())
-        driver = Driver(core, SimpleNamespace(requests={}))  # Never run, so nothing reads its inbox.
+        # Never run, so nothing reads its inbox.
+        driver = Driver(core, SimpleNamespace(requests={}), election=election)
         driver.leading = True
         driver.ready.set()
         return generate_latest(metrics.measure(driver, core, scheduler, lambda: True)).decode()
 
-    text = asyncio.run(scrape())
+    return asyncio.run(scrape())
+
+
+def test_a_scrape_does_not_wait_for_a_stuck_core(monkeypatch):
+    monkeypatch.setattr(metrics, "_PATIENCE", 0.01)
+    text = scrape_of_a_leader()
     assert "pumice_leader 1.0" in text
     assert "pumice_core_responding 0.0" in text
+
+
+def test_a_leader_past_its_renew_deadline_does_not_pass_for_one():
+    text = scrape_of_a_leader(SimpleNamespace(in_force=False))
+    assert "pumice_leader 0.0" in text
+    assert "pumice_core_responding" not in text
 
 
 @pytest.mark.parametrize(

@@ -44,6 +44,11 @@ class Driver:
         self._flush_for = flush_for
         self._loop = asyncio.get_running_loop()
 
+    @property
+    def in_charge(self) -> bool:
+        """A leader past its renew deadline sends nothing, and may have been replaced without knowing."""
+        return self.leading and (not self._election or self._election.in_force)
+
     def call(self, function: Callable[[], None]) -> None:
         """Have the core's thread call this before its next step."""
         self.inbox.put([function])

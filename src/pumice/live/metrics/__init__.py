@@ -51,7 +51,7 @@ class _Figures(Collector):
         self._meter = meter
 
     def collect(self) -> Iterator[Metric]:
-        leading = self._driver.leading
+        leading = self._driver.in_charge
         yield GaugeMetricFamily("pumice_leader", "1 on the replica that decides.", leading)
         if not (leading and self._driver.ready.is_set()):
             return
