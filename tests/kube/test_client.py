@@ -2,6 +2,7 @@ import asyncio
 import json
 import time
 from base64 import b64encode
+from contextlib import suppress
 
 import pytest
 import uvloop
@@ -80,6 +81,23 @@ def test_a_plugin_is_asked_again_when_its_token_expires_or_is_refused(plane, tmp
             return dict(client.requests)
 
     assert uvloop.run(story()) == {("GET", 200): 1} | ({} if expiry_known else {("GET", 401): 1})
+
+
+def test_a_plugin_finishes_although_it_outlasts_each_request_that_waits_for_it(plane, tmp_path):
+    reply = tmp_path / "reply"
+    answer(reply, token="stale")
+    slow = {
+        "exec": {**exec_plugin(reply)["exec"], "command": "sh", "args": ["-c", f"sleep 0.3; cat {reply}"]}
+    }
+
+    async def story():
+        async with connect(plane.control.write_kubeconfig("other", slow)) as client, asyncio.timeout(20):
+            answer(reply, token=plane.control.token)
+            while not client.requests["GET", 200]:
+                with suppress(TimeoutError):
+                    await asyncio.wait_for(client.list(Node), 0.2)
+
+    uvloop.run(story())
 
 
 def test_objects_are_written_listed_in_pages_and_watched(plane, monkeypatch):

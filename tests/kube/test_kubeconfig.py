@@ -35,6 +35,15 @@ def test_the_first_file_of_a_list_wins_and_missing_or_empty_ones_are_skipped(tmp
     assert find_context(tmp_path / "dev").cluster.server == "https://127.0.0.1/dev"
 
 
+@pytest.mark.parametrize(("master", "token"), [("", "new"), ("https://[::1]", "new"), ("http://[::1]", "")])
+def test_a_token_that_is_renewed_in_the_file_is_read_again_whatever_the_master(tmp_path, master, token):
+    (path := tmp_path / "config").write_text(kubeconfig("dev"))
+    context = find_context(path).at(master)
+    path.write_text(kubeconfig("dev", user="{token: new}"))
+    renewed = context.reread()
+    assert (renewed.cluster.server, renewed.user.token) == (master or "https://127.0.0.1/dev", token)
+
+
 def test_a_file_saved_on_windows_at_the_default_place_has_its_paths_beside_it(tmp_path):
     (tmp_path / ".kube").mkdir()
     text = kubeconfig("dev", user="{tokenFile: token}", cluster="certificate-authority: ca.crt")

@@ -33,9 +33,7 @@ def context_of(kubeconfig: Path | None, master: str) -> Context:
         context = find_context(kubeconfig)
     except NoKubeconfig:
         context = Context(Cluster(), User())
-    # Like kubectl, send no credentials in the clear. `kubectl proxy` needs none.
-    user = User() if master.lower().startswith("http://") else context.user
-    return Context(msgspec.structs.replace(context.cluster, server=master), user)
+    return context.at(master)
 
 
 async def require(client: Client, api: Api) -> None:

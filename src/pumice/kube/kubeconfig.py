@@ -7,7 +7,7 @@ file of a KUBECONFIG list choose the context where kubectl takes the first.
 import os
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
@@ -74,11 +74,21 @@ class Context:
     user: User
     name: str = ""
     files: tuple[Path, ...] = ()
+    master: str = ""
+
+    def at(self, master: str) -> "Context":
+        """With this server in place of the kubeconfig's, if one is given."""
+        if not master:
+            return self
+        # Like kubectl, send no credentials in the clear. `kubectl proxy` needs none.
+        user = User() if master.lower().startswith("http://") else self.user
+        cluster = msgspec.structs.replace(self.cluster, server=master)
+        return replace(self, cluster=cluster, user=user, master=master)
 
     def reread(self) -> "Context":
         """Tools such as kubeadm renew certificates inside the kubeconfig. The server stays the same."""
         with suppress(PumiceError):
-            if self.files and (found := _merge(list(self.files))).name == self.name:
+            if self.files and (found := _merge(list(self.files)).at(self.master)).name == self.name:
                 return found if found.cluster.server == self.cluster.server else self
         return self
 

@@ -7,7 +7,7 @@ import re
 import socket
 import ssl
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,6 +38,20 @@ def listen(address: str, flag: str = "--listen-address") -> socket.socket:
 
 
 def load_tls(certificate: Path, key: Path) -> ssl.SSLContext:
+    """Each handshake reads the files again, and gets the last good pair."""
+    first = latest = _read_pair(certificate, key)
+
+    def renew(connection: ssl.SSLObject | ssl.SSLSocket, *_: object) -> None:
+        nonlocal latest
+        with suppress(PumiceError):  # The two files may be caught between their writes.
+            latest = _read_pair(certificate, key)
+        connection.context = latest
+
+    first.sni_callback = renew
+    return first
+
+
+def _read_pair(certificate: Path, key: Path) -> ssl.SSLContext:
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
     try:
         context.load_cert_chain(certificate, key, password="")
