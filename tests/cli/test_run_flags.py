@@ -6,7 +6,7 @@ from pumice.api.errors import PumiceError
 from pumice.cli import run_values as values
 from pumice.cli.volcano_flags import translate
 
-OWN = {"v", "leader-elect", "scheduler-name", "controllers"}
+OWN = {"v", "leader-elect", "scheduler-name", "controllers", "kubeconfig"}
 TIMES = ("15s", "10s", "2s")
 BOTH = ("controllers", "scheduler")
 
@@ -19,6 +19,7 @@ BOTH = ("controllers", "scheduler")
         ("--leader-elect false --scheduler_name a", "--leader-elect=false --scheduler-name=a"),
         ("--controllers -pg-controller,* -k file", "--controllers=-pg-controller,* -k file"),
         ("--scheduler-sharding-mode none --plugins-dir= --csi-storage --feature-gates=CSIStorage=true", ""),
+        ("--kubeconfig= --kubeconfig=file", "--kubeconfig=file"),
         ("--no-such-flag", "--no-such-flag"),
     ],
 )

@@ -75,6 +75,9 @@ FEATURE_GATES = {
 }
 """Pumice has no gates. It behaves as if they were set like this."""
 
+_FILES = ("kubeconfig", "scheduler-conf", "descheduler-conf", "tls-cert-file", "tls-private-key-file")
+"""Empty means none, as templates write it. Typer would read the current folder."""
+
 _REASONS = {name: reason for reason, names in IGNORED.items() for name in names.split()}
 
 
@@ -105,6 +108,8 @@ def translate(arguments: list[str], own: Collection[str]) -> tuple[list[str], li
             value = _next_value(name, rest)
         if name in BOOLEANS:
             value = str(boolean(value, f"--{name}")).lower()
+        if name in _FILES and not value:
+            continue
         if name in own:
             kept.append(f"--{name}={value}")
         elif name in _REASONS:
