@@ -55,6 +55,13 @@ def test_a_bad_flag_gets_one_message(plane, flag, message):
     assert message in refusal(plane.pumice("run", ANY_PORT, flag))
 
 
+def test_the_last_message_hides_a_secret_too(plane):
+    plugin = {"command": "sh", "args": ["-c", "echo https://me:hunter2@login.test >&2; exit 1"]}
+    user = {"exec": {"apiVersion": "client.authentication.k8s.io/v1", **plugin}}
+    failing = plane.control.write_kubeconfig("failing", user)
+    assert "https://[hidden]@login.test" in refusal(plane.pumice("run", ANY_PORT, f"--kubeconfig={failing}"))
+
+
 def test_a_busy_port_gets_one_message(plane):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         address = f"127.0.0.1:{taken.getsockname()[1]}"

@@ -145,7 +145,11 @@ def run(
         elects = boolean(leader_elect, "--leader-elect")
         access = Access(context_of(kubeconfig, master), election if elects else None, rate_limit)
         gc.freeze()
-        uvloop.run(serve(options, access, file, listeners))
+        try:
+            uvloop.run(serve(options, access, file, listeners))
+        except PumiceError as error:
+            # It is the log's last line, and may quote a URL or a credential plugin.
+            raise PumiceError(logs.hide_secrets(str(error))) from None
 
 
 def _tune_interpreter() -> None:

@@ -66,6 +66,10 @@ def _clean(text: str, longest: int = _LONGEST) -> str:
     if len(text) > longest:
         # Cut between words: half of a URL would no longer show where its password ends.
         text = text[:longest].rpartition(" ")[0] + " [cut]"
+    return hide_secrets(text)
+
+
+def hide_secrets(text: str) -> str:
     for pattern, replacement in _SECRETS:
         text = pattern.sub(replacement, text)
     return text
