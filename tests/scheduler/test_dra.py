@@ -52,6 +52,7 @@ def remove(cluster, gang, claims):
     [
         (f'{OWN}.model == "a100" && {OWN}.numa < 1', True),
         (f'device.capacity["{DRIVER}"].memory.compareTo(quantity("40960Mi")) >= 0', True),
+        (f'device.capacity["{DRIVER}"].memory.compareTo(quantity("1Pi")) >= 0', False),
         (f'device.capacity["{DRIVER}"].memory.isGreaterThan(quantity("43G"))', False),
         (f'device.capacity["{DRIVER}"].memory == quantity("40Gi")', True),
         (f'{OWN}.firmware.isGreaterThan(semver("1.2.3-rc.1")) && {OWN}.firmware.minor() == 2', True),

@@ -56,7 +56,7 @@ class Account:
 
     def environment(self, arguments, given):
         """A program that is `pumice run` gets this account, unless it is given another."""
-        if "run" not in arguments[:2] or "KUBECONFIG" in (given or {}):
+        if "run" not in arguments[:2] or arguments[0] == "job" or "KUBECONFIG" in (given or {}):
             return given
         # The manifest's Role covers only the default Leases.
         if any(str(argument).startswith(_LEASE_FLAGS) for argument in arguments):

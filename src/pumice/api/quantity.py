@@ -26,7 +26,7 @@ def parse_quantity(quantity: Quantity, scale: int = 1) -> int:
         raise ValueError(f"{str(quantity)[:40]!r} is not a quantity such as 2, 500m or 16Gi")
     number, exponent, suffix = match.groups()
     unit = _BINARY.get(suffix) or Fraction(10) ** (int(exponent) if exponent else _DECIMAL[suffix])
-    return min(math.ceil(Fraction(number) * unit * scale), _LARGEST)
+    return min(math.ceil(Fraction(number) * unit * scale), _LARGEST * scale)
 
 
 def _is_cpu(name: str) -> bool:
@@ -41,7 +41,7 @@ def parse_resources(quantities: Mapping[str, Quantity]) -> Resources:
     parsed = {}
     for name, quantity in quantities.items():
         try:
-            parsed[name] = parse_quantity(quantity, 1000 if _is_cpu(name) else 1)
+            parsed[name] = min(parse_quantity(quantity, 1000 if _is_cpu(name) else 1), _LARGEST)
         except ValueError as error:
             raise ValueError(f"{name}: {error}") from None
         if parsed[name] < 0:
