@@ -8,7 +8,7 @@ import time
 from contextlib import suppress
 
 from benchmarks.rig import Rig, job, running_rig
-from benchmarks.usage import resident_megabytes
+from benchmarks.usage import own_megabytes
 from pumice.api import keys
 from pumice.api.batch import Job
 from pumice.api.meta import Json
@@ -34,7 +34,7 @@ def main() -> None:
 
 
 async def _churn(rig: Rig, seconds: float) -> None:
-    print("| Minute | Jobs | Binds | Series | Resident MB |\n|---|---|---|---|---|", flush=True)
+    print("| Minute | Jobs | Binds | Series | Memory, MB |\n|---|---|---|---|---|", flush=True)
     chance, started = random.Random(1), time.monotonic()
     async with connect(rig.plane.kubeconfig) as client:
         await client.create(PriorityClass.api, {"metadata": {"name": "urgent"}, "value": 1000})
@@ -49,7 +49,7 @@ async def _churn(rig: Rig, seconds: float) -> None:
             if number and number % 30 == 0:
                 series = await asyncio.to_thread(rig.scrape)
                 if number % 120 == 0:
-                    _report(number, series, resident_megabytes(rig.pid))
+                    _report(number, series, own_megabytes(rig.pid))
             if number >= seconds:
                 return
 

@@ -8,8 +8,9 @@ def peak_megabytes(pid: int) -> float:
     return _megabytes(pid, "VmHWM")
 
 
-def resident_megabytes(pid: int) -> float:
-    return _megabytes(pid, "VmRSS")
+def own_megabytes(pid: int) -> float:
+    """Without mapped files: the kernel drops their pages at will, which would hide a leak."""
+    return _megabytes(pid, "RssAnon")
 
 
 def cpu_seconds(pid: int) -> float:

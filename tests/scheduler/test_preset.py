@@ -87,3 +87,11 @@ def test_the_name_means_the_ready_configuration_unless_a_file_has_it(tmp_path, m
     assert load_config(locate_config(name)).actions == ("allocate",)
     with pytest.raises(PumiceError, match="there is gpu-cluster"):
         preset("gpu")
+
+
+def test_a_deleted_job_leaves_no_deadline_behind(cluster):
+    job = cluster.submit("brief", 1, gpu=8)
+    cluster.advance("1m")
+    cluster.delete(job)
+    cluster.advance("1m")
+    assert cluster.scheduler.keeper.due() is None

@@ -19,7 +19,7 @@ _QUANTITY = re.compile(
 )
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=1024)
 def parse_quantity(quantity: Quantity, scale: int = 1) -> int:
     """The quantity times `scale`, rounded up. As in Kubernetes, one beyond an int64 is capped."""
     if not (match := _QUANTITY.fullmatch(str(quantity).strip())):

@@ -18,7 +18,7 @@ from pumice.live.complaints import Complaints
 from pumice.live.lanes import Lanes
 
 _EVENTS = Api("v1", "Event", "events")
-_REMEMBERED = 8192
+_REMEMBERED = 4096
 # Leaves room for the suffix within the 253 characters of a name.
 _LONGEST_PREFIX = 230
 

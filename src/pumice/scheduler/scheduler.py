@@ -287,6 +287,7 @@ class Scheduler:
         self._reporter.gang_waits_no_more(gang)
         self._binder.forget(gang)
         self._quarantine.forget(gang)
+        self.keeper.line.forget(gang)
         self.state.holders.pop(gang, None)
         if self.state.gangs.get(gang.key) is gang:
             del self.state.gangs[gang.key], gang.queue.gangs[gang.key]

@@ -60,6 +60,10 @@ class Line:
         self._podless.set(gang, now + _PODS_AWAITED)
         self.wakes.no_later(gang, now + _PODS_AWAITED)
 
+    def forget(self, gang: Gang) -> None:
+        """Its deadline may be days away, and would keep it in memory until then."""
+        self.wakes.cancel(gang)
+
     def pop_due(self, now: float) -> list[Gang]:
         lapsed = [*self._aside.pop_due(now), *self._podless.pop_due(now), *self.wakes.pop_due(now)]
         return [gang for gang in lapsed if self._placement.state.gangs.get(gang.key) is gang]
