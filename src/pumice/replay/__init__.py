@@ -1,0 +1,1 @@
+"""Runs a workload through the real core in virtual time, for `pumice simulate`."""
