@@ -44,7 +44,7 @@ ALIASES = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" for 
         ("a: !!int many", "not valid YAML"),
         ("a: !!bool maybe", "does not suit its !!tag"),
         ('a: !!float ""', "does not suit its !!tag"),
-        ("name: café".encode("latin-1"), "not valid YAML"),
+        ("name: café".encode("latin-1"), "line 1: not valid text; save the file as UTF-8"),
         pytest.param(ALIASES, "aliases expand to more than", id="aliases"),
         ("&a [*a]", "nested more than 100 levels"),
         pytest.param("[" * 101 + "[]" + "]" * 101, "nested more than 100 levels", id="deep"),
