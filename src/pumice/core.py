@@ -39,6 +39,8 @@ class Options:
     node_selector: frozenset[tuple[str, str]] = frozenset()
     """If there are any, only nodes with one of these labels get pods."""
     priority_classes: bool = True
+    reports: bool = True
+    """Without them, the scheduler writes only the status that some decision reads."""
 
     def with_descheduler(self, config: DeschedulerConfig) -> "Options":
         """Its file also holds the settings of migration and of Defragment."""
@@ -67,7 +69,7 @@ def build_core(options: Options) -> tuple[Core, Scheduler | None]:
         if options.descheduler:
             components.append(Descheduler(store, options.descheduler, options.scheduler_names))
     if "scheduler" in options.components:
-        scheduler = Scheduler(store, options.config, options.scheduler_names)
+        scheduler = Scheduler(store, options.config, options.scheduler_names, options.reports)
         scheduler.state.period = options.schedule_period
         scheduler.state.node_selector = options.node_selector
         scheduler.state.priority_classes = options.priority_classes

@@ -50,7 +50,9 @@ _PLACEMENTS_PER_CYCLE = 200
 class Scheduler:
     kinds = (*DeviceIntake.kinds, *Intake.kinds, Job, PodDisruptionBudget, ResourceQuota, Reservation)
 
-    def __init__(self, store: Store, config: Config, scheduler_names: Sequence[str]) -> None:
+    def __init__(
+        self, store: Store, config: Config, scheduler_names: Sequence[str], reports: bool = True
+    ) -> None:
         self.name = scheduler_names[0]
         self.state = State(store, scheduler_names)
         self.waitlist = Waitlist()
@@ -62,7 +64,7 @@ class Scheduler:
         self._binder = Binder(self.name, self.state, self._intake)
         self._clearance = Clearance(self.state, self._binder, self._cleared)
         self._wholeness = Wholeness(self.name, scheduler_names)
-        self._reporter = Reporter(self.name, self.state, self.waitlist, self._clearance.held)
+        self._reporter = Reporter(self.name, self.state, self.waitlist, self._clearance.held, reports)
         self._gate = QueueGate(f"{self.name}/gate", self.state)
         self._quarantine = Quarantine(self.state, self.waitlist, self._cycle, self._is_held)
         self._started = False
@@ -257,8 +259,8 @@ class Scheduler:
         if blocker is AWAITING_ROOM:
             self._pipelined[gang] = None
         waiting = gang.count(Status.PENDING, Status.PIPELINED, Status.BLOCKED)
-        # A group with no pods yet, or with only finished ones, has nothing to be told.
-        if blocker and (waiting or not gang.admitted or gang.count(Status.RUNNING)):
+        # A group with no pods yet has nothing to be told, nor have the finished pods that outlive one.
+        if blocker and (waiting or (gang.group and not gang.admitted) or gang.count(Status.RUNNING)):
             gang.failures += 1
             self.waitlist.park(gang, blocker, now)
         else:

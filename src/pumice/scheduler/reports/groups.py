@@ -61,6 +61,19 @@ class GroupStatus:
         return effects
 
 
+class GroupPhase(GroupStatus):
+    """Writes only the phases that controllers act on: the admission, and into and out of Unknown."""
+
+    def reconcile(self, key: Key, now: float, failure: Failure | None) -> list[Effect]:
+        gang, explanation = self._gangs.get(key), self._explanations.get(key)
+        if not gang or not (group := gang.group):
+            return []
+        old, new = group.status.phase, _phase(gang, group, explanation.gang if explanation else None)
+        if old == new or (group.admitted == (new != "Pending") and "Unknown" not in (old, new)):
+            return []
+        return [effect for effect in super().reconcile(key, now, failure) if not isinstance(effect, Record)]
+
+
 def _status(gang: Gang, group: PodGroup, explanation: Explanation | None, now: float) -> PodGroupStatus:
     phase = _phase(gang, group, explanation.gang if explanation else None)
     ours = ("Scheduled", "Unschedulable")

@@ -10,13 +10,13 @@ from pumice.scheduler.explain import Explanation, Verdict, explain
 from pumice.scheduler.placement import Placement
 from pumice.scheduler.quarantine import failed_with
 from pumice.scheduler.reasons import Blocker, Reason
-from pumice.scheduler.reports.groups import GroupStatus
+from pumice.scheduler.reports.groups import GroupPhase, GroupStatus
 from pumice.scheduler.reports.pods import PodReasons
 from pumice.scheduler.reports.queues import QueueStatus
 from pumice.scheduler.reservations.status import ReservationStatuses
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.state import State
-from pumice.scheduler.state.tasks import Status
+from pumice.scheduler.state.tasks import STARTED, Status
 from pumice.scheduler.waitlist import Waitlist
 
 log = logging.getLogger(__name__)
@@ -29,7 +29,11 @@ _EXPLAINED_AT_ONCE = 200
 
 
 class Reporter:
-    def __init__(self, name: str, state: State, waitlist: Waitlist, held: Collection[Gang]) -> None:
+    def __init__(
+        self, name: str, state: State, waitlist: Waitlist, held: Collection[Gang], in_full: bool
+    ) -> None:
+        """Unless `in_full`, only what controllers act on is written: phases, and Reservations' status."""
+        self._in_full = in_full
         self._held = held
         self._waitlist = waitlist
         self._explanations: dict[Key, Explanation] = {}
@@ -37,13 +41,15 @@ class Reporter:
         self._assembled: dict[Gang, int] = {}
         self._queue_status = QueueStatus(f"{name}/queues", state)
         self._queues = Runner(self._queue_status, state.store)
-        self._groups = Runner(GroupStatus(f"{name}/groups", state.gangs, self._explanations), state.store)
+        groups = GroupStatus if in_full else GroupPhase
+        self._groups = Runner(groups(f"{name}/groups", state.gangs, self._explanations), state.store)
         self._pods = Runner(PodReasons(f"{name}/pods", self._explanations), state.store)
         self._rooms = state.rooms
         self._reservations = Runner(
             ReservationStatuses(f"{name}/reservations", state, self._explanations), state.store
         )
-        self.components = (self._groups, self._pods, self._queues, self._reservations)
+        for_people = (self._pods, self._queues) if in_full else ()
+        self.components = (self._groups, *for_people, self._reservations)
 
     def gang_changed(self, gang: Gang) -> None:
         if not gang.reserves:
@@ -53,15 +59,17 @@ class Reporter:
             self._reservations.touch(task.pod.name)
 
     def queue_changed(self, name: str) -> None:
-        for affected in self._queue_status.with_ancestors(name):
+        for affected in self._queue_status.with_ancestors(name) if self._in_full else ():
             self._queues.touch(affected)
 
     def review_queues(self) -> None:
         """After a change to nodes, queues or the configuration, which any queue's report may depend on."""
-        for name in self._queue_status.misreported():
+        for name in self._queue_status.misreported() if self._in_full else ():
             self._queues.touch(name)
 
     def gang_waits(self, gang: Gang, blocker: Blocker | None, now: float) -> None:
+        if not self._worth_explaining(gang):
+            return
         if blocker and blocker.reason in (Reason.TOO_FEW, Reason.GROUP_MISSING) and not gang.whole:
             # Its pods and PodGroup are probably still being created: wait until that has stopped.
             if self._assembled.get(gang) != (size := gang.count(*gang.tasks)):
@@ -99,8 +107,12 @@ class Reporter:
                 placement.plan.move(task, Status.PENDING)
             self._explanations[gang.key] = self._explain(gang, placement)
         self.gang_changed(gang)
-        if not gang.reserves:
+        if self._in_full and not gang.reserves:
             self._pods.touch(gang.key)
+
+    def _worth_explaining(self, gang: Gang) -> bool:
+        """A verdict on a gang that runs makes its phase Unknown, on which a Job's policies act."""
+        return self._in_full or gang.reserves or bool(gang.count(*STARTED))
 
     def _explain(self, gang: Gang, placement: Placement) -> Explanation:
         blocker = self._waitlist.blockers.get(gang)
