@@ -73,7 +73,8 @@ class Object(Struct, frozen=True):
 
     @property
     def key(self) -> Key:
-        return key_of(self.metadata.namespace, self.metadata.name)
+        metadata = self.metadata  # `key_of`, less the call: nothing is asked for more often.
+        return f"{metadata.namespace}/{metadata.name}" if metadata.namespace else metadata.name
 
     @property
     def name(self) -> str:

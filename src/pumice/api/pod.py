@@ -138,4 +138,7 @@ class Pod(Object, frozen=True):
         return any((found.type, found.status) == ("Ready", "True") for found in self.status.conditions)
 
     def condition(self, type: str) -> Condition | None:
-        return next((found for found in self.status.conditions if found.type == type), None)
+        for found in self.status.conditions:
+            if found.type == type:
+                return found
+        return None

@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime
+from functools import lru_cache
 
 _UNITS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "μs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600}
 _PART = re.compile(rf"(\d{{1,19}}(?:\.\d{{0,19}})?|\.\d{{1,19}})({'|'.join(_UNITS)})", re.ASCII)
@@ -9,6 +10,7 @@ _DURATION = re.compile(rf"[+-]?(?:0|(?:{_PART.pattern})+)", re.ASCII)
 _LONGEST = 2**63 / 1e9
 
 
+@lru_cache(maxsize=1024)
 def parse_duration(text: str) -> float:
     """Read a duration as Kubernetes does: `90s`, `1h30m`, `0.5s`."""
     if not _DURATION.fullmatch(text):
@@ -36,6 +38,7 @@ def format_duration(seconds: float) -> str:
     return ("-" if seconds < 0 else "") + text if text else "0s"
 
 
+@lru_cache(maxsize=64)
 def format_time(instant: float) -> str:
     """RFC 3339 in whole seconds, which is all that the API server keeps."""
     return datetime.fromtimestamp(instant, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")

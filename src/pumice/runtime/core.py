@@ -60,4 +60,4 @@ class Core:
 
     def due(self) -> float | None:
         """When to step again if no input comes. A time in the past means at once."""
-        return earliest(*(component.due() for component in self.components.values()))
+        return earliest(*[component.due() for component in self.components.values()])

@@ -87,7 +87,8 @@ class Errands:
 
     def step(self, now: float) -> list[Chain]:
         self.now = now
-        self._wake(now)
+        if self._waiting:
+            self._wake(now)
         chains = []
         ready, self._ready = self._ready, {}
         for errand, result in ready.items():
@@ -108,6 +109,8 @@ class Errands:
         return chains
 
     def due(self) -> float | None:
+        if not self._waiting:
+            return 0 if self._ready else None
         try:
             if self._ready or any(until.holds() for until in self._waiting.values()):
                 return 0

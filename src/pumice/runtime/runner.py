@@ -1,7 +1,6 @@
 """The reconcile loop: one chain at a time for each key, and never from a cache that lacks its writes."""
 
 import logging
-from collections import Counter
 from dataclasses import dataclass
 from typing import Any, cast
 
@@ -41,7 +40,8 @@ class Runner:
         self._unobserved: dict[Key, Result] = {}
         self._streaks: dict[Key, _Streak] = {}
         self._timers = Timers[Key]()
-        self._second, self._chains_in_second = 0, Counter[Key]()
+        self._second = 0
+        self._chains_in_second: dict[Key, int] = {}
         if isinstance(controller, HasStartupKeys):
             self._dirty = dict.fromkeys(controller.startup_keys)
 
@@ -63,6 +63,22 @@ class Runner:
             self._streaks.pop(key, None)
 
     def step(self, now: float) -> list[Chain]:
+        if self._unobserved:
+            self._release_observed()
+        if (deadline := self._timers.next()) is not None and deadline <= now:
+            for key in self._timers.pop_due(now):
+                self.touch(key)
+        if not self._dirty:
+            return []
+        if int(now) != self._second:
+            self._second, self._chains_in_second = int(now), {}
+        dirty, self._dirty = self._dirty, {}
+        return [chain for key in dirty if (chain := self._reconcile(key, now))]
+
+    def due(self) -> float | None:
+        return 0 if self._dirty else self._timers.next()
+
+    def _release_observed(self) -> None:
         for key in [key for key, result in self._unobserved.items() if self._shows(result)]:
             del self._unobserved[key]
             self._busy.remove(key)
@@ -70,15 +86,6 @@ class Runner:
                 self._timers.no_later(key, streak.retry_at)
             else:
                 self._dirty[key] = None
-        for key in self._timers.pop_due(now):
-            self.touch(key)
-        if int(now) != self._second:
-            self._second, self._chains_in_second = int(now), Counter()
-        dirty, self._dirty = self._dirty, {}
-        return [chain for key in dirty if (chain := self._reconcile(key, now))]
-
-    def due(self) -> float | None:
-        return 0 if self._dirty else self._timers.next()
 
     def _reconcile(self, key: Key, now: float) -> Chain | None:
         streak = self._streaks.get(key)
@@ -86,7 +93,7 @@ class Runner:
             self._timers.no_later(key, streak.news_at)
             return None
         # Someone may undo each write, as the garbage collector does while an owner's deletion is unseen.
-        if self._chains_in_second[key] >= _MOST_CHAINS_A_SECOND:
+        if (chains := self._chains_in_second.get(key, 0)) >= _MOST_CHAINS_A_SECOND:
             self._timers.no_later(key, self._second + 1)
             return None
         self._timers.cancel(key)
@@ -107,7 +114,7 @@ class Runner:
             self._streaks.pop(key, None)
             return None
         self._busy.add(key)
-        self._chains_in_second[key] += 1
+        self._chains_in_second[key] = chains + 1
         return Chain(self.name, key, steps)
 
     def _back_off(self, key: Key, failure: Failure | None, now: float) -> _Streak:
@@ -120,8 +127,9 @@ class Runner:
     def _shows(self, result: Result) -> bool:
         """Whether the cache has caught up with everything that a chain wrote."""
         versions = self._store.versions
-        if any(versions.get(kind, version) < version for kind, version in result.versions.items()):
-            return False
+        for kind, version in result.versions.items():
+            if versions.get(kind, version) < version:
+                return False
         while result.deleted:
             target = result.deleted[-1]
             cached = self._store[type(target)].get(target.key)

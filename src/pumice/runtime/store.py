@@ -3,8 +3,9 @@
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from dataclasses import dataclass
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, Generic, TypeVar
+
+import msgspec
 
 from pumice.api.inputs import Listed, Seen
 from pumice.api.meta import Key, Kind, Object, Unreadable
@@ -15,8 +16,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T", bound=Object)
 
 
-@dataclass(frozen=True, slots=True)
-class Change(Generic[T]):
+class Change(msgspec.Struct, Generic[T], frozen=True, gc=False):
     """One object appeared, changed or left. `old` and `new` never differ in UID."""
 
     kind: type[T]
@@ -56,7 +56,7 @@ class Index(Generic[T]):
 
 class Store:
     def __init__(self) -> None:
-        self._objects: dict[Kind, dict[Key, Object]] = defaultdict(dict)
+        self._objects: dict[Kind, dict[Key, Any]] = defaultdict(dict)
         self._indexes: dict[Kind, list[Index[Any]]] = defaultdict(list)
         self.versions: dict[Kind, int] = {}
         """How far each watch has come. A kind that the cluster does not serve is absent."""
@@ -64,7 +64,7 @@ class Store:
         self.documents = Documents()
 
     def __getitem__(self, kind: type[T]) -> Mapping[Key, T]:
-        return cast(Mapping[Key, T], self._objects[kind])
+        return self._objects[kind]
 
     def index(self, kind: type[T], value_of: Callable[[T], Hashable | None]) -> Index[T]:
         """Made on first use, and shared by all who pass the same function."""
@@ -106,7 +106,8 @@ class Store:
         if isinstance(new, Unreadable):
             self.unreadable[kind, key] = new
         elif not old or old.metadata.resource_version != new.metadata.resource_version:
-            self.unreadable.pop((kind, key), None)
+            if self.unreadable:
+                self.unreadable.pop((kind, key), None)
             yield self._change(kind, key, old, new, new)
 
     def _remove(self, kind: Kind, final: Object) -> Iterator[Change[Any]]:

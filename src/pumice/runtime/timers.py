@@ -12,6 +12,7 @@ class Timers(Generic[K]):
     def __init__(self) -> None:
         self._deadlines: dict[K, float] = {}
         self._heap: list[tuple[float, int, K]] = []
+        """Its first entry is always a deadline that holds."""
         self._order = itertools.count()
 
     def get(self, key: K) -> float | None:
@@ -25,24 +26,31 @@ class Timers(Generic[K]):
         # Replaced deadlines stay in the heap, and would pile up behind a far one.
         if len(self._heap) > 2 * len(self._deadlines) + 64:
             self._heap = sorted((time, next(self._order), of) for of, time in self._deadlines.items())
+        self._drop_stale()
 
     def no_later(self, key: K, deadline: float) -> None:
         self.set(key, min(deadline, self._deadlines.get(key, deadline)))
 
     def cancel(self, key: K) -> None:
-        self._deadlines.pop(key, None)
+        if self._deadlines.pop(key, None) is not None:
+            self._drop_stale()
 
     def next(self) -> float | None:
-        while self._heap and self._deadlines.get(self._heap[0][2]) != self._heap[0][0]:
-            heapq.heappop(self._heap)
         return self._heap[0][0] if self._heap else None
 
     def pop_due(self, now: float) -> Iterator[K]:
-        while (deadline := self.next()) is not None and deadline <= now:
-            key = heapq.heappop(self._heap)[2]
-            del self._deadlines[key]
+        while self._heap and self._heap[0][0] <= now:
+            self.cancel(key := self._heap[0][2])
             yield key
+
+    def _drop_stale(self) -> None:
+        while self._heap and self._deadlines.get(self._heap[0][2]) != self._heap[0][0]:
+            heapq.heappop(self._heap)
 
 
 def earliest(*deadlines: float | None) -> float | None:
-    return min((deadline for deadline in deadlines if deadline is not None), default=None)
+    first = None
+    for deadline in deadlines:
+        if deadline is not None and (first is None or deadline < first):
+            first = deadline
+    return first

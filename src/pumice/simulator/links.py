@@ -30,6 +30,7 @@ from pumice.simulator.requests import perform
 from pumice.simulator.server import ApiServer
 
 _UNREACHABLE = NoReply("cannot connect (Connection refused)")
+_READS = (Read, ReadAll, ConfirmGone)
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,7 +131,7 @@ class FaultyLink:
         return self._random.uniform(0, self.faults.write_delay) if self.faults.write_delay else 0
 
     def send(self, effect: Request | Record, result: Result) -> None:
-        if isinstance(effect, Read | ReadAll | ConfirmGone):
+        if isinstance(effect, _READS):
             self._request(effect, result)
             return
         if self._sent + 1 == self._crash_before or self._happens(self.faults.crashes / 2):
@@ -188,7 +189,7 @@ class FaultyLink:
             self.injected[f"HTTP {status}"] += 1
             raise Refused(status, "the simulator refused this request")
         landing = Landing(request, result.chain)
-        if not isinstance(request, Read | ReadAll | ConfirmGone) and self._happens(self.faults.late_writes):
+        if not isinstance(request, _READS) and self._happens(self.faults.late_writes):
             self._postpone(landing)
             raise Refused(0, "the simulator holds this request up")
         self._land(landing, result if status is None else Result(result.chain))

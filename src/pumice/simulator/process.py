@@ -3,6 +3,7 @@
 import heapq
 import itertools
 from collections.abc import Iterator
+from operator import itemgetter
 from typing import Generic, Protocol, TypeVar
 
 from pumice.api.effects import Call, Chain, Failure, NoReply, Record, Request, Result, Together
@@ -104,14 +105,18 @@ class Process:
         """Carry out a chain, yielding each time that it has to wait."""
         result = Result(chain)
         for step in chain.steps:
-            effects = step.effects if isinstance(step, Together) else (step,)
-            delays = [self._begin(effect, result) for effect in effects]
+            if isinstance(step, Together):
+                begun = sorted(
+                    ((self._begin(each, result), each) for each in step.effects), key=itemgetter(0)
+                )
+            else:
+                begun = [(self._begin(step, result), step)]
             waited = 0.0
-            for index in sorted(range(len(effects)), key=delays.__getitem__):
-                if delays[index] > waited:
-                    yield delays[index] - waited
-                    waited = delays[index]
-                if not isinstance(effect := effects[index], Call):
+            for delay, effect in begun:
+                if delay > waited:
+                    yield delay - waited
+                    waited = delay
+                if not isinstance(effect, Call):
                     self._send(effect, result)
             if result.failure:
                 break

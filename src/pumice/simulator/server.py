@@ -3,7 +3,8 @@
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+
+import msgspec
 
 from pumice.api.meta import Json, Key, Kind, Object, key_of
 from pumice.api.node import Node
@@ -16,8 +17,7 @@ from pumice.simulator.documents import Unknown, kind_of, merged, received, typed
 _FOREGROUND = "foregroundDeletion"
 
 
-@dataclass(frozen=True, slots=True)
-class Stored:
+class Stored(msgspec.Struct, frozen=True, gc=False):
     """One version of an object, decoded once for all who watch it."""
 
     kind: Kind

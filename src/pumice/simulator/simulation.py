@@ -67,7 +67,8 @@ class Simulation:
         """Do all that falls due up to and including `end`."""
         instant, steps = self.now, 0
         while True:
-            if self._step():
+            stepped, due = self._step()
+            if stepped:
                 if self.now - instant > _INSTANT:
                     instant, steps = self.now, 0
                 if (steps := steps + 1) > _MOST_STEPS_IN_AN_INSTANT:
@@ -77,7 +78,6 @@ class Simulation:
             self.invariants.check(settled=self.pumice is not None)
             if self.now >= end:
                 return
-            due = self.due()
             self.server.now = end if due is None else min(due, end)
 
     def due(self) -> float | None:
@@ -85,22 +85,24 @@ class Simulation:
         pumice = self.pumice.due() if self.pumice else self._restart_at
         return earliest(self._kubelet.due(), pumice, self.link.late.next())
 
-    def _step(self) -> bool:
-        """Give one turn to each process that has something to do, and say whether any had."""
+    def _step(self) -> tuple[bool, float | None]:
+        """Give one turn to each process that has something to do. If none had, say when one will."""
         if self._is_due(self._restart_at):
             self.start()
         self.link.land_late_writes()
-        stepped = False
+        now, stepped, deadlines = self.now, False, []
         for process in (self.pumice, self._kubelet):
-            if process and self._is_due(process.due()):
+            if (due := process.due() if process else None) is None or due > now:
+                deadlines.append(due)
+            elif process:
                 stepped = True
                 try:
-                    process.step(self.now)
+                    process.step(now)
                 except Crash:
                     self.crashes += 1
                     self.stop()
-                    self._restart_at = self.now + self.link.faults.downtime
-        return stepped
+                    self._restart_at = now + self.link.faults.downtime
+        return stepped, None if stepped else earliest(*deadlines, self._restart_at, self.link.late.next())
 
     def _is_due(self, deadline: float | None) -> bool:
         return deadline is not None and deadline <= self.now

@@ -1,6 +1,5 @@
 """Turns a draft into a Job's status, and into the events that tell of the change."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
@@ -50,7 +49,8 @@ def status_of(job: Job, census: Census, draft: Draft, now: float) -> JobStatus:
 
 def _counted(job: Job, census: Census, draft: Draft) -> JobStatus:
     """A pod counts as terminating from the write that condemns it."""
-    tasks, terminating = {}, 0
+    tasks: dict[str, dict[str, int]] = {}
+    terminating = 0
     for name, task in census.tasks.items():
         doomed = draft.tasks[name].doomed & task.roster.present if name in draft.tasks else NONE
         leaving = task.leaving | doomed | (NONE if draft.phase in LIVE_PHASES else task.active)
@@ -62,14 +62,20 @@ def _counted(job: Job, census: Census, draft: Draft) -> JobStatus:
             "Failed": task.failed,
             "Unknown": task.unknown,
         }
-        counts = {phase: len(indexes - leaving) for phase, indexes in live.items()}
-        tasks[name] = +Counter(counts | {"Succeeded": len(succeeded)})
+        tasks[name] = {phase: count for phase, indexes in live.items() if (count := len(indexes - leaving))}
+        if succeeded:
+            tasks[name]["Succeeded"] = len(succeeded)
     if job.finished:
         # The outcome stays on record when the pods are cleaned away.
         for name, stored in job.status.task_status_count.items():
-            outcome = Counter({phase: stored.phase.get(phase, 0) for phase in ("Succeeded", "Failed")})
-            tasks[name] = tasks.get(name, Counter()) | outcome
-    total = sum(tasks.values(), Counter[str]())
+            counts = tasks.setdefault(name, {})
+            for phase in ("Succeeded", "Failed"):
+                if stored.phase.get(phase, 0) > counts.get(phase, 0):
+                    counts[phase] = stored.phase[phase]
+    total = dict.fromkeys(("Pending", "Running", "Succeeded", "Failed", "Unknown"), 0)
+    for counts in tasks.values():
+        for phase, count in counts.items():
+            total[phase] += count
     return replace(
         job.status,
         min_available=job.spec.min_available,
@@ -79,7 +85,7 @@ def _counted(job: Job, census: Census, draft: Draft) -> JobStatus:
         failed=total["Failed"],
         unknown=total["Unknown"],
         terminating=terminating,
-        task_status_count={name: TaskState(dict(phases)) for name, phases in tasks.items() if phases},
+        task_status_count={name: TaskState(phases) for name, phases in tasks.items() if phases},
     )
 
 

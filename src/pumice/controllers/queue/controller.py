@@ -39,19 +39,21 @@ class QueueController:
     def observe(self, change: Change[Any]) -> Iterator[Key]:
         versions = [found for found in (change.old, change.new) if found]
         if change.kind is PodGroup:
-            yield from map(_queue_of, versions)
+            # Of its groups, a queue asks only whether there are any, and whether any run.
+            for name in map(_queue_of, versions):
+                if len(self._groups[name]) <= 1 or self._tree.children(name):
+                    yield name
         elif change.kind is Command:
             for name in filter(None, map(_target, versions)):
                 yield from (name, *self._relatives(name))
-        else:
+        # The scheduler rewrites status.allocated all the time, and that concerns nothing here.
+        elif len(versions) == 1 or _essence(versions[0]) != _essence(versions[1]):
             yield change.latest.key
-            # The scheduler rewrites status.allocated all the time, and that concerns no other queue.
-            if len(versions) == 1 or _essence(versions[0]) != _essence(versions[1]):
-                yield from self._tree.descendants(change.latest.name)
-                for queue in versions:
-                    yield from (above.name for above in self._tree.ancestors(queue))
-                    if keys.HIERARCHY in queue.annotations:
-                        yield from self._annotated[True]
+            yield from self._tree.descendants(change.latest.name)
+            for queue in versions:
+                yield from (above.name for above in self._tree.ancestors(queue))
+                if keys.HIERARCHY in queue.annotations:
+                    yield from self._annotated[True]
 
     def reconcile(self, key: Key, now: float, failure: Failure | None) -> list[Effect]:
         command = min(self._commands[key].values(), key=lambda command: command.order, default=None)
@@ -87,10 +89,8 @@ class QueueController:
         return f'Queue "{queue.name}" is invalid: {found}.' if found else None
 
     def _problems(self, queue: Queue) -> Iterator[str]:
-        yield from queue_checks.spec_problems(queue)
-        yield from queue_checks.parent_problems(queue, self._tree)
-        yield from queue_checks.resource_problems(queue, self._tree)
-        yield from queue_checks.hierarchy_problems(queue, self._annotated[True].values())
+        found = queue_checks.mistakes(queue, self._tree, self._annotated[True].values())
+        return (mistake.message for mistake in found)
         if queue.status.state not in ("Open", "Closing", "Closed"):
             yield f"its state {queue.status.state[:40]} admits nothing, and must be Open or Closed"
         if self._running[queue.name] and self._tree.children(queue.name):
