@@ -38,6 +38,16 @@ def format_duration(seconds: float) -> str:
     return ("-" if seconds < 0 else "") + text if text else "0s"
 
 
+def age(seconds: float) -> str:
+    """The two largest units: `45s`, `3m20s`, `2d5h`."""
+    seconds = max(int(seconds), 0)
+    for big, unit, small, subunit in ((86400, "d", 3600, "h"), (3600, "h", 60, "m"), (60, "m", 1, "s")):
+        if seconds >= big:
+            rest = seconds % big // small
+            return f"{seconds // big}{unit}" + (f"{rest}{subunit}" if rest else "")
+    return f"{seconds}s"
+
+
 @lru_cache(maxsize=64)
 def format_time(instant: float) -> str:
     """RFC 3339 in whole seconds, which is all that the API server keeps."""

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
+from pumice.api.times import age as age
 from pumice.cli.options import Format
 
 T = TypeVar("T")
@@ -25,16 +26,6 @@ def plain(value: object) -> str:
     """One line, with control characters spelt out, such as `\\x1b`."""
     text = str(value)
     return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
-
-
-def age(seconds: float) -> str:
-    """The two largest units: `45s`, `3m20s`, `2d5h`."""
-    seconds = max(int(seconds), 0)
-    for big, unit, small, subunit in ((86400, "d", 3600, "h"), (3600, "h", 60, "m"), (60, "m", 1, "s")):
-        if seconds >= big:
-            rest = seconds % big // small
-            return f"{seconds // big}{unit}" + (f"{rest}{subunit}" if rest else "")
-    return f"{seconds}s"
 
 
 def as_yaml(data: object) -> str:
