@@ -20,13 +20,12 @@ from pumice.api.times import format_time
 from pumice.diagnosis.changes import listed
 from pumice.diagnosis.kubelet import PunctualKubelet
 from pumice.diagnosis.reading import read_snapshot
-from pumice.diagnosis.subject import foreign, gang_of, has_started
+from pumice.diagnosis.subject import blocker, foreign, has_started
 from pumice.diagnosis.whatif import CannotKnow, Snapshot
 from pumice.kube.client import Client
 from pumice.runtime.core import Core
 from pumice.runtime.runner import Runner
 from pumice.runtime.store import Store
-from pumice.scheduler.explain import explain
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.tasks import STARTED, Task
 from pumice.simulator.server import Stored
@@ -79,12 +78,7 @@ def forecast(
     subjects: Sequence[Object], snapshot: Snapshot, patience: float = PATIENCE
 ) -> dict[str, Estimate]:
     """By UID."""
-    run = _Run(subjects, snapshot, patience)
-    try:
-        run.finish()
-    except CannotKnow as obstacle:
-        run.found |= dict.fromkeys(run.waiting, Estimate(unknown=Unknown.TOO_FAR, message=str(obstacle)))
-    return run.found
+    return Run(subjects, snapshot, patience).finish()
 
 
 class _Cause(Struct, frozen=True):
@@ -96,12 +90,12 @@ class _Cause(Struct, frozen=True):
     resources: frozenset[str]
 
 
-class _Run:
+class Run:
     def __init__(self, subjects: Sequence[Object], snapshot: Snapshot, patience: float) -> None:
         self._patience, self._give_up = patience, time.process_time() + patience
         self.found = {s.uid: not_checked(other) for s in subjects if (other := foreign(s, snapshot.options))}
         self.waiting = {subject.uid: subject for subject in subjects if subject.uid not in self.found}
-        self._trial = trial = snapshot.trial()
+        self.trial = trial = snapshot.trial()
         self._since = trial.server.now
         # Retries that nothing prompts would be nearly all the work, and would keep the run from ending.
         trial.scheduler.waitlist.retry_regardless = math.inf
@@ -112,27 +106,38 @@ class _Run:
         trial.attach(Core(store, [self._ends]))
         trial.server.watchers.append(self._watch)
         self._bound = {stored.object.uid: None for stored in trial.server[Pod].values()}
-        self._guessing = False
+        self.guessing = False
+        """Whether pods that had no expected end have been ended."""
         self._by_node: dict[int, dict[_Cause, None]] = defaultdict(dict)
         self._by_queue: dict[str, dict[_Cause, None]] = defaultdict(dict)
 
-    def finish(self) -> None:
+    def finish(self) -> dict[str, Estimate]:
+        """By UID."""
+        try:
+            self._finish()
+        except CannotKnow as obstacle:
+            self.found |= dict.fromkeys(
+                self.waiting, Estimate(unknown=Unknown.TOO_FAR, message=str(obstacle))
+            )
+        return self.found
+
+    def _finish(self) -> None:
         self._run_until_rest()
         while self.waiting and self._end_the_endless():
             self._run_until_rest()
         for subject in list(self.waiting.values()):
             self._check_patience()
-            message = f"it would not start even if all that runs had ended. {self._blocker(subject)}"
+            message = f"it would not start even if all that runs had ended. {blocker(subject, self.trial)[1]}"
             self._tell(subject.uid, Estimate(unknown=Unknown.NEVER, message=message.rstrip(". ")))
 
     def _watch(self, stored: Stored, deleted: bool) -> None:
         if isinstance(pod := stored.object, Pod) and pod.spec.node_name:
-            self._last_news = self._trial.server.now
+            self._last_news = self.trial.server.now
             if pod.status.phase == "Pending":
                 self._bound[pod.uid] = None
 
     def _run_until_rest(self) -> None:
-        trial = self._trial
+        trial = self.trial
         while self.waiting and (due := trial.due()) is not None and due < math.inf:
             self._check_patience()
             if due > self._since + _HORIZON:
@@ -144,11 +149,11 @@ class _Run:
 
     def _only_reviews_are_left(self) -> bool:
         """Holds are reviewed every minute, so with one the core never comes to rest by itself."""
-        now, due = self._trial.server.now, self._trial.due()
+        now, due = self.trial.server.now, self.trial.due()
         if now - self._last_news < _QUIET or self._ends.due() is not None or not due or due > now + _QUIET:
             return False
-        blockers = self._trial.scheduler.waitlist.blockers.values()
-        return due > now + 1 and not any(blocker.retry_at for blocker in blockers)
+        blockers = self.trial.scheduler.waitlist.blockers.values()
+        return due > now + 1 and not any(found.retry_at for found in blockers)
 
     def _check_patience(self) -> None:
         if time.process_time() >= self._give_up:
@@ -169,15 +174,15 @@ class _Run:
                     self._tell(uid, self._start_of(gang, gang.having(*STARTED)))
 
     def _task(self, uid: str) -> Task | None:
-        return self._trial.scheduler.state.tasks.get(uid)
+        return self.trial.scheduler.state.tasks.get(uid)
 
     def _tell(self, uid: str, estimate: Estimate) -> None:
         self.found[uid] = estimate
         del self.waiting[uid]
 
     def _start_of(self, gang: Gang, tasks: list[Task]) -> Estimate:
-        now = self._trial.server.now
-        if not self._guessing:
+        now = self.trial.server.now
+        if not self.guessing:
             return Estimate(format_time(now), round(now - self._since))
         # Those whose nodes it took; else those whose quota it may have taken; else anyone.
         causes = (
@@ -204,8 +209,8 @@ class _Run:
                 self._by_node[task.node][cause] = None
                 if task.gang:
                     self._by_queue[task.gang.queue.name][cause] = None
-                self._guessing = True
-            self._trial.server.patch(Pod, pod.key, {"status": {"phase": "Succeeded"}}, "status")
+                self.guessing = True
+            self.trial.server.patch(Pod, pod.key, {"status": {"phase": "Succeeded"}}, "status")
         return bool(pods)
 
     def _cause(self, pod: Pod, job: Job | None, resources: frozenset[str]) -> _Cause:
@@ -216,10 +221,3 @@ class _Run:
         if job:
             lacks = f"has no {'usable ' if job.spec.running_estimate else ''}runningEstimate"
         return _Cause(name, Unknown.NO_ESTIMATE, lacks, resources)
-
-    def _blocker(self, subject: Object) -> str:
-        scheduler = self._trial.scheduler
-        if not (gang := gang_of(subject, self._trial)):
-            return ""
-        verdict = explain(gang, scheduler.waitlist.blockers.get(gang), scheduler.placement).gang
-        return verdict.message if verdict else ""

@@ -12,6 +12,7 @@ from pumice.core import Options
 from pumice.diagnosis.whatif import Trial
 from pumice.kube.client import Client
 from pumice.kube.errors import ApiError
+from pumice.scheduler.explain import explain
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.tasks import STARTED, Status
 from pumice.simulator.documents import typed
@@ -86,6 +87,17 @@ def gang_of(subject: Object, trial: Trial) -> Gang | None:
         return None
     owned = (g for g in gangs.values() if g.group and (o := g.group.controller) and o.uid == subject.uid)
     return next(owned, None)
+
+
+def blocker(subject: Object, trial: Trial) -> tuple[str, str]:
+    """The scheduler's reason and message, or a controller's if the scheduler has not been given it."""
+    scheduler = trial.scheduler
+    if (gang := gang_of(subject, trial)) and (
+        verdict := explain(gang, scheduler.waitlist.blockers.get(gang), scheduler.placement).gang
+    ):
+        return verdict.reason.value, verdict.message
+    stored = trial.server[type(subject)].get(subject.key)
+    return recorded_reason(stored.object) if stored else ("", "")
 
 
 def has_started(gang: Gang) -> bool:

@@ -4,6 +4,7 @@ trial = snapshot.run([changed_queue])
 trial.scheduler.state.gangs[key].admitted
 """
 
+import copy
 from collections.abc import Iterable, Mapping
 
 from pumice.api.meta import Json, Key, Kind
@@ -71,6 +72,13 @@ class Snapshot:
 
     def __getitem__(self, kind: Kind) -> Mapping[Key, Stored]:
         return self._server[kind]
+
+    def plus(self, documents: Iterable[Json]) -> "Snapshot":
+        twin = copy.copy(self)
+        twin._server = self._server.copy()
+        for document in documents:
+            twin._server.apply(document)
+        return twin
 
     def trial(self, edits: Iterable[Json] = ()) -> Trial:
         """A copy in which these manifests are created or merged into their objects. Nothing has run yet."""

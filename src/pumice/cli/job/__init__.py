@@ -41,6 +41,9 @@ def run(
     namespace: Annotated[
         str, typer.Option("--namespace", "-n", metavar="NAME", help="By default the file's, else default.")
     ] = "",
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Say when and where it would start and whom it would evict.")
+    ] = False,
     output: Output = None,
     kubeconfig: Kubeconfig = None,
     master: Master = "",
@@ -54,6 +57,10 @@ def run(
     else:
         chosen = one_name(name, flag, "job name cannot be left blank")
         jobs = [from_flags(chosen, namespace, image, minimum, replicas, requests, limits, scheduler)]
+    if dry_run:
+        from pumice.cli.job.dry_run import dry_run as foretell
+
+        raise typer.Exit(call(kubeconfig, master, lambda client: foretell(client, jobs, output)))
     call(kubeconfig, master, lambda client: submit(client, jobs, output))
 
 

@@ -9,13 +9,13 @@ from operator import itemgetter
 import msgspec
 
 from pumice.api import keys
-from pumice.api.batch import Job, pod_name
+from pumice.api.batch import Job
 from pumice.api.eviction_counts import tallies
 from pumice.api.meta import Api, Json
-from pumice.api.times import format_time
 from pumice.cli.connection import fetch, read
 from pumice.cli.output import Columns, age, as_yaml, plain, print_table
-from pumice.controllers.job.ledger import EMPTY, Ledger, read_ledger
+from pumice.controllers.job.ledger import EMPTY, read_ledger
+from pumice.diagnosis.job_history import delayed_actions, restarts
 from pumice.kube.client import Client
 from pumice.kube.errors import ApiError
 
@@ -34,8 +34,8 @@ async def gather(client: Client, name: str, namespace: str) -> Json:
         _warn(f"cannot read the restarts and delayed actions: {error}")
     return {
         **document,
-        "podRestarts": _restarts(job, ledger),
-        "delayedActions": _delayed_actions(job, ledger),
+        "podRestarts": restarts(job, ledger),
+        "delayedActions": delayed_actions(job, ledger),
         "evictions": _evictions(job),
         "events": await _events(client, job),
     }
@@ -45,33 +45,12 @@ def _warn(message: str) -> None:
     print(plain(f"Warning: {message}"), file=sys.stderr)
 
 
-def _restarts(job: Job, ledger: Ledger) -> list[Json]:
-    return [
-        {"pod": pod_name(job.name, task, index), "restarts": count}
-        for task, record in ledger.tasks.items()
-        for count, indexes in sorted(record.restarts.items(), reverse=True, key=itemgetter(0))
-        for index in indexes
-    ]
-
-
 def _evictions(job: Job) -> list[Json]:
     try:
         return [msgspec.to_builtins(row) for row in tallies(job)]
     except ValueError as error:
         _warn(f"cannot read {keys.EVICTION_COUNTS}: {error}")
         return []
-
-
-def _delayed_actions(job: Job, ledger: Ledger) -> list[Json]:
-    return [
-        {
-            "action": timer.action.value,
-            "due": format_time(timer.due),
-            "event": timer.event.value,
-            "cause": timer.cause(job.name),
-        }
-        for timer in sorted(ledger.timers, key=lambda timer: timer.due)
-    ]
 
 
 async def _events(client: Client, job: Job) -> list[Json]:

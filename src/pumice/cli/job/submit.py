@@ -92,18 +92,20 @@ def _job(document: Any, path: Path, namespace: str) -> Json:
     return job
 
 
-async def submit(client: Client, jobs: list[Json], output: Format | None) -> None:
-    async def create(job: Json, options: str = "") -> Json:
-        # Strict, so that a misspelt field is refused rather than dropped.
-        path = f"{path_of(Job.api, job['metadata']['namespace'])}?fieldValidation=Strict{options}"
-        return msgspec.json.decode(await client.send("POST", path, job), type=Json)
+async def create(client: Client, job: Json, dry_run: bool = False) -> Json:
+    # Strict, so that a misspelt field is refused rather than dropped.
+    query = "fieldValidation=Strict" + ("&dryRun=All" if dry_run else "")
+    path = f"{path_of(Job.api, job['metadata']['namespace'])}?{query}"
+    return msgspec.json.decode(await client.send("POST", path, job), type=Json)
 
+
+async def submit(client: Client, jobs: list[Json], output: Format | None) -> None:
     if len(jobs) > 1:  # a mistake in the last should not leave the first running
         for job in jobs:
-            await create(job, "&dryRun=All")
+            await create(client, job, dry_run=True)
     created = []
     for job in jobs:
-        created.append(await create(job))
+        created.append(await create(client, job))
         if not output:
             print(f"run job {created[-1]['metadata']['name']} successfully")
     if output:
