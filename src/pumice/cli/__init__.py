@@ -10,6 +10,7 @@ import typer
 from pumice.api.errors import PumiceError
 from pumice.cli import job, pod, queue, reservation
 from pumice.cli.completion import VARIABLE, completion
+from pumice.cli.dashboard import dashboard
 from pumice.cli.defrag import defrag
 from pumice.cli.demo import demo
 from pumice.cli.doctor import doctor
@@ -31,7 +32,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command(cls=GoCommand)(run)
-for command in (install, doctor, why, migrate, defrag, up, demo, completion):
+for command in (install, doctor, why, migrate, defrag, dashboard, up, demo, completion):
     app.command()(command)
 for noun in (job, queue, pod, reservation):
     app.add_typer(noun.app)

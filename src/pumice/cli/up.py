@@ -22,6 +22,7 @@ In another terminal:
   export PATH={{programs}}:"$PATH"
   kubectl get nodes,queues,vcjob,pods
 
+The dashboard is at http://{{dashboard}}/
 Metrics are at http://{{address}}/metrics. Ctrl-C stops everything and deletes the cluster.
 """
 
@@ -61,10 +62,11 @@ def up(
         with local_cluster(
             console, layout, scheduler_conf=scheduler_conf, descheduler_conf=descheduler_conf
         ) as cluster:
+            dashboard = cluster.start_dashboard()
             kubeconfig = shlex.quote(str(cluster.plane.kubeconfig))
             programs = shlex.quote(str(cluster.plane.binaries.folder))
             places = {"kubeconfig": kubeconfig, "programs": programs, "address": cluster.address}
-            console.print(_GUIDE.format(nodes=nodes, gpus=gpus, **places))
+            console.print(_GUIDE.format(nodes=nodes, gpus=gpus, dashboard=dashboard, **places))
             with cluster.log.open() as log:
                 while True:
                     print(log.read(), end="", flush=True)

@@ -41,6 +41,24 @@ class Usage:
 
 
 async def read_usage(client: Client, queues: Sequence[Queue], groups: Sequence[PodGroup]) -> dict[str, Usage]:
+    unbound = nodes = None
+    try:
+        unbound = await _unbound_pods(client)
+        if _shares_by_weight(next((queue for queue in queues if queue.name == keys.ROOT_QUEUE), None)):
+            nodes = (await client.list(Node)).objects
+    except ApiError as error:
+        if error.status != 403:
+            raise
+    return usage_of(queues, groups, unbound, nodes)
+
+
+def usage_of(
+    queues: Sequence[Queue],
+    groups: Sequence[PodGroup],
+    unbound: list[Pod] | None,
+    nodes: Iterable[Object] | None,
+) -> dict[str, Usage]:
+    """`unbound` are the pending pods without a node. None is what the user may not read."""
     by_name = {queue.name: queue for queue in queues}
     tree = QueueTree(by_name, lambda name: {q.name: q for q in queues if parent_of(q) == name})
     lines = {queue.name: [queue.name, *(above.name for above in tree.ancestors(queue))] for queue in queues}
@@ -48,15 +66,11 @@ async def read_usage(client: Client, queues: Sequence[Queue], groups: Sequence[P
     weighted = _shares_by_weight(by_name.get(keys.ROOT_QUEUE))
     deserved = None if weighted else {queue.name: _amounts(queue.spec.deserved) for queue in queues}
     waiting = None
-    try:
-        pending, unborn = _waiting(groups, await _unbound_pods(client))
+    if unbound is not None:
+        pending, unborn = _waiting(groups, unbound)
         waiting = _rolled_up(lines, pending, unborn)
-        if weighted:
-            demand = _demand(lines, used, pending)
-            deserved = _rolled_up(lines, _fair_shares(queues, (await client.list(Node)).objects, demand))
-    except ApiError as error:
-        if error.status != 403:
-            raise
+        if weighted and nodes is not None:
+            deserved = _rolled_up(lines, _fair_shares(queues, nodes, _demand(lines, used, pending)))
     return {
         name: Usage(
             tuple(reversed(line)),

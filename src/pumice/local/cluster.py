@@ -44,6 +44,16 @@ class LocalCluster:
         if self.kubelet.done():
             self.kubelet.result()
 
+    def start_dashboard(self) -> str:
+        """Returns its address, once it answers."""
+        port = free_ports(1)[0]
+        flags = (f"--kubeconfig={self.plane.kubeconfig}", f"--port={port}")
+        processes = self.plane.processes
+        _, log = processes.start(Path(sys.executable), *_PUMICE, "dashboard", *flags, name="dashboard")
+        address = f"127.0.0.1:{port}"
+        _wait_until_ready(self, "The dashboard", address, "/", log)
+        return address
+
 
 @contextmanager
 def local_cluster(
@@ -79,7 +89,7 @@ def local_cluster(
             )
         with simulated_kubelet(plane.kubeconfig) as kubelet:
             cluster = LocalCluster(plane, address, log, kubelet)
-            _wait_until_ready(cluster)
+            _wait_until_ready(cluster, "Pumice", address, "/readyz", log)
             yield cluster
 
 
@@ -94,13 +104,13 @@ async def _furnish(kubeconfig: Path, layout: Layout) -> None:
             await client.create(ConfigMap.api, configmap)
 
 
-def _wait_until_ready(cluster: LocalCluster) -> None:
+def _wait_until_ready(cluster: LocalCluster, what: str, address: str, path: str, log: Path) -> None:
     deadline = time.monotonic() + _READY_TIMEOUT
     while time.monotonic() < deadline:
         cluster.check()
-        with suppress(OSError), closing(HTTPConnection(cluster.address, timeout=5)) as connection:
-            connection.request("GET", "/readyz")
+        with suppress(OSError), closing(HTTPConnection(address, timeout=5)) as connection:
+            connection.request("GET", path)
             if connection.getresponse().status == 200:
                 return
         time.sleep(0.1)
-    raise PumiceError(f"Pumice was not ready after {_READY_TIMEOUT:.0f} s:\n{cluster.log.read_text()}")
+    raise PumiceError(f"{what} was not ready after {_READY_TIMEOUT:.0f} s:\n{log.read_text()}")

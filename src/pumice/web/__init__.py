@@ -1,0 +1,1 @@
+"""The dashboard: a read-only live page about a cluster."""
