@@ -7,7 +7,7 @@ from pumice.api.effects import Result
 from pumice.api.meta import Document, Kind, Object
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Seen:
     """A watch event. For a deletion, `object` is the final state."""
 

@@ -38,15 +38,18 @@ def _is_bytes(name: str) -> bool:
 
 
 def parse_resources(quantities: Mapping[str, Quantity]) -> Resources:
-    parsed = {}
-    for name, quantity in quantities.items():
-        try:
-            parsed[name] = min(parse_quantity(quantity, 1000 if _is_cpu(name) else 1), _LARGEST)
-        except ValueError as error:
-            raise ValueError(f"{name}: {error}") from None
-        if parsed[name] < 0:
-            raise ValueError(f"{name}: {quantity} is negative")
-    return parsed
+    return {name: _parse_resource(name, quantity) for name, quantity in quantities.items()}
+
+
+@lru_cache(maxsize=1024, typed=True)
+def _parse_resource(name: str, quantity: Quantity) -> int:
+    try:
+        amount = min(parse_quantity(quantity, 1000 if _is_cpu(name) else 1), _LARGEST)
+    except ValueError as error:
+        raise ValueError(f"{name}: {error}") from None
+    if amount < 0:
+        raise ValueError(f"{name}: {quantity} is negative")
+    return amount
 
 
 def readable_resources(quantities: Mapping[str, Quantity]) -> Resources:

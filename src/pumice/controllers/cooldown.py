@@ -5,13 +5,15 @@ from typing import Any
 
 from pumice.api import keys
 from pumice.api.batch import Job, job_of, owning_job
-from pumice.api.cooldown import invalid_settings, template_settings
+from pumice.api.cooldown import SETTINGS, invalid_settings, template_settings
 from pumice.api.effects import Effect, Failure, Lane, Patch, Record
 from pumice.api.meta import Key, Kind, Object
 from pumice.api.pod import Pod
 from pumice.api.scheduling import PodGroup
 from pumice.api.times import positive_duration
 from pumice.runtime.store import Change, Store
+
+_READ = {*SETTINGS, *keys.SLA_WAITING_TIME, keys.COOLDOWN_WARNINGS}
 
 
 class CooldownWarnings:
@@ -25,7 +27,11 @@ class CooldownWarnings:
         self._scheduler_names = scheduler_names
 
     def observe(self, change: Change[Any]) -> Iterator[Key]:
-        if (found := change.new) and (keys.COOLDOWN_WARNINGS in found.annotations or self._warnings(found)):
+        if (
+            (found := change.new)
+            and _may_matter(change.old, found)
+            and (keys.COOLDOWN_WARNINGS in found.annotations or self._warnings(found))
+        ):
             yield f"{change.kind.api.kind} {found.key}"
 
     def reconcile(self, key: Key, now: float, failure: Failure | None) -> list[Effect]:
@@ -50,6 +56,17 @@ class CooldownWarnings:
             told = _invalid(job) if job else warnings
             return [text for text in warnings if text not in told]
         return warnings
+
+
+def _may_matter(old: Object | None, new: Object) -> bool:
+    """A quick test, since it is asked of every change to every pod."""
+    if isinstance(new, Job):
+        return not isinstance(old, Job) or (old.spec, old.labels, old.annotations) != (
+            new.spec,
+            new.labels,
+            new.annotations,
+        )
+    return not (new.annotations.keys().isdisjoint(_READ) and new.labels.keys().isdisjoint(_READ))
 
 
 def _invalid(found: Object) -> list[str]:

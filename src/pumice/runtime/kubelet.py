@@ -31,21 +31,19 @@ class Kubelet:
         if not pod or not pod.spec.node_name or (pod.finished and not pod.terminating):
             return []
         try:
-            when, effect = self._next(pod, now)
+            return self._next(pod, now)
         except ValueError as error:
             status = {"phase": "Failed", "reason": "InvalidAnnotation", "message": str(error)}
-            when, effect = now, Delete(pod, grace_seconds=0) if pod.terminating else _write(pod, status)
-        if when <= now:
-            return [effect]
-        return [WakeAt(when)] if when < math.inf else []
+            return [Delete(pod, grace_seconds=0) if pod.terminating else _write(pod, status)]
 
-    def _next(self, pod: Pod, now: float) -> tuple[float, Effect]:
+    def _next(self, pod: Pod, now: float) -> list[Effect]:
         if pod.terminating:
             # Should a finalizer keep the pod, ask again later rather than at once.
             since = self._stopping.setdefault(pod.key, now)
-            if (when := since + _duration(pod, keys.STOP_AFTER, 0)) <= now:
-                self._stopping[pod.key] = now + 10
-            return when, Delete(pod, grace_seconds=0)
+            if (when := since + _duration(pod, keys.STOP_AFTER, 0)) > now:
+                return _wait(when)
+            self._stopping[pod.key] = now + 10
+            return [Delete(pod, grace_seconds=0)]
         if pod.status.phase == "Pending":
             bound = pod.condition("PodScheduled")
             since = (
@@ -53,9 +51,15 @@ class Kubelet:
                 if bound and bound.last_transition_time
                 else pod.created
             )
-            return since + _duration(pod, keys.START_AFTER, 0), _write(pod, _running(pod, now))
+            when = since + _duration(pod, keys.START_AFTER, 0)
+            return _wait(when) if when > now else [_write(pod, _running(pod, now))]
         since = pod.status.start_time.timestamp() if pod.status.start_time else pod.created
-        return since + _duration(pod, keys.RUN_FOR, math.inf), _write(pod, _ended(pod, since, now))
+        when, code = since + _duration(pod, keys.RUN_FOR, math.inf), _exit_code(pod)
+        return _wait(when) if when > now else [_write(pod, _ended(pod, code, since, now))]
+
+
+def _wait(until: float) -> list[Effect]:
+    return [WakeAt(until)] if until < math.inf else []
 
 
 def _duration(pod: Pod, key: str, default: float) -> float:
@@ -76,11 +80,14 @@ def _running(pod: Pod, now: float) -> Json:
     return {"phase": "Running", "startTime": stamp, **_details(pod, {"running": {"startedAt": stamp}}, now)}
 
 
-def _ended(pod: Pod, started: float, now: float) -> Json:
+def _exit_code(pod: Pod) -> int:
     text = pod.annotations.get(keys.EXIT_CODE, "0")
     if not (text.isdecimal() and int(text) < 256):
         raise ValueError(f"{keys.EXIT_CODE}: {text!r} is not a number from 0 to 255")
-    code = int(text)
+    return int(text)
+
+
+def _ended(pod: Pod, code: int, started: float, now: float) -> Json:
     terminated = {
         "exitCode": code,
         "reason": "Error" if code else "Completed",

@@ -32,26 +32,24 @@ class Index(Generic[T]):
     def __init__(self, value_of: Callable[[T], Hashable | None]) -> None:
         self._value_of = value_of
         self._groups: dict[Hashable, dict[Key, T]] = {}
+        self._values: dict[Key, Hashable] = {}
 
     def __getitem__(self, value: Hashable) -> Mapping[Key, T]:
         return self._groups.get(value, {})
 
-    def update(self, key: Key, old: T | None, new: T | None) -> None:
-        before = self._value(old) if old else None
-        after = self._value(new) if new else None
-        if before is not None and before != after:
-            del self._groups[before][key]
+    def update(self, key: Key, new: T | None) -> None:
+        try:
+            after = self._value_of(new) if new else None
+        except Exception:
+            log.exception("Could not index %s %s", type(new).__name__, key)
+            after = None
+        if (before := self._values.get(key)) is not None and before != after:
+            del self._values[key], self._groups[before][key]
             if not self._groups[before]:
                 del self._groups[before]
         if new and after is not None:
+            self._values[key] = after
             self._groups.setdefault(after, {})[key] = new
-
-    def _value(self, found: T) -> Hashable | None:
-        try:
-            return self._value_of(found)
-        except Exception:
-            log.exception("Could not index %s %s", found.api.kind, found.key)
-            return None
 
 
 class Store:
@@ -73,7 +71,7 @@ class Store:
                 return known
         index = Index(value_of)
         for key, found in self[kind].items():
-            index.update(key, None, found)
+            index.update(key, found)
         self._indexes[kind].append(index)
         return index
 
@@ -123,5 +121,5 @@ class Store:
             del self._objects[kind][key]
             self.documents.drop(kind, old.uid)
         for index in self._indexes[kind]:
-            index.update(key, old, new)
+            index.update(key, new)
         return Change(kind, old, new, latest)

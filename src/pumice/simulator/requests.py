@@ -12,14 +12,8 @@ from pumice.simulator.server import ApiServer, Stored
 def perform(server: ApiServer, request: Request, result: Result) -> None:
     """Note the answer in `result`, or raise `Refused`."""
     match request:
-        case Patch(target) if _anothers(server, request):
-            raise Refused(409, f"{target.key} has been replaced by a namesake")
-        case Patch(target, _, subresource, _, strategic):
-            # The live driver makes this a conflict, whatever the API server would have made of the UID.
-            found = server[type(target)].get(target.key)
-            if found and target.uid not in ("", found.object.uid):
-                raise Refused(409, f"{target.key} has been replaced by a namesake")
-            _note(server.patch(type(target), target.key, request.document, subresource, strategic), result)
+        case Patch():
+            _note(_patch(server, request), result)
         case Bind(pod, node, annotations):
             server.bind(pod.key, node, pod.uid, annotations)
         case Create():
@@ -46,6 +40,14 @@ def perform(server: ApiServer, request: Request, result: Result) -> None:
 def _anothers(server: ApiServer, request: Patch | Delete) -> bool:
     found = server[type(request.target)].get(request.target.key) if request.owner else None
     return found is not None and not found.object.controlled_by(request.owner)
+
+
+def _patch(server: ApiServer, request: Patch) -> Stored:
+    kind, key, uid = type(request.target), request.target.key, request.target.uid
+    # The live driver makes this a conflict, whatever the API server would have made of the UID.
+    if (found := server[kind].get(key)) and (uid not in ("", found.object.uid) or _anothers(server, request)):
+        raise Refused(409, f"{key} has been replaced by a namesake")
+    return server.patch(kind, key, request.document, request.subresource, request.strategic)
 
 
 def _create(server: ApiServer, request: Create) -> Stored:

@@ -2,7 +2,8 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 
 import msgspec
 
@@ -58,6 +59,16 @@ class ApiServer:
         # Far from any UID of objects that were themselves saved from a simulation.
         twin._serials = itertools.count(2**32 + self.version)
         return twin
+
+    def load(self, objects: Iterable[Stored]) -> None:
+        """Take in another server's objects as they are, versions and all, before anyone watches."""
+        for stored in objects:
+            key = stored.object.key
+            self._objects[stored.kind][key] = stored
+            self.version = max(self.version, stored.version)
+            for owner in stored.object.metadata.owner_references:
+                self._dependents.setdefault(owner.uid, {})[stored.kind, key] = None
+        self._serials = itertools.count(2**32 + self.version)
 
     def apply(self, manifest: Json) -> Stored:
         """Create an object or merge into it. Unlike a client, this may also set its status, UID and age."""
@@ -235,6 +246,7 @@ class ApiServer:
             self._update(found, merged(found.document, {"metadata": {"finalizers": rest or None}}))
 
 
+@cache
 def _is_custom(kind: Kind) -> bool:
     group = kind.api.api_version.rpartition("/")[0]
     return "." in group and not group.endswith(".k8s.io")

@@ -1,8 +1,9 @@
 """Creates and deletes what a Job owns. It acts on the stored status, never on a draft."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import islice
+
+from msgspec import Struct
 
 from pumice.api import keys
 from pumice.api.batch import Job, Task
@@ -25,8 +26,7 @@ from pumice.controllers.job.volumes import create_claim
 from pumice.runtime.store import Store
 
 
-@dataclass(frozen=True, slots=True)
-class Builder:
+class Builder(Struct, frozen=True):
     store: Store
     job: Job
     group: PodGroup | None
@@ -80,6 +80,8 @@ class Builder:
     def delete_pods(self, *, all_active: bool = False) -> list[Step]:
         def condemned() -> Iterator[Delete]:
             for task in self.census.tasks.values():
+                if not (task.doomed or (all_active and task.active)):
+                    continue
                 doomed = (task.doomed & task.stored.doomed) - task.roster.phase(TERMINATING)
                 if all_active:
                     grounds = {Ground.JOB_END: doomed | task.active}

@@ -78,14 +78,16 @@ class Census:
             )
             for name in {**(replicas or stored.tasks), **roster.tasks}
         }
-        tasks = self.tasks.values()
         self.pods = roster.size
-        self.pending = sum(len(task.pending) for task in tasks)
-        self.running = sum(len(task.running) for task in tasks)
-        self.succeeded = sum(len(task.succeeded) for task in tasks)
-        self.failed = sum(len(task.failed) for task in tasks)
-        self.leaving = sum(len(task.leaving) for task in tasks)
-        self.drained = not self.leaving and not any(task.active for task in tasks)
+        self.pending = self.running = self.succeeded = self.failed = self.leaving = 0
+        self.drained = True
+        for task in self.tasks.values():
+            self.pending += len(task.pending)
+            self.running += len(task.running)
+            self.succeeded += len(task.succeeded)
+            self.failed += len(task.failed)
+            self.leaving += len(task.leaving)
+            self.drained &= not (task.leaving or task.active)
 
     def __getitem__(self, task: str) -> TaskCensus:
         return self.tasks[task]

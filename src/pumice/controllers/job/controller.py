@@ -11,7 +11,7 @@ from pumice.api.meta import Key, key_of
 from pumice.api.pod import Pod
 from pumice.api.scheduling import PodGroup, PriorityClass, Queue
 from pumice.api.storage import PersistentVolumeClaim
-from pumice.controllers.job.blueprint import draw_up
+from pumice.controllers.job.blueprint import Blueprint, draw_up
 from pumice.controllers.job.group import group_name
 from pumice.controllers.job.ledger import Ledger, read_ledger
 from pumice.controllers.job.roster import Roster
@@ -44,7 +44,7 @@ class JobController:
         elif change.kind is Job:
             self._ledgers.pop(found.key, None)
             if not (old and new and old.spec == new.spec):
-                self._memos.pop(found.key, None)
+                self._redraw(found.key, new)
             if not new:
                 self._drop_if_unused(found.key, found.uid)
             yield found.key
@@ -91,6 +91,12 @@ class JobController:
         sync = Sync(self._store, job, ledger, self._group(job), roster, self._memos[key], now, failure)
         return sync.run(commands)
 
+    def _redraw(self, key: Key, job: Job | None) -> None:
+        """A blueprint outlasts the write of its own defaults."""
+        memo = self._memos.pop(key, None)
+        if job and memo and isinstance(memo.blueprint, Blueprint) and memo.blueprint.spec == job.spec:
+            self._memos[key] = Memo(memo.blueprint)
+
     def _tally(self, old: Pod | None, new: Pod | None, latest: Pod) -> Iterator[Key]:
         before, after = owning_job(old), owning_job(new)
         moves = [(after, old, new)] if before == after else [(before, old, None), (after, None, new)]
@@ -99,9 +105,10 @@ class JobController:
                 key = key_of(latest.namespace, owner.name)
                 if (key, owner.uid) not in self._rosters:
                     self._rosters[key, owner.uid] = Roster()
-                self._rosters[key, owner.uid].update(owner.name, left, came, latest)
-                self._drop_if_unused(key, owner.uid)
-                yield key
+                if self._rosters[key, owner.uid].update(owner.name, left, came, latest):
+                    yield key
+                if not self._rosters[key, owner.uid].size:
+                    self._drop_if_unused(key, owner.uid)
 
     def _drop_if_unused(self, key: Key, uid: str) -> None:
         roster, job = self._rosters.get((key, uid)), self._store[Job].get(key)

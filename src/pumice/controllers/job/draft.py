@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, field
 
+from msgspec import Struct
+
 from pumice.api.effects import Record, Step
 from pumice.controllers.job.ledger import TaskLedger, Timer
 
 
-@dataclass(frozen=True, slots=True)
-class Why:
+class Why(Struct, frozen=True):
     reason: str = ""
     message: str = ""
     warning: bool = False

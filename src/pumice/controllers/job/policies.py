@@ -25,8 +25,6 @@ class Policies:
 
     def review(self, stored: tuple[Timer, ...]) -> list[Timer]:
         """The timers that still hold, and new ones. A repeated event keeps its first deadline."""
-        if not self.blueprint.has_policies and not stored:
-            return []
         wanted = filter(None, map(self._as_now_written, stored))
         timers = [kept for timer in wanted if (kept := self._what_holds(timer))]
         for raised in self._raised():

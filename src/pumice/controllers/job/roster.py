@@ -1,5 +1,6 @@
 """A Job's pods, tallied as they change, so that no question about them needs a walk over them."""
 
+import operator
 from collections import defaultdict
 from collections.abc import Hashable
 from typing import TypeVar
@@ -58,27 +59,20 @@ class TaskRoster:
             self.seen_succeeding |= one
 
     def _tally(self, index: int, one: Indexes, pod: Pod, add: bool) -> None:
-        def changed(indexes: Indexes) -> Indexes:
-            return indexes | one if add else indexes - one
-
-        def file(groups: dict[K, Indexes], key: K) -> None:
-            if indexes := changed(groups.get(key, NONE)):
-                groups[key] = indexes
-            else:
-                del groups[key]
-
+        change = operator.or_ if add else operator.sub
         if add:
             self.pods[index] = pod
         else:
             del self.pods[index]
-        self.present = changed(self.present)
-        file(self.phases, phase := TERMINATING if pod.terminating else pod.status.phase)
+        self.present = change(self.present, one)
+        phase = TERMINATING if pod.terminating else pod.status.phase
+        _file(self.phases, phase, one, add)
         if phase == "Pending":
-            file(self.pending_since, int(pod.created))
+            _file(self.pending_since, int(pod.created), one, add)
         elif phase == "Failed":
-            file(self.failed_with, _exit_codes(pod))
+            _file(self.failed_with, _exit_codes(pod), one, add)
         elif phase == "Running" and all(status.ready for status in pod.status.container_statuses):
-            self.ready = changed(self.ready)
+            self.ready = change(self.ready, one)
         if phase in ("Pending", "Running") and (restarts := _restarts(pod)):
             self.total_restarts += restarts if add else -restarts
             if add:
@@ -86,7 +80,7 @@ class TaskRoster:
             else:
                 del self.restarts[index]
         if keys.OUT_OF_SYNC in pod.annotations:
-            self.out_of_sync = changed(self.out_of_sync)
+            self.out_of_sync = change(self.out_of_sync, one)
 
 
 class Roster:
@@ -96,10 +90,39 @@ class Roster:
         self.tasks: dict[str, TaskRoster] = defaultdict(TaskRoster)
         self.size = 0
 
-    def update(self, job_name: str, old: Pod | None, new: Pod | None, latest: Pod) -> None:
-        if place := place_of(job_name, latest):
-            self.tasks[place[0]].update(place[1], old, new, latest)
-            self.size += bool(new) - bool(old)
+    def update(self, job_name: str, old: Pod | None, new: Pod | None, latest: Pod) -> bool:
+        """Whether that is news to the Job. A bind is not, and neither is a word on why the pod waits."""
+        if not (place := place_of(job_name, latest)):
+            return True
+        task, index = self.tasks[place[0]], place[1]
+        if old and new and _essence(old) == _essence(new):
+            task.pods[index] = new
+            return False
+        task.update(index, old, new, latest)
+        self.size += bool(new) - bool(old)
+        return True
+
+
+def _essence(pod: Pod) -> object:
+    """All that a tally reads and that can change."""
+    status, metadata = pod.status, pod.metadata
+    statuses = status.container_statuses, status.init_container_statuses
+    return (
+        status.phase,
+        statuses,
+        metadata.creation_timestamp,
+        metadata.deletion_timestamp,
+        metadata.annotations,
+    )
+
+
+def _file(groups: dict[K, Indexes], key: K, one: Indexes, add: bool) -> None:
+    if add:
+        groups[key] = groups.get(key, NONE) | one
+    elif rest := groups[key] - one:
+        groups[key] = rest
+    else:
+        del groups[key]
 
 
 def _exit_codes(pod: Pod) -> frozenset[int]:

@@ -124,6 +124,8 @@ class Sync:
         return self._publish(steps)
 
     def _apply_policies(self, blueprint: Blueprint) -> None:
+        if not blueprint.has_policies and not self.ledger.timers:
+            return
         job, group, draft = self.job, self.group, self.draft
         unknown = group is not None and group.status.phase == "Unknown" and not outdated(group, job)
         policies = Policies(blueprint, self.census, unknown, self.now)
