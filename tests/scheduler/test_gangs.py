@@ -138,3 +138,17 @@ def test_more_pods_than_one_cycle_places_are_all_bound_at_once(cluster):
     idle = cluster.add_gang("idle", 2, cpu=None)
     cluster.advance()
     assert (gang.bound, idle.bound) == (250, 2)
+
+
+def test_freed_room_wakes_only_as_much_of_a_backlog_as_could_be_admitted(cluster):
+    cluster.add_nodes(1, gpu=8)
+    cluster.add_priority_class("urgent", 100)
+    cluster.submit("first", gpu=8, runs_for="30s")
+    cluster.advance(5)
+    backlog = [cluster.submit(f"j{index:02}", gpu=2) for index in range(20)]
+    backlog.append(cluster.submit("urgent", gpu=2, priority_class="urgent"))
+    cluster.advance(5)
+    tried = {gang: gang.failures for gang in cluster.scheduler.state.gangs.values() if not gang.admitted}
+    cluster.advance(30)
+    assert [job.name for job in backlog if job.running] == ["j00", "j01", "j02", "urgent"]
+    assert [gang.failures - before for gang, before in tried.items() if not gang.admitted] == [0] * 17

@@ -1,8 +1,12 @@
 """What the scheduler writes on pods, PodGroups and Queues, and that it then falls silent."""
 
+import random
+
 import pytest
 
+from pumice.api.effects import Bind
 from pumice.api.keys import GPU
+from pumice.scheduler.config import PRESETS
 from tests.support import manifests
 from tests.support.cluster import Cluster
 
@@ -137,3 +141,39 @@ def test_deleted_work_leaves_nothing_on_the_books(cluster):
     state = cluster.scheduler.state
     assert (state.tasks, state.gangs, state.nodes.total_used, state.claims.unmet) == ({}, {}, {}, {})
     assert cluster.simulation.due() is None
+
+
+def test_nothing_is_retried_for_a_job_that_has_finished(cluster):
+    cluster.add_nodes(1)
+    job = cluster.submit("done", runs_for="10s")
+    cluster.advance("1m")
+    assert (job.phase, len(job.pods)) == ("Completed", 1)
+    assert cluster.scheduler.due() is None
+
+
+@pytest.mark.parametrize("config", [None, PRESETS["gpu-cluster"].read_text()], ids=["default", "gpu-cluster"])
+def test_without_reports_the_same_pods_are_bound_at_the_same_times(config):
+    def run(reports):
+        cluster, dice = Cluster(config, reports=reports), random.Random(1)
+        cluster.add_nodes(3, gpu=8)
+        for i in range(20):
+            cluster.submit(f"j{i}", dice.randint(1, 3), gpu=dice.choice((2, 8)), runs_for=f"{200 + 7 * i}s")
+            cluster.advance(10)
+        cluster.advance("2h")
+        binds = [(w.time, w.effect.pod.name, w.effect.node) for w in cluster.writes if type(w.effect) is Bind]
+        return binds, {write.component.partition("/")[2] for write in cluster.writes}
+
+    (binds, writers), (same, fewer) = run(True), run(False)
+    assert binds == same and len(binds) > 20
+    assert "queues" in writers and not fewer & {"pods", "queues"}
+
+
+def test_without_reports_a_job_still_hears_that_its_gang_is_broken():
+    cluster = Cluster(reports=False)
+    node = cluster.add_node("n")
+    job = cluster.submit("j", 2, job_spec={"policies": [{"event": "Unknown", "action": "AbortJob"}]})
+    cluster.advance(5)
+    cluster.patch(node, {"spec": {"unschedulable": True}})
+    cluster.delete(job.pods[0], grace=0)
+    cluster.advance(10)
+    assert job.phase == "Aborted"

@@ -67,8 +67,8 @@ class QueueGate:
                         placement.plan.move(task, Status.PENDING)
                     lines[gang] = deque(placement.pending(gang))
 
-            def turn(gang: Gang) -> bool:
-                return self._turn(cycle, gang, lines[gang])
+            def turn(gang: Gang) -> Gang | None:
+                return gang if self._turn(cycle, gang, lines[gang]) else None
 
             # A crash may have left a gang half way through, and what it has is of no use without the rest.
             halves = [gang for gang in lines if gang in begun and not placement.tiers.grouping.ready(gang)]

@@ -45,6 +45,8 @@ from pumice.scheduler.waitlist import Waitlist
 from pumice.scheduler.wholeness import Wholeness
 
 _PLACEMENTS_PER_CYCLE = 200
+_NO_NEWS = News()
+_FINISHED = {Status.SUCCEEDED, Status.FAILED}
 
 
 class Scheduler:
@@ -129,17 +131,16 @@ class Scheduler:
         return chains + self._binder.step(now) + self._wholeness.release_half_bound(self.placement, now)
 
     def due(self) -> float | None:
-        if self._intake.news != News() or self.state.woken:
+        if self._intake.news != _NO_NEWS or self.state.woken:
             return 0
-        parts = (
-            self.waitlist,
-            self._binder,
-            self._wholeness,
-            self._reporter,
-            self.state.errands,
-            self.keeper,
+        return earliest(
+            self.waitlist.due(),
+            self._binder.due(),
+            self._wholeness.due(),
+            self._reporter.due(),
+            self.state.errands.due(),
+            self.keeper.due(),
         )
-        return earliest(*(part.due() for part in parts))
 
     def _take_news(self, now: float) -> None:
         news, self._intake.news = self._intake.news, News()
@@ -155,7 +156,11 @@ class Scheduler:
             news.gangs[gang] = None
             news.freed = True
         for gang in news.retry:
-            self.waitlist.wake(gang)
+            if self._is_over(gang):
+                self.waitlist.remove(gang)
+                self._reporter.gang_waits_no_more(gang)
+            else:
+                self.waitlist.wake(gang)
         for gang in news.gangs:
             self._reporter.gang_changed(gang)
             news.queues.add(gang.queue.name)
@@ -188,7 +193,9 @@ class Scheduler:
         self._intake.news.freed |= any(gang not in self._pipelined for gang in promised)
 
     def _cycle(self, gangs: list[Gang], now: float) -> None:
-        cycle = Cycle(self.placement, self.keeper, now, [], budget=max(_PLACEMENTS_PER_CYCLE, len(gangs)))
+        """`gangs` grows by those that are woken on the way."""
+        budget = max(_PLACEMENTS_PER_CYCLE, len(gangs))
+        cycle = Cycle(self.placement, self.keeper, self.waitlist, now, gangs, [], budget)
         for gang in gangs:
             self._review_claim(gang)
             obstacle = gang_obstacle(gang) or queue_obstacle(gang, self.state)
@@ -215,7 +222,7 @@ class Scheduler:
             placed.setdefault(task.gang, []).append(task)
         for gang, tasks in placed.items():
             self._clearance.bind(gang, tasks, self.placement)
-        for gang in gangs:
+        for gang in cycle.awake:
             self._reporter.gang_changed(gang)
             if self._is_held(gang):
                 self.waitlist.set_aside(gang)
@@ -232,6 +239,11 @@ class Scheduler:
             gang.overclaims = overclaims
             self.state.claims.stale[gang] = None
             self._intake.news.freed = True
+
+    def _is_over(self, gang: Gang) -> bool:
+        """Whether only finished pods are left of it, so that a cycle would find nothing to do."""
+        ran = not gang.group or (gang.ran and gang.admitted)
+        return ran and gang.tasks.keys() <= _FINISHED and gang not in self.state.holders
 
     def _is_held(self, gang: Gang) -> bool:
         return gang in self._clearance.held or gang in self.state.asking
@@ -262,7 +274,9 @@ class Scheduler:
         # A group with no pods yet has nothing to be told, nor have the finished pods that outlive one.
         if blocker and (waiting or (gang.group and not gang.admitted) or gang.count(Status.RUNNING)):
             gang.failures += 1
-            self.waitlist.park(gang, blocker, now)
+            # Held room may be lent to any gang that is short enough, wherever it stands in line.
+            in_line = not gang.admitted and not self.keeper.holds
+            self.waitlist.park(gang, blocker, now, self.placement.tiers.gang_key(gang) if in_line else None)
         else:
             self.waitlist.remove(gang)
         if waiting or gang in self.waitlist.blockers:

@@ -32,11 +32,13 @@ class Allocate(Action):
         lines: dict[Gang, deque[Task]] = {}
         misses: dict[Gang, set[Hashable]] = {}
         gangs = [gang for gang in cycle.gangs if self._has_work(cycle, gang)]
+        if not gangs:
+            return
 
-        def turn(gang: Gang) -> bool:
+        def turn(gang: Gang) -> Gang | None:
             if gang not in lines:
                 lines[gang] = deque(cycle.placement.pending(gang))
-            return self._turn(cycle, gang, lines[gang], misses.setdefault(gang, set()))
+            return gang if self._turn(cycle, gang, lines[gang], misses.setdefault(gang, set())) else None
 
         # A gang that is short of its minimum wastes what it has, so it goes before all others.
         short = {gang: None for gang in gangs if gang.count(*STARTED) and not grouping.ready(gang)}

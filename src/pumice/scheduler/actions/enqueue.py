@@ -9,7 +9,7 @@ class Enqueue(Action):
     def run(self, cycle: Cycle) -> None:
         placement = cycle.placement
 
-        def turn(gang: Gang) -> bool:
+        def turn(gang: Gang) -> Gang | None:
             # As written, since it may hold nothing but a ResourceQuota's own keys.
             asks = gang.group and gang.group.spec.min_resources
             if asks:
@@ -20,7 +20,7 @@ class Enqueue(Action):
                 placement.state.admit(gang)
                 for plugin in placement.tiers.hearers:
                     plugin.admitted(gang)
-            return False
+            return cycle.call_follower(gang)
 
         waiting = (gang for gang in cycle.gangs if not gang.admitted and gang not in cycle.blockers)
         cycle.take_turns(waiting, turn, admitting=True)

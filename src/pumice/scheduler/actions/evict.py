@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable
 from dataclasses import replace
+from functools import partial
 from typing import Annotated, ClassVar
 
 from msgspec import Meta, field
@@ -55,12 +56,8 @@ class Evict(Action):
         self._ranking = Ranking(cycle.placement)
         self._misses: dict[Hashable, Blocker] = {}
         self._promised = [gang for gang, blocker in cycle.blockers.items() if blocker is AWAITING_ROOM]
-
-        def turn(gang: Gang) -> bool:
-            self._turn(cycle, gang)
-            return False
-
-        cycle.take_turns((gang for gang in cycle.gangs if self._may_claim(cycle, gang)), turn)
+        claimants = (gang for gang in cycle.gangs if self._may_claim(cycle, gang))
+        cycle.take_turns(claimants, partial(self._turn, cycle))
 
     def _may_claim(self, cycle: Cycle, gang: Gang) -> bool:
         blocker = cycle.blockers.get(gang)

@@ -36,6 +36,8 @@ class Keeper:
 
     def review(self, now: float) -> bool:
         """Between cycles: end stale holds, and wake who is due. Tells whether others should look again."""
+        if self.line.empty and not (self.holds or self._firsts or self._changed):
+            return False
         for gang, hold in list(self.holds.items()):
             intact = all(task.status is Status.PIPELINED for task in hold.stand_ins)
             if not intact or gang.count(Status.PIPELINED) or self.line.first(hold.queue, now) is not gang:

@@ -26,6 +26,11 @@ class Line:
         self._aside = Timers[Gang]()
         self._podless = Timers[Gang]()
 
+    @property
+    def empty(self) -> bool:
+        """Nobody is in line or about to be, as in most clusters."""
+        return not (self.queues or self.wakes.next() or self._aside.next() or self._podless.next())
+
     def rank(self, gang: Gang) -> Rank:
         """By priority, and then by how long it has been entitled to hold."""
         return -gang.priority, self._since(gang), gang.key

@@ -1,6 +1,7 @@
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
+from typing import TypeVar
 
 from pumice.scheduler.eviction.terms import GANG_MINIMUM, Claim, Veto
 from pumice.scheduler.protocols import Plugin, Vote
@@ -8,6 +9,8 @@ from pumice.scheduler.reasons import Blocker, Never, Reason, plural
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.sub_groups import SubGroup
 from pumice.scheduler.state.tasks import Status, Task
+
+K = TypeVar("K")
 
 
 class GangPlugin(Plugin):
@@ -19,8 +22,9 @@ class GangPlugin(Plugin):
         return self.ready(gang)
 
     def ready(self, gang: Gang) -> bool:
-        enough = gang.counted.total() >= gang.min_member
-        return enough and not _lacking_roles(gang) and not self._lacking_sub_groups(gang)
+        if gang.counted.total() < gang.min_member or _lacking_roles(gang):
+            return False
+        return not (gang.sub_groups.policies and self._lacking_sub_groups(gang))
 
     def can_spare(self, task: Task) -> bool:
         gang = task.gang
@@ -65,11 +69,14 @@ class GangPlugin(Plugin):
         if members < gang.min_member:
             return _too_few(gang, f"has {plural(members, 'usable pod')}", gang.min_member, "minMember")
         if lacking := _lacking_roles(gang):
-            pending = Counter(task.role for task in gang.having(Status.PENDING))
-            pending.subtract(task.role for task in stranded)
-            for role in sorted(lacking - pending):
-                has = f'has {plural(gang.counted[role] + pending[role], "usable pod")} of task "{role}"'
-                return _too_few(gang, has, gang.counted[role] + lacking[role], "minTaskMember")
+            for task in gang.having(Status.PENDING):
+                lacking[task.role] -= 1
+            for task in stranded:
+                lacking[task.role] += 1
+            for role in sorted(role for role, short in lacking.items() if short > 0):
+                needs = gang.role_minimums[role]
+                has = f'has {plural(needs - lacking[role], "usable pod")} of task "{role}"'
+                return _too_few(gang, has, needs, "minTaskMember")
         for position in self._lacking_sub_groups(gang):
             policy = gang.sub_groups.policies[position]
             usable = sum(found.usable for found in sub_groups if found.key.policy == position)
@@ -116,14 +123,14 @@ class GangPlugin(Plugin):
             if policies[sub_group.key.policy] > 0:
                 policies[sub_group.key.policy] -= 1
                 choose(core)
-        for task in unchosen() if +roles else ():
+        for task in unchosen() if _any_short(roles) else ():
             if roles[task.role] > 0:
                 choose_with_core(task)
         for task in unchosen():
             if len(chosen) >= members:
                 break
             choose_with_core(task)
-        if +policies or +roles or len(chosen) < members:
+        if _any_short(policies) or _any_short(roles) or len(chosen) < members:
             return []
         return list(chosen) if cores else [task for task in candidates if task in chosen]
 
@@ -135,15 +142,27 @@ class GangPlugin(Plugin):
                 cores[short].append(task)
         return {short: core for short, core in cores.items() if len(core) == short.lacking}
 
-    def _lacking_sub_groups(self, gang: Gang) -> Counter[int]:
+    def _lacking_sub_groups(self, gang: Gang) -> defaultdict[int, int]:
         policies = gang.sub_groups.policies if self.by_sub_group else ()
         minimums = {position: policy.min_sub_groups for position, policy in enumerate(policies)}
-        return Counter(minimums) - gang.sub_groups.whole if minimums else Counter()
+        return _lacking(minimums, gang.sub_groups.whole)
 
 
-def _lacking_roles(gang: Gang) -> Counter[str]:
-    minimums = gang.role_minimums
-    return Counter(minimums) - gang.counted if minimums else Counter()
+def _lacking_roles(gang: Gang) -> defaultdict[str, int]:
+    return _lacking(gang.role_minimums, gang.counted)
+
+
+def _lacking(minimums: Mapping[K, int], counted: Counter[K]) -> defaultdict[K, int]:
+    """Every try of a gang asks this several times, and arithmetic on Counters is slow."""
+    lacking: defaultdict[K, int] = defaultdict(int)
+    for key, least in minimums.items():
+        if (short := least - counted.get(key, 0)) > 0:
+            lacking[key] = short
+    return lacking
+
+
+def _any_short(lacking: Mapping[K, int]) -> bool:
+    return bool(lacking) and max(lacking.values()) > 0
 
 
 def _too_few(gang: Gang, has: str, needs: int, field: str) -> Blocker:

@@ -119,7 +119,11 @@ class Gang:
         return {name: left for name, n in self.min_resources.items() if (left := n - less.get(name, 0)) > 0}
 
     def count(self, *statuses: Status) -> int:
-        return sum(len(self.tasks[status]) for status in statuses if status in self.tasks)
+        total = 0
+        for status, tasks in self.tasks.items():
+            if status in statuses:
+                total += len(tasks)
+        return total
 
     def having(self, *statuses: Status) -> list[Task]:
         return [task for status in statuses for task in self.tasks.get(status, ())]
@@ -127,9 +131,9 @@ class Gang:
 
 def total_request(tasks: Iterable[Task]) -> Resources:
     total: Resources = {}
-    for shape, count in Counter(task.shape for task in tasks).items():
-        for name, amount in shape.request.items():
-            total[name] = total.get(name, 0) + amount * count
+    for task in tasks:
+        for name, amount in task.shape.request.items():
+            total[name] = total.get(name, 0) + amount
     return total
 
 
