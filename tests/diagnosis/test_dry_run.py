@@ -62,6 +62,10 @@ def test_a_job_that_fits_in_part_starts_now_with_that_part(cluster, capsys):
     ]
 
 
+def test_a_job_with_no_pods_starts_on_a_full_cluster():
+    assert assert_it_comes_true(busy(1), job(pods=0)).estimated_start.seconds == 0
+
+
 def test_a_job_behind_others_has_a_time_a_node_and_the_reason_to_wait():
     cluster = busy(1, "1h")
     submit(cluster, "ahead", "30m")

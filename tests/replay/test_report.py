@@ -82,7 +82,7 @@ def test_the_page_draws_what_happened_keeps_names_as_text_and_asks_for_nothing()
             return [text.strip() for text in row.locator("th, td").all_inner_texts()]
 
         worst = page.locator("#summary tr", has_text="Worst wait")
-        assert cells(worst) == ["Worst wait", "1m40s", "0s", "▼ −1m40s"]
+        assert cells(worst) == ["Worst wait", "1m40s", "0s", "▼ \N{MINUS SIGN}1m40s"]
         assert worst.locator(".better").count() == 1
         assert cells(page.locator("#shifts tr", has_text="ml/b")) == ["ml/b", "blue", "1m40s", "0s"]
         assert cells(page.locator("#never tr").last) == ["1", f"ml/{MARKUP}", f"Unschedulable {MARKUP}"]
@@ -93,7 +93,8 @@ def test_the_page_draws_what_happened_keeps_names_as_text_and_asks_for_nothing()
         def queue_at(seconds, gpus):
             return area.evaluate(
                 """(svg, [x, y]) => {
-                    const point = new DOMPoint(x, y).matrixTransform(svg.querySelector("path").getScreenCTM());
+                    const matrix = svg.querySelector("path").getScreenCTM();
+                    const point = new DOMPoint(x, y).matrixTransform(matrix);
                     const found = document.elementFromPoint(point.x, point.y);
                     return found.matches("path") ? found.textContent : null
                 }""",

@@ -10,10 +10,11 @@ from pumice.api.batch import Job, owning_job
 from pumice.api.errors import PumiceError
 from pumice.api.meta import Json, Object, Struct, Unreadable
 from pumice.api.pod import Pod
+from pumice.api.times import format_time
 from pumice.controllers.job.blueprint import Blueprint, draw_up
 from pumice.diagnosis.forecast import Estimate, Run, Unknown, not_checked
 from pumice.diagnosis.reading import read_snapshot
-from pumice.diagnosis.subject import blocker, gang_of
+from pumice.diagnosis.subject import blocker, gang_of, phase_of
 from pumice.diagnosis.whatif import CannotKnow, Snapshot, Trial
 from pumice.kube.client import Client
 from pumice.simulator.documents import typed
@@ -67,10 +68,13 @@ async def read_and_foretell(client: Client, documents: Sequence[Json]) -> list[P
     try:
         return foretell(documents, await read_snapshot(client))
     except (CannotKnow, PumiceError) as obstacle:
-        jobs, start = [typed(Job, document) for document in documents], not_checked(obstacle)
-        return [
-            _invalid(j) or Prospect(j.namespace, j.name, Verdict.NOT_CHECKED, "", "", start) for j in jobs
-        ]
+        start = not_checked(obstacle)
+    except Exception as error:
+        start = not_checked(f"the simulation failed with {error!r}")
+    return [
+        _invalid(job) or Prospect(job.namespace, job.name, Verdict.NOT_CHECKED, estimated_start=start)
+        for job in (typed(Job, document) for document in documents)
+    ]
 
 
 def foretell(documents: Sequence[Json], snapshot: Snapshot) -> list[Prospect]:
@@ -108,13 +112,16 @@ class _Witness:
         if start.unknown is Unknown.NOT_CHECKED:
             return Prospect(job.namespace, job.name, Verdict.NOT_CHECKED, estimated_start=start)
         assert isinstance(job, Job)
+        replicas = sum(task.replicas for task in job.spec.tasks())
+        if not replicas and phase_of(at_once.server[Job][job.key].object) == "Running":
+            start = Estimate(format_time(self._since), 0)
         found = Prospect(
             job.namespace,
             job.name,
             Verdict.NEVER if start.unknown is Unknown.NEVER else Verdict.WAITS,
             *(("", "") if start.seconds == 0 else blocker(job, at_once)),
             estimated_start=start,
-            replicas=sum(task.get("replicas") or 0 for task in job.spec.raw_tasks),
+            replicas=replicas,
             evictions=tuple(self._victims[job.uid].values()),
         )
         if start.unknown:
