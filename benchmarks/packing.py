@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks.core import load
 from benchmarks.packing_plot import DEMANDS, plot
-from benchmarks.packing_pods import CARD, MIXES, Machine, Request, capacity, generated, trace
+from benchmarks.packing_pods import MIXES, capacity, generated, trace
 from pumice.api import keys
 from pumice.api.cards import ASSIGNED, REGISTER, VGPU_MEMORY, VGPU_NUMBER
 from pumice.api.effects import Bind
@@ -22,6 +22,7 @@ from pumice.api.node import Node
 from pumice.api.pod import Pod
 from pumice.api.scheduling import PodGroup, Queue
 from pumice.core import Options, build_core
+from pumice.inputs.alibaba import CARD, Machine, Request
 from pumice.local.nodes import simulated_node
 from pumice.scheduler.config import Config, parse_config, preset
 from pumice.scheduler.protocols import Arguments, Plugin

@@ -1,35 +1,15 @@
 """The nodes and pods of the packing experiment: Alibaba's trace, and generated mixes."""
 
-import csv
 import os
 import random
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-CARD = 1000
-"""A whole card, in the trace's thousandths."""
+from pumice.inputs.alibaba import CARD, NODE_COLUMNS, Machine, Request, machine_of, request_of
+from pumice.inputs.tables import Row, find_table
+
 DEMAND = 1.3
-
-
-class Machine(NamedTuple):
-    cpu: int
-    """In millicores."""
-    memory: int
-    """In MiB."""
-    cards: int
-
-
-class Request(NamedTuple):
-    cpu: int
-    memory: int
-    cards: int
-    share: int
-    """Of each card."""
-
-    @property
-    def gpu(self) -> int:
-        return self.cards * self.share
 
 
 class Recipe(NamedTuple):
@@ -64,8 +44,8 @@ def generated(mix: str, seed: int, nodes: int = 120) -> tuple[list[Machine], lis
 
 def trace(seed: int) -> tuple[list[Machine], list[Request]]:
     rng = random.Random(seed)
-    machines = [Machine(*row) for row in _read("node_list_gpu_node", "gpu")]
-    pods = [Request(*row) for row in _read("pod_list_default", "num_gpu", "gpu_milli")]
+    machines = [machine_of(row) for row in _rows("node_list_gpu_node")]
+    pods = [request_of(row) for row in _rows("pod_list_default")]
     return machines, _top_up(machines, rng.sample(pods, len(pods)), lambda _: rng.choice(pods))
 
 
@@ -73,13 +53,13 @@ def capacity(machines: list[Machine]) -> int:
     return CARD * sum(machine.cards for machine in machines)
 
 
-def _read(name: str, *columns: str) -> list[list[int]]:
+def _rows(name: str) -> list[Row]:
     if not (data := os.environ.get("PUMICE_TEST_DATA")):
         raise SystemExit("Set PUMICE_TEST_DATA to the directory that holds alibaba-gpu-2023.")
-    with Path(data, "alibaba-gpu-2023", f"openb_{name}.csv").open() as file:
-        return [
-            [int(row[key]) for key in ("cpu_milli", "memory_mib", *columns)] for row in csv.DictReader(file)
-        ]
+    path = Path(data, "alibaba-gpu-2023", f"openb_{name}.csv")
+    if not (table := find_table(path.read_text(), str(path), NODE_COLUMNS)):
+        raise SystemExit(f"{path} is not one of the trace's lists.")
+    return list(table.rows())
 
 
 def _top_up(machines: list[Machine], pods: list[Request], draw: Callable[[float], Request]) -> list[Request]:

@@ -18,6 +18,8 @@ from pumice.cli.group import QuickGroup
 from pumice.cli.install import install
 from pumice.cli.migrate import migrate
 from pumice.cli.run import run
+from pumice.cli.simulate import simulate
+from pumice.cli.snapshot import snapshot
 from pumice.cli.up import up
 from pumice.cli.volcano_flags import GoCommand
 from pumice.cli.why import why
@@ -32,7 +34,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command(cls=GoCommand)(run)
-for command in (install, doctor, why, migrate, defrag, dashboard, up, demo, completion):
+for command in (install, doctor, why, simulate, migrate, defrag, snapshot, dashboard, up, demo, completion):
     app.command()(command)
 for noun in (job, queue, pod, reservation):
     app.add_typer(noun.app)

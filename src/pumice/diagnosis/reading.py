@@ -4,19 +4,16 @@ import asyncio
 import math
 import time
 
-import msgspec
-
 from pumice.api import keys
 from pumice.api.errors import PumiceError
 from pumice.api.meta import Json, Kind
 from pumice.api.scheduling import Queue
 from pumice.core import Options, build_core
 from pumice.diagnosis.whatif import CannotKnow, Snapshot
+from pumice.inputs.published import options_of
 from pumice.kube.client import Client
 from pumice.kube.errors import ApiError
 from pumice.kube.listing import fetch
-from pumice.scheduler.config import parse_config
-from pumice.scheduler.reports.configuration import VERSION, Published
 
 
 async def read_snapshot(client: Client, most_objects: float = math.inf) -> Snapshot:
@@ -36,27 +33,13 @@ async def read_snapshot(client: Client, most_objects: float = math.inf) -> Snaps
 
 
 def published_options(annotations: dict[str, str]) -> Options:
-    """From the root Queue's annotations. An extender's address is withheld, so none is ever called."""
+    """From the root Queue's annotations."""
     if not (text := annotations.get(keys.CONFIGURATION)):
         raise CannotKnow("no scheduler has published its configuration on the root Queue")
     try:
-        if (version := msgspec.json.decode(text, type=Json).get("version")) != VERSION:
-            raise CannotKnow(f"the published configuration has version {version}, and this reads {VERSION}")
-        published = msgspec.json.decode(text, type=Published)
-    except msgspec.DecodeError as error:
-        raise CannotKnow(f"the published configuration cannot be read: {error}") from None
-    if not published.scheduler_names:
-        raise CannotKnow("the published configuration names no scheduler")
-    if "extender" in published.withheld:
-        raise CannotKnow("the scheduler asks an extender, which is never called from here")
-    if published.withheld:
-        name, arguments = min(published.withheld.items())
-        raise CannotKnow(f'plugin "{name}" has arguments that are not published: {", ".join(arguments)}')
-    try:
-        config = parse_config(msgspec.json.encode(published.configuration), "its configuration")
+        return options_of(text)
     except PumiceError as error:
-        raise CannotKnow(f"the scheduler uses something that is not installed here ({error})") from None
-    return Options(config, published.scheduler_names)
+        raise CannotKnow(str(error)) from None
 
 
 async def _documents(client: Client, kind: Kind) -> list[Json]:

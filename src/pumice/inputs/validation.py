@@ -1,0 +1,100 @@
+"""Refuses an object whose values Pumice could not read, at the line of the value."""
+
+import re
+from typing import Any, TypeVar
+
+import msgspec
+
+from pumice.api import keys
+from pumice.api.batch import Job, Task
+from pumice.api.documents import Step
+from pumice.api.meta import Json, Kind, ObjectMeta
+from pumice.api.node import Node
+from pumice.api.pod import Pod, PodSpec
+from pumice.api.quantity import ResourceList, parse_resources
+from pumice.api.reservation import Reservation
+from pumice.api.scheduling import PodGroup, Queue
+from pumice.api.times import parse_duration
+from pumice.inputs.templates import PodTemplate
+
+T = TypeVar("T")
+Path = tuple[Step, ...]
+
+
+class Invalid(Exception):
+    def __init__(self, path: Path, cause: str) -> None:
+        field = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)
+        super().__init__(f"{field[1:]}: {cause}" if path else cause)
+        self.path = path
+
+
+def validate(kind: Kind, document: Json) -> None:
+    typed = convert(document, kind, ())
+    if (created := typed.metadata.creation_timestamp) and not created.tzinfo:
+        raise Invalid(("metadata", "creationTimestamp"), "it needs a time zone, as in 2026-03-01T09:00:00Z")
+    if isinstance(typed, Pod):
+        _pod(typed.metadata, typed.spec, ())
+    elif isinstance(typed, Job):
+        _durations(typed.metadata, ())
+        for position, task in enumerate(typed.spec.raw_tasks):
+            path = ("spec", "tasks", position)
+            _template(convert(task, Task, path).template, (*path, "template"))
+    elif isinstance(typed, Reservation):
+        _template(typed.spec.template or {}, ("spec", "template"))
+    elif isinstance(typed, Node):
+        if not typed.status.allocatable and not typed.uid:
+            raise Invalid(("status", "allocatable"), "it is missing, so the node has no room")
+        _amounts(typed.status.allocatable, ("status", "allocatable"))
+    elif isinstance(typed, Queue):
+        _amounts(typed.spec.capability, ("spec", "capability"))
+        _amounts(typed.spec.deserved, ("spec", "deserved"))
+        _amounts(typed.spec.guarantee.resource, ("spec", "guarantee", "resource"))
+    elif isinstance(typed, PodGroup):
+        _amounts(typed.spec.min_resources, ("spec", "minResources"))
+
+
+def convert(value: Any, type: type[T], path: Path) -> T:
+    try:
+        return msgspec.convert(value, type)
+    except msgspec.ValidationError as error:
+        cause, _, where = str(error).partition(" - at `$")
+    steps: list[Step] = []
+    for name, index in re.findall(r"\.(\w+)|\[(\d+)\]", where.partition("[...]")[0]):
+        steps.append(name or int(index))
+        value = value.get(name) if name else value[int(index)]
+    if re.match("Expected `str`, got `(int|float|bool)`", cause):
+        cause = "it must be text; put it in quotes"
+        if where.endswith("[...]`") and isinstance(value, dict):
+            steps += [key for key, part in value.items() if not isinstance(part, str)][:1]
+    raise Invalid((*path, *steps), cause[0].lower() + cause[1:].replace("`", ""))
+
+
+def _template(template: Json, path: Path) -> None:
+    typed = convert(template, PodTemplate, path)
+    _pod(typed.metadata, typed.spec, path)
+
+
+def _pod(metadata: ObjectMeta, spec: PodSpec, path: Path) -> None:
+    _durations(metadata, path)
+    for field, containers in (("containers", spec.containers), ("initContainers", spec.init_containers)):
+        for position, container in enumerate(containers):
+            resources = (*path, "spec", field, position, "resources")
+            _amounts(container.resources.requests, (*resources, "requests"))
+            _amounts(container.resources.limits, (*resources, "limits"))
+
+
+def _durations(metadata: ObjectMeta, path: Path) -> None:
+    for key in (keys.RUN_FOR, keys.START_AFTER, keys.STOP_AFTER):
+        try:
+            if (text := metadata.annotations.get(key, "never")) != "never":
+                parse_duration(text)
+        except ValueError as error:
+            raise Invalid((*path, "metadata", "annotations", key), str(error)) from None
+
+
+def _amounts(amounts: ResourceList, path: Path) -> None:
+    for name, amount in amounts.items():
+        try:
+            parse_resources({name: amount})
+        except ValueError as error:
+            raise Invalid((*path, name), str(error).removeprefix(f"{name}: ")) from None
