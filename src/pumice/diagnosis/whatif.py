@@ -33,6 +33,7 @@ class Trial:
         core, scheduler = build_core(options)
         assert scheduler
         self.server = server
+        self.core = core
         self.scheduler = scheduler
         self._processes: list[Process] = []
         self.attach(core)

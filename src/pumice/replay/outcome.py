@@ -12,6 +12,8 @@ class Ending(StrEnum):
     AT_REST = "AtRest"
     """Nothing but retries remained."""
     UNTIL = "Until"
+    LOOP = "Loop"
+    """A pod was replaced over and over, and nothing else happened."""
 
 
 class PodOutcome(Struct, frozen=True, omit_defaults=False):
@@ -43,10 +45,9 @@ class JobOutcome(Struct, frozen=True, omit_defaults=False):
     name: str
     queue: str
     pods: int
-    """The most that it had at once."""
     arrived: float
     started: float | None
-    """When its minimum was first placed."""
+    """When its first pods were placed."""
     ended: float | None
     wait: float | None
     """None if it never started, or ran before the replay began."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from pumice.api import keys
 from pumice.api.effects import Delete, Effect, Failure, Patch, WakeAt
-from pumice.api.meta import Json, Key
+from pumice.api.meta import Json, Key, Object
 from pumice.api.pod import Pod
 from pumice.api.times import format_time, parse_duration
 from pumice.runtime.store import Change, Store
@@ -36,11 +36,14 @@ class Kubelet:
             status = {"phase": "Failed", "reason": "InvalidAnnotation", "message": str(error)}
             return [Delete(pod, grace_seconds=0) if pod.terminating else _write(pod, status)]
 
+    def run_time(self, pod: Pod) -> float:
+        return annotated_duration(pod, keys.RUN_FOR, math.inf)
+
     def _next(self, pod: Pod, now: float) -> list[Effect]:
         if pod.terminating:
             # Should a finalizer keep the pod, ask again later rather than at once.
             since = self._stopping.setdefault(pod.key, now)
-            if (when := since + _duration(pod, keys.STOP_AFTER, 0)) > now:
+            if (when := since + annotated_duration(pod, keys.STOP_AFTER, 0)) > now:
                 return _wait(when)
             self._stopping[pod.key] = now + 10
             return [Delete(pod, grace_seconds=0)]
@@ -51,10 +54,10 @@ class Kubelet:
                 if bound and bound.last_transition_time
                 else pod.created
             )
-            when = since + _duration(pod, keys.START_AFTER, 0)
+            when = since + annotated_duration(pod, keys.START_AFTER, 0)
             return _wait(when) if when > now else [_write(pod, _running(pod, now))]
         since = pod.status.start_time.timestamp() if pod.status.start_time else pod.created
-        when, code = since + _duration(pod, keys.RUN_FOR, math.inf), _exit_code(pod)
+        when, code = since + self.run_time(pod), _exit_code(pod)
         return _wait(when) if when > now else [_write(pod, _ended(pod, code, since, now))]
 
 
@@ -62,8 +65,8 @@ def _wait(until: float) -> list[Effect]:
     return [WakeAt(until)] if until < math.inf else []
 
 
-def _duration(pod: Pod, key: str, default: float) -> float:
-    if (text := pod.annotations.get(key)) is None:
+def annotated_duration(holder: Object, key: str, default: float) -> float:
+    if (text := holder.annotations.get(key)) is None:
         return default
     try:
         return math.inf if text == "never" else parse_duration(text)

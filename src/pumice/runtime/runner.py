@@ -87,6 +87,9 @@ class Runner:
             else:
                 self._dirty[key] = None
 
+    def deadlines(self) -> list[float]:
+        return self._timers.deadlines()
+
     def _reconcile(self, key: Key, now: float) -> Chain | None:
         streak = self._streaks.get(key)
         if streak and now < streak.news_at:

@@ -18,6 +18,9 @@ class Timers(Generic[K]):
     def get(self, key: K) -> float | None:
         return self._deadlines.get(key)
 
+    def deadlines(self) -> list[float]:
+        return list(self._deadlines.values())
+
     def set(self, key: K, deadline: float) -> None:
         if self._deadlines.get(key) == deadline:
             return
