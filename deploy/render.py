@@ -9,12 +9,15 @@ import yaml
 
 from pumice import crds
 from pumice.api.permissions import PERMISSIONS
+from pumice.core import Options
 from pumice.crds.policy import BINDING, POLICY
 from pumice.local.binaries import find_helm
+from pumice.shadow.trials import watched_kinds
 
 DEPLOY = Path(__file__).parent
 CHART = DEPLOY / "helm" / "pumice"
 PLAIN = DEPLOY / "pumice.yaml"
+SHADOW = DEPLOY / "shadow.yaml"
 RULES = CHART / "files" / "rules.yaml"
 GUIDE = DEPLOY.parent / "docs" / "deploy.md"
 
@@ -61,6 +64,34 @@ def plain():
     return _WRITTEN.format("the chart") + first + re.sub(r"\n+", "\n", rendered)
 
 
+def shadow():
+    """An account that may list and watch what the scheduler does, and nothing else."""
+    watched = {kind.api.resource for kind in watched_kinds(Options())}
+    resources = defaultdict(set)
+    for each in PERMISSIONS:
+        if "watch" in each.verbs and f"{each.resource}.{each.group}".rstrip(".") in watched:
+            resources[each.group].add(each.resource)
+    reading = [
+        {"apiGroups": [group], "resources": sorted(names), "verbs": ["list", "watch"]}
+        for group, names in sorted(resources.items())
+    ]
+    rbac, name = "rbac.authorization.k8s.io", {"name": "pumice-shadow"}
+    account = {**name, "namespace": "volcano-system"}
+    objects = [
+        {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": account},
+        {"apiVersion": f"{rbac}/v1", "kind": "ClusterRole", "metadata": name, "rules": reading},
+        {
+            "apiVersion": f"{rbac}/v1",
+            "kind": "ClusterRoleBinding",
+            "metadata": name,
+            "roleRef": {"apiGroup": rbac, "kind": "ClusterRole", **name},
+            "subjects": [{"kind": "ServiceAccount", **account}],
+        },
+    ]
+    text = yaml.safe_dump_all(objects, sort_keys=False, default_flow_style=None, width=110)
+    return _WRITTEN.format("src/pumice/api/permissions.py") + "# See docs/shadow.md.\n" + text
+
+
 def guide():
     resources = defaultdict(list)
     for each in PERMISSIONS:
@@ -78,7 +109,7 @@ def guide():
 
 
 # In this order, since the chart reads the rules.
-FILES = {RULES: rules, PLAIN: plain, GUIDE: guide}
+FILES = {RULES: rules, PLAIN: plain, SHADOW: shadow, GUIDE: guide}
 
 if __name__ == "__main__":
     for path, render in FILES.items():

@@ -47,7 +47,8 @@ def test_the_leader_exports_all_that_is_queried_and_a_standby_none_of_the_cluste
 
     text = http_get(leader.address, "/metrics")[1]
     samples = [sample for family in text_string_to_metric_families(text) for sample in family.samples]
-    for query in [*QUERIES, *(alert["expr"] for alert in ALERTS)]:
+    live = [query for query in QUERIES if "pumice_shadow_" not in query]  # tests/shadow has the rest.
+    for query in [*live, *(alert["expr"] for alert in ALERTS)]:
         for name, selector in re.findall(r"\b((?:pumice|volcano|process)_\w+)(\{.*?\})?", query):
             labels = set(re.findall(r"(\w+)[=!]", selector))
             assert any(sample.name == name and labels <= sample.labels.keys() for sample in samples), query

@@ -4,3 +4,4 @@ kind: Policy
 omitStages: [RequestReceived]
 rules:
   - {level: Metadata, users: ["system:serviceaccount:volcano-system:pumice"]}
+  - {level: Metadata, users: ["system:serviceaccount:volcano-system:pumice-shadow"]}

@@ -36,6 +36,19 @@ def run(
             metavar="FILE", help="Descheduling and the limits of migration, in Koordinator's format."
         ),
     ] = None,
+    shadow: Annotated[
+        str,
+        typer.Option(
+            metavar="[true|false]",
+            help="Write nothing, and report where the live scheduler decides differently.",
+        ),
+    ] = "false",
+    shadow_grace: Annotated[
+        str | None,
+        typer.Option(
+            metavar="DURATION", help="How long a difference must hold to be reported. [default: 90s]"
+        ),
+    ] = None,
     scheduler_name: Annotated[
         list[str] | None,
         typer.Option(
@@ -95,6 +108,10 @@ def run(
         return
     if not re.fullmatch(r"([a-z0-9][-a-z0-9]*/[a-z0-9][-a-z0-9.]*)?", discovery_configmap):
         raise PumiceError(f"--discovery-configmap must be NAMESPACE/NAME, not {discovery_configmap!r}.")
+    shadows = boolean(shadow, "--shadow")
+    # Whoever meant to start a shadow must not get a second scheduler.
+    if shadow_grace is not None and not shadows:
+        raise PumiceError("--shadow-grace needs --shadow.")
     _tune_interpreter()
 
     import logging
@@ -107,7 +124,7 @@ def run(
     from pumice.core import Options
     from pumice.live import logs
     from pumice.live.reload import ConfigFile
-    from pumice.live.service import Access, serve
+    from pumice.live.service import Access, serve, until_signalled
     from pumice.scheduler.config import default_config, locate_config
 
     chosen = values.components(components)
@@ -118,6 +135,7 @@ def run(
         lock_object_namespace or leader_elect_resource_namespace,
         (leader_elect_lease_duration, leader_elect_renew_deadline, leader_elect_retry_period),
     )
+    grace = values.duration("90s" if shadow_grace is None else shadow_grace, "--shadow-grace")
     rate_limit = values.rate_limit(kube_api_qps, kube_api_burst)
     file = ConfigFile(locate_config(scheduler_conf)) if scheduler_conf else None
     config = file.config if file else default_config()
@@ -144,9 +162,15 @@ def run(
         listeners = values.listeners(stack, listen_address, health, tls_cert_file, tls_private_key_file)
         elects = boolean(leader_elect, "--leader-elect")
         access = Access(context_of(kubeconfig, master), election if elects else None, rate_limit)
+        if shadows:
+            from pumice.shadow.service import serve_shadow
+
+            service = serve_shadow(options, access, file, listeners, grace)
+        else:
+            service = serve(options, access, file, listeners)
         gc.freeze()
         try:
-            uvloop.run(serve(options, access, file, listeners))
+            uvloop.run(until_signalled(service))
         except PumiceError as error:
             # It is the log's last line, and may quote a URL or a credential plugin.
             raise PumiceError(logs.hide_secrets(str(error))) from None

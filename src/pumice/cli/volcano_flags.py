@@ -58,7 +58,7 @@ BOOLEANS = frozenset({
     "add-dir-header", "alsologtostderr", "cache-dumper", "csi-storage", "disable-default-scheduler-config",
     "enable-healthz", "enable-metrics", "enable-node-event-trigger", "enable-pprof",
     "inherit-owner-annotations", "leader-elect", "legacy-stderr-threshold-behavior", "logtostderr",
-    "one-output", "priority-class", "skip-headers", "skip-log-headers",
+    "one-output", "priority-class", "shadow", "skip-headers", "skip-log-headers",
 })  # fmt: skip
 
 FEATURE_GATES = {

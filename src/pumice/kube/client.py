@@ -54,11 +54,13 @@ def _prefix(api: Api) -> str:
 
 
 @asynccontextmanager
-async def connect(kubeconfig: Path | Context | None = None) -> AsyncIterator["Client"]:
+async def connect(
+    kubeconfig: Path | Context | None = None, *, read_only: bool = False
+) -> AsyncIterator["Client"]:
     """A client with the credentials that kubectl would use. Nothing is sent until it is asked to."""
     context = kubeconfig if isinstance(kubeconfig, Context) else find_context(kubeconfig)
     credentials = Renewal(context, await load_credentials(context))
-    async with Transport(context.cluster, credentials) as transport:
+    async with Transport(context.cluster, credentials, read_only=read_only) as transport:
         yield Client(transport)
 
 

@@ -20,13 +20,14 @@ _CONNECT_SECONDS = 10
 
 
 class Transport:
-    def __init__(self, cluster: Cluster, credentials: Renewal) -> None:
+    def __init__(self, cluster: Cluster, credentials: Renewal, *, read_only: bool = False) -> None:
         server = cluster.server.rstrip("/")
         self.server = server if "://" in server else f"https://{server}"
         self.requests = Counter[tuple[str, int]]()
         self.gates: list[Callable[[], Awaitable[None]]] = []
         self._server_name = cluster.tls_server_name or None
         self._credentials = credentials
+        self._read_only = read_only
         self._calls = _session(cluster, keep_idle=60)
         # What killed a stream has likely killed the idle connections too, so it must not resume on one.
         self._streams = _session(cluster, keep_idle=1)
@@ -69,6 +70,8 @@ class Transport:
         content_type: str,
         seconds: int,
     ) -> aiohttp.ClientResponse:
+        if self._read_only and method != "GET":
+            raise ApiError(405, "MethodNotAllowed", f"This client only reads, so it sends no {method}.")
         try:
             url = URL(self.server + path, encoded=True)
         except ValueError as error:

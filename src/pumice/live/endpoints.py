@@ -1,4 +1,4 @@
-"""/healthz, /readyz and /metrics."""
+"""/healthz, /readyz and /metrics, and a shadow's /shadow."""
 
 import asyncio
 import logging
@@ -15,6 +15,7 @@ from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 
 from pumice.api.errors import PumiceError
+from pumice.api.meta import Json
 
 log = logging.getLogger(__name__)
 
@@ -72,6 +73,7 @@ async def endpoints(
     ready: Callable[[], bool],
     busy_for: Callable[[], float],
     registry: CollectorRegistry,
+    shadow: Callable[[], Json] | None = None,
 ) -> AsyncIterator[None]:
     async def healthz(request: web.Request) -> web.Response:
         if (seconds := busy_for()) > _STUCK_AFTER:
@@ -85,7 +87,13 @@ async def endpoints(
         body = await asyncio.to_thread(generate_latest, registry)  # It waits for the core.
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})
 
+    async def differences(request: web.Request) -> web.Response:
+        if not shadow:
+            raise web.HTTPNotFound(text="this is not `pumice run --shadow`")
+        return web.json_response(shadow())
+
     app = web.Application()
+    app.router.add_get("/shadow", differences)
     app.add_routes([web.get("/healthz", healthz), web.get("/readyz", readyz), web.get("/metrics", metrics)])
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
     await runner.setup()

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import signal
-from collections.abc import Sequence
+from collections.abc import Coroutine, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -30,11 +30,9 @@ class Access:
     rate_limit: RateLimit | None
 
 
-async def serve(
-    options: Options, access: Access, file: ConfigFile | None, listeners: Sequence[Listener]
-) -> None:
+async def until_signalled(service: Coroutine[None, None, None]) -> None:
     """Run until SIGTERM or SIGINT. A second signal stops waiting for the writes under way."""
-    running = asyncio.create_task(_serve(options, access, file, listeners))
+    running = asyncio.create_task(service)
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, running.cancel)
     try:
@@ -43,7 +41,7 @@ async def serve(
         log.info("Stopped")
 
 
-async def _serve(
+async def serve(
     options: Options, access: Access, file: ConfigFile | None, listeners: Sequence[Listener]
 ) -> None:
     core, scheduler = build_core(options)

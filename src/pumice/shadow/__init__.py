@@ -1,0 +1,1 @@
+"""`pumice run --shadow`: where another configuration would decide differently from the live scheduler."""
