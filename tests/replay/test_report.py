@@ -5,6 +5,7 @@ from collections import defaultdict
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
 from pumice.replay.outcome import Allocation, Ending, JobOutcome, Outcome, QueueSummary, Summary, Waits
 from pumice.replay.report import render
@@ -136,6 +137,12 @@ def test_a_run_in_which_nothing_happens_has_no_empty_charts(configurations):
     stuck = render([outcome("default", [job("a", "red", 0, None)], capacity=0)] * configurations)
     assert "no node has the GPUs" in stuck
     assert "Allocation over time" not in stuck
+
+
+def test_a_job_that_starts_last_and_runs_for_ever_is_drawn_to_the_edge():
+    endless = replace(job("a", "red", 0, 100, lasts=0), ended=None)
+    page = render([outcome("default", [endless])])
+    assert '<line x1="95.24%" x2="100.00%"/>' in page
 
 
 @pytest.mark.parametrize("axis", [time_axis, wait_axis, lambda most: amount_axis("cpu", most)])

@@ -7,17 +7,17 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from pumice.api.times import age
 from pumice.replay.comparison import compare
-from pumice.replay.outcome import JobOutcome, Outcome
+from pumice.replay.outcome import Ending, JobOutcome, Outcome
 from pumice.replay.report import axes, curves
 from pumice.replay.report.palette import palette
-from pumice.replay.report.timeline import timeline
+from pumice.replay.report.timeline import still_runs, timeline
 
 
 def render(outcomes: Sequence[Outcome]) -> str:
     """Of one workload under one or more configurations. The first is the baseline."""
     baseline, colours = outcomes[0], palette(outcomes)
     resource = baseline.allocation.resource
-    time = axes.time_axis(max(outcome.duration for outcome in outcomes))
+    time = axes.time_axis(max(map(_horizon, outcomes)))
     wait = axes.wait_axis(max(outcome.summary.waits.worst or 0 for outcome in outcomes))
     amount = axes.amount_axis(resource, max(map(curves.peak, outcomes)))
     pages = Environment(
@@ -46,6 +46,12 @@ def render(outcomes: Sequence[Outcome]) -> str:
         stuck=[_never_started(outcome) for outcome in outcomes],
         notes=list({note: None for outcome in outcomes for note in outcome.notes}),
     )
+
+
+def _horizon(outcome: Outcome) -> float:
+    """What runs at rest runs for ever, and needs room to be seen if it started last."""
+    endless = outcome.ending is Ending.AT_REST and any(still_runs(job, outcome) for job in outcome.jobs)
+    return outcome.duration * (1.05 if endless else 1)
 
 
 def _duration(seconds: float | None, missing: str = "–") -> str:

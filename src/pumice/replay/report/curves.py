@@ -33,8 +33,7 @@ def stack(outcome: Outcome, colours: Mapping[str, Series], time: Axis, amount: A
     allocation = outcome.allocation
     if not any(map(any, allocation.queues.values())):
         return Stack([], "")
-    # Pods that run for ever are all placed in the first instant, which then fills the chart.
-    times = np.array([*allocation.times, outcome.duration or time.end])
+    times = np.array([*allocation.times, time.end])
     averaged = len(times) > _SLICES
     edges = np.linspace(0, times[-1], _SLICES + 1) if averaged else np.unique(times)
 

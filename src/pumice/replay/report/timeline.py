@@ -39,16 +39,19 @@ class Timeline:
     drawn: int
 
 
+def still_runs(job: JobOutcome, outcome: Outcome) -> bool:
+    return job.ended is None and bool(job.runs) and job.runs[-1][1] >= outcome.duration
+
+
 def timeline(outcome: Outcome, colours: Mapping[str, Series], time: Axis) -> Timeline:
     def bar(job: JobOutcome, row: int = 0) -> Bar:
         runs = job.runs
         if len(runs) > _MOST_RUNS:
             runs = (*runs[: _MOST_RUNS - 1], (runs[_MOST_RUNS - 1][0], runs[-1][1]))
-        span = time.at(job.arrived), time.at(end(job))
+        if still_runs(job, outcome):
+            runs = (*runs[:-1], (runs[-1][0], time.end))
+        span = time.at(job.arrived), time.at(time.end if job.ended is None else job.ended)
         return Bar(job, row, span, [(time.at(since), time.at(until)) for since, until in runs])
-
-    def end(job: JobOutcome) -> float:
-        return outcome.duration if job.ended is None else job.ended
 
     def named(jobs: Sequence[JobOutcome]) -> list[Lane]:
         return [Lane(f"{job.namespace}/{job.name}", colours[job.queue], 1, [bar(job)]) for job in jobs]
