@@ -1,7 +1,9 @@
 """YAML and JSON files, as people save them. Keys and timestamps are text, as they are in JSON."""
 
 import json
+import math
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -83,20 +85,26 @@ class Parsed:
                 return list(self._json())
             except json.JSONDecodeError as error:
                 not_json = BadFile(self.source, error.lineno, f"not valid JSON: {error.msg}")
-            except (ValueError, RecursionError):
-                pass  # The YAML parser refuses the same, and knows the line.
             self._spans = []
         try:
             return [document for document, _ in _yaml(self._text, self.source, None)]
         except BadFile as error:
-            raise (not_json if not_json and not_json.line > error.line else error) from None
+            # Whichever parser came further has understood the file.
+            raise (not_json if not_json and not_json.line >= error.line else error) from None
 
     def _json(self) -> Iterator[Any]:
         """kubectl and jq print one document after another, with nothing between them."""
-        decoder, end = json.JSONDecoder(object_pairs_hook=_unique), 0
+        decoder, end = json.JSONDecoder(object_pairs_hook=_unique, parse_constant=str), 0
         while start := _CONTENT.search(self._text, end):
-            document, end = decoder.raw_decode(self._text, start.start())
-            _check_depth(document)
+            try:
+                document, end = decoder.raw_decode(self._text, start.start())
+                _check_depth(document)
+            except json.JSONDecodeError:
+                raise
+            except (ValueError, RecursionError) as error:
+                # These come without a place. In a lone document, the YAML parser then finds it.
+                cause = _TOO_DEEP if isinstance(error, RecursionError) else str(error).partition(";")[0]
+                raise json.JSONDecodeError(cause, self._text, start.start()) from None
             if document is not None:
                 self._spans.append((start.start(), end))
                 yield document
@@ -120,7 +128,8 @@ class Parsed:
 
 def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(mapping := dict(pairs)) < len(pairs):
-        raise ValueError("a key appears twice")
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f'the key "{key}" appears twice')
     return mapping
 
 
@@ -204,7 +213,7 @@ class _Builder:
             except yaml.MarkedYAMLError as error:
                 raise _problem(str(error.problem), event) from None
             except (ValueError, LookupError):
-                cause = "a value does not suit its !!tag" if event.tag else "a number cannot be read"
+                cause = "a value does not suit its !!tag" if event.tag else "a number is too long"
                 raise _problem(cause, event) from None
         self._size += 1
         if depth >= self._deepest:
@@ -258,6 +267,8 @@ def _scalar(text: str, tag: str | None) -> Any:
         tag = _TAG + "str" if ":" in text else _SCALARS.resolve(yaml.ScalarNode, text, (True, False))  # type: ignore[no-untyped-call]
     if tag.removeprefix(_TAG) in ("str", "timestamp", "binary", "value", "merge"):
         return text
+    if tag == _TAG + "float" and not math.isfinite(_SCALARS.construct_yaml_float(yaml.ScalarNode(tag, text))):
+        return text  # JSON has no such number, and would write null.
     if tag.removeprefix(_TAG) not in ("null", "bool", "int", "float"):
         raise yaml.MarkedYAMLError(problem=f"could not determine a constructor for the tag {tag!r}")
     return _SCALARS.yaml_constructors[tag](_SCALARS, yaml.ScalarNode(tag, text))

@@ -93,7 +93,7 @@ def _spec(row: Row) -> Json:
     template = {"metadata": {"annotations": annotations}, "spec": pod}
     task = {"name": "worker", "replicas": pods, "minAvailable": minimum, "template": template}
     spec = {"queue": row.get("queue", _name, keys.DEFAULT_QUEUE), "minAvailable": minimum, "tasks": [task]}
-    if estimate := row.get("estimate", _seconds, 0):
+    if estimate := row.get("estimate", _seconds, 0.0):
         spec["runningEstimate"] = format_duration(estimate)
     return spec
 

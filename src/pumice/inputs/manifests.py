@@ -120,7 +120,8 @@ class Manifests:
 @cache
 def _used_kinds() -> dict[str, list[Kind]]:
     kinds: dict[str, list[Kind]] = {}
-    for kind in dict.fromkeys((*build_core(Options())[0].kinds, NodeMetric, NodeMetrics, PodMetrics)):
+    used: list[Kind] = [*build_core(Options())[0].kinds, NodeMetric, NodeMetrics, PodMetrics]
+    for kind in dict.fromkeys(used):
         kinds.setdefault(kind.api.kind, []).append(kind)
     return kinds
 

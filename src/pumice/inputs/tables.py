@@ -70,10 +70,10 @@ class Table:
     def _row(self, cells: list[str], line: int) -> Row | None:
         if not any(cells) or cells[0].startswith("#"):
             return None
-        if len(cells) < len(self.columns) or any(cells[len(self.columns) :]):
+        if len(cells) != len(self.columns):
             cause = f"the row has {len(cells)} cells and the header {len(self.columns)}"
             raise BadFile(self.source, line, cause)
-        return Row(self.source, line, {c: cell for c, cell in zip(self.columns, cells, strict=False) if cell})
+        return Row(self.source, line, {c: cell for c, cell in zip(self.columns, cells, strict=True) if cell})
 
 
 def find_table(text: str, source: str, known: Collection[str]) -> Table | None:
@@ -85,8 +85,6 @@ def find_table(text: str, source: str, known: Collection[str]) -> Table | None:
             cells = next(csv.reader([line.replace("\0", "")], delimiter=separator, skipinitialspace=True), [])
             columns = [re.sub(r"[\s_-]+", "_", cell.strip().lower()) for cell in cells]
             if sum(column in known for column in columns) >= 2:
-                while not columns[-1]:
-                    columns.pop()
                 return Table(source, number, tuple(columns), separator, text[end:])
     return None
 

@@ -1,5 +1,6 @@
 """Everything that a simulation starts from."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -22,6 +23,7 @@ from pumice.inputs.tables import TABLES, Row, Table, find_table
 ORIGIN = datetime(2026, 1, 1, tzinfo=UTC).timestamp()
 """What a table's times count from when nothing else has a date."""
 _COLUMNS = {*job_table.COLUMNS, *alibaba.NODE_COLUMNS, *alibaba.POD_COLUMNS}
+_MANIFEST = re.compile(r"\b(apiVersion|kind)\"? *:")
 
 
 @dataclass(slots=True)
@@ -63,7 +65,7 @@ def read_workload(paths: Sequence[str]) -> Workload:
 
 def _table(text: str, source: str) -> Table | None:
     suffix = Path(source).suffix.lower()
-    if suffix in MANIFESTS or (suffix not in TABLES and text[:4096].lstrip().startswith(("{", "["))):
+    if suffix in MANIFESTS or (suffix not in TABLES and _MANIFEST.search(text[:65536])):
         return None
     if not (table := find_table(text, source, _COLUMNS)) and suffix in TABLES:
         raise PumiceError(f"{source} has no header row, such as name,submit,duration,pods,gpu")
