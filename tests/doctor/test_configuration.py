@@ -28,7 +28,7 @@ def test_every_problem_of_a_configuration_is_told_once():
           - plugins: [{name: capacity}, {name: gang}]
     """)
     words = (
-        "alocate backfil metrcs first second enabledFoo enableJobOrder third overcommit-factor fourth mine"
+        "metrcs alocate backfil first second enabledFoo enableJobOrder third overcommit-factor fourth mine"
     )
     expected = [*words.split(), "both share out", "listed twice"]
     assert len(found) == len(expected), found

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
 from pumice.api import keys
+from pumice.api.mistakes import Mistake, located
 from pumice.api.quantity import ResourceList, Resources, add, format_quantity, parse_resources
 from pumice.api.queue_tree import QueueTree, parent_of
 from pumice.api.scheduling import Queue
@@ -12,24 +13,34 @@ from pumice.api.scheduling import Queue
 MAX_DEPTH = 5
 
 
-def spec_problems(queue: Queue) -> Iterator[str]:
+def mistakes(queue: Queue, tree: QueueTree, annotated: Iterable[Queue]) -> Iterator[Mistake]:
+    """`annotated` has at least the queues with a hierarchy annotation."""
+    yield from _in_spec(queue)
+    yield from located(("spec", "parent"), _in_parent(queue, tree))
+    yield from _in_resources(queue, tree)
+    yield from located(("metadata", "annotations", keys.HIERARCHY), _in_hierarchy(queue, annotated))
+
+
+def _in_spec(queue: Queue) -> Iterator[Mistake]:
     for field, quantities in _quantities(queue).items():
         try:
             parse_resources(quantities)
         except ValueError as error:
-            yield f"{field} is invalid: {error}"
+            yield Mistake(("spec", field), f"{field} is invalid: {error}")
             return
-    deserved, capability = _amounts(queue, "deserved"), _amounts(queue, "capability")
-    for name, amount in _amounts(queue, "guarantee").items():
+    deserved, capability = amounts(queue, "deserved"), amounts(queue, "capability")
+    for name, amount in amounts(queue, "guarantee").items():
         if amount > deserved.get(name, 0):
-            yield f"deserved {name} must be >= guarantee ({format_quantity(name, amount)})"
+            least = format_quantity(name, amount)
+            yield Mistake(("spec", "deserved", name), f"deserved {name} must be >= guarantee ({least})")
     for field in ("guarantee", "deserved"):
-        for name, amount in _amounts(queue, field).items():
+        for name, amount in amounts(queue, field).items():
             if amount > capability.get(name, amount):
-                yield f"{field} {name} must be <= capability ({format_quantity(name, capability[name])})"
+                most = format_quantity(name, capability[name])
+                yield Mistake(("spec", field, name), f"{field} {name} must be <= capability ({most})")
 
 
-def parent_problems(queue: Queue, tree: QueueTree) -> Iterator[str]:
+def _in_parent(queue: Queue, tree: QueueTree) -> Iterator[str]:
     """Why the queue has no sound place in the tree."""
     parent = parent_of(queue)
     if not parent:
@@ -45,28 +56,30 @@ def parent_problems(queue: Queue, tree: QueueTree) -> Iterator[str]:
         yield f"it is {depth} levels below root, and the most is {MAX_DEPTH}"
 
 
-def resource_problems(queue: Queue, tree: QueueTree) -> Iterator[str]:
+def _in_resources(queue: Queue, tree: QueueTree) -> Iterator[Mistake]:
     """A capability is the fault of the queue that exceeds it, and a sum that of the parent."""
-    limits = [(above.name, _amounts(above, "capability")) for above in _ancestors_below_root(queue, tree)]
-    for name, amount in _amounts(queue, "capability").items():
+    limits = [(above.name, amounts(above, "capability")) for above in _ancestors_below_root(queue, tree)]
+    for name, amount in amounts(queue, "capability").items():
         nearest, limit = next(((above, of[name]) for above, of in limits if name in of), ("", amount))
         if amount > limit:
             most = format_quantity(name, limit)
-            yield f"capability {name} is above that of its ancestor {nearest} ({most})"
+            message = f"capability {name} is above that of its ancestor {nearest} ({most})"
+            yield Mistake(("spec", "capability", name), message)
     if queue.name == keys.ROOT_QUEUE or tree.cycle(queue):
         return
     for field in ("guarantee", "deserved"):
-        own = _amounts(queue, field)
+        own = amounts(queue, field)
         total: Resources = {}
         for child in tree.children(queue.name).values():
-            add(total, _amounts(child, field))
+            add(total, amounts(child, field))
         for name, amount in sorted(total.items()):
             if amount > own.get(name, 0):
                 theirs, ours = format_quantity(name, amount), format_quantity(name, own.get(name, 0))
-                yield f"its children's {field} {name} adds up to {theirs}, above its own {ours}"
+                message = f"its children's {field} {name} adds up to {theirs}, above its own {ours}"
+                yield Mistake(("spec", field, name), message)
 
 
-def hierarchy_problems(queue: Queue, others: Iterable[Queue]) -> Iterator[str]:
+def _in_hierarchy(queue: Queue, others: Iterable[Queue]) -> Iterator[str]:
     """Checks the annotations of hierarchical DRF, which are independent of `spec.parent`."""
     path, weights = hierarchy_of(queue)
     if not (path or weights):
@@ -103,11 +116,11 @@ def _quantities(queue: Queue) -> dict[str, ResourceList]:
     return {"capability": spec.capability, "deserved": spec.deserved, "guarantee": spec.guarantee.resource}
 
 
-def _amounts(queue: Queue, field: str) -> Resources:
+def amounts(queue: Queue, field: str) -> Resources:
     """Nothing if it does not parse: that is reported on its own queue, and on no other."""
     try:
-        amounts = sorted(parse_resources(_quantities(queue)[field]).items())
+        parsed = sorted(parse_resources(_quantities(queue)[field]).items())
     except ValueError:
         return {}
     # A capability of no CPU or memory means no limit.
-    return {name: amount for name, amount in amounts if amount or name not in ("cpu", "memory")}
+    return {name: amount for name, amount in parsed if amount or name not in ("cpu", "memory")}

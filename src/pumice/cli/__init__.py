@@ -9,6 +9,7 @@ import typer
 
 from pumice.api.errors import PumiceError
 from pumice.cli import job, pod, queue, reservation
+from pumice.cli.check import check
 from pumice.cli.completion import VARIABLE, completion
 from pumice.cli.dashboard import dashboard
 from pumice.cli.defrag import defrag
@@ -34,7 +35,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command(cls=GoCommand)(run)
-for command in (install, doctor, why, simulate, migrate, defrag, snapshot, dashboard, up, demo, completion):
+for command in (install, doctor, check, why, simulate, migrate, defrag, snapshot, dashboard, up, demo, completion):
     app.command()(command)
 for noun in (job, queue, pod, reservation):
     app.add_typer(noun.app)

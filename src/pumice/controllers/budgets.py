@@ -1,7 +1,7 @@
 """Warns of a pod whose disruption budget annotations Volcano's webhook would refuse."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from pumice.api import keys
@@ -34,13 +34,14 @@ class BudgetWarnings:
             return []
         # Joining a group clears the annotation, and any other problem matters more than this one.
         ours = pod.annotations.get(keys.PROBLEM, _PREFIX).startswith(_PREFIX)
-        return report_problem(pod, _problem(pod)) if ours and pod.annotations.get(keys.GROUP_NAME) else []
+        problem = budget_problem(pod.annotations)
+        return report_problem(pod, problem) if ours and pod.annotations.get(keys.GROUP_NAME) else []
 
 
-def _problem(pod: Pod) -> str | None:
-    given = [key for key in (keys.JDB_MIN_AVAILABLE, keys.JDB_MAX_UNAVAILABLE) if key in pod.annotations]
+def budget_problem(annotations: Mapping[str, str]) -> str | None:
+    given = [key for key in (keys.JDB_MIN_AVAILABLE, keys.JDB_MAX_UNAVAILABLE) if key in annotations]
     if len(given) > 1:
         return f"{_PREFIX}set only one of {' and '.join(given)}."
-    if given and not _BUDGET.fullmatch(pod.annotations[given[0]]):
+    if given and not _BUDGET.fullmatch(annotations[given[0]]):
         return f"{_PREFIX}{given[0]} must be a positive integer, or a percentage from 1% to 99%."
     return None

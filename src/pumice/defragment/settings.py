@@ -7,7 +7,8 @@ from msgspec.structs import replace
 from pumice.api.errors import PumiceError
 from pumice.api.selectors import LabelSelector
 from pumice.api.times import parse_duration
-from pumice.controllers.descheduler.config import DEFRAGMENT, DeschedulerConfig, convert
+from pumice.controllers.descheduler.config import DEFRAGMENT, DeschedulerConfig
+from pumice.controllers.descheduler.sections import convert
 from pumice.controllers.migration.settings import MigrationSettings, Section
 
 MOST_PODS = 256

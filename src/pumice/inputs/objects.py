@@ -45,13 +45,13 @@ def read_texts(paths: Sequence[str], suffixes: Sequence[str]) -> Iterator[tuple[
             content = read_stream(sys.stdin.buffer, STANDARD_INPUT, LARGEST_FILE)
             yield STANDARD_INPUT, decode_text(content, STANDARD_INPUT)
             continue
-        for path in _files(Path(given), suffixes):
+        for path in files_at(Path(given), suffixes):
             if path.resolve() not in seen:
                 seen.add(path.resolve())
                 yield str(path), decode_text(read_file(path, LARGEST_FILE), str(path))
 
 
-def _files(path: Path, suffixes: Sequence[str]) -> list[Path]:
+def files_at(path: Path, suffixes: Sequence[str]) -> list[Path]:
     if not path.is_dir():
         return [path]
     files = sorted(

@@ -9,17 +9,19 @@ import msgspec
 
 from pumice.api.documents import parse_documents, read_file
 from pumice.api.errors import PumiceError, hint
+from pumice.api.mistakes import FieldPath, Mistake, Mistakes
 from pumice.scheduler.actions import ACTIONS, UNSUPPORTED_ACTIONS
 from pumice.scheduler.plugins import PLUGINS, UNSUPPORTED_PLUGINS
 from pumice.scheduler.plugins.hierarchical_drf import HierarchicalDrf
 from pumice.scheduler.protocols import Arguments
-from pumice.scheduler.site.discovery import Installed, SitePlugin, installed_plugins
+from pumice.scheduler.site.discovery import SitePlugin, installed_plugins
 from pumice.scheduler.tiers import SWITCHES, PluginConfig
 
 T = TypeVar("T")
 
 LARGEST_FILE = 2**20
 PRESETS = {path.stem: path for path in Path(__file__).with_name("presets").glob("*.yaml")}
+_SHARERS = {"capacity", "proportion"}
 
 DEFAULT = """\
 actions: enqueue, allocate, backfill
@@ -66,99 +68,152 @@ def load_config(path: Path) -> Config:
     return parse_config(read_file(path, LARGEST_FILE), str(path))
 
 
-def parse_config(text: str | bytes, source: str = "the scheduler configuration") -> Config:
+def config_document(text: str | bytes, source: str) -> Any:
     documents = parse_documents(text, source)
-    try:
-        if len(documents) != 1:
-            raise ValueError("it must hold one YAML document" if documents else "it is empty")
-        return _config(documents[0])
-    except ValueError as error:
-        raise PumiceError(f"{source}: {error}") from None
+    if len(documents) != 1:
+        raise PumiceError(f"{source}: {'it must hold one YAML document' if documents else 'it is empty'}")
+    return documents[0]
 
 
-def _config(document: Any) -> Config:
-    top = _mapping(document, "the top level", ("actions", "tiers", "configurations"))
-    actions = _convert(top.get("actions") or "", str, "actions")
-    names = tuple(name.strip() for name in actions.split(",") if name.strip())
-    if not names:
-        raise ValueError("it names no actions; start with `actions: enqueue, allocate, backfill`")
-    arguments = {name: _action(name, None) for name in names}
-    for entry in _convert(top.get("configurations") or [], list, "configurations"):
-        entry = _mapping(entry, "configurations", ("name", "arguments"))
-        name = _convert(entry.get("name"), str, "the name in configurations")
-        arguments[name] = _action(name, entry.get("arguments"))
-    installed = installed_plugins()
-    tiers = tuple(_tier(tier, installed) for tier in _convert(top.get("tiers") or [], list, "tiers"))
-    listed = [plugin.name for tier in tiers for plugin in tier]
-    if twice := [name for name in listed if listed.count(name) > 1]:
-        raise ValueError(f'plugin "{twice[0]}" is listed twice')
-    if "capacity" in listed and "proportion" in listed:
-        raise ValueError('plugins "capacity" and "proportion" both share out the cluster; keep one of them')
-    return Config(names, arguments, tiers, top)
+def parse_config(text: str | bytes, source: str = "the scheduler configuration") -> Config:
+    config, mistakes = review_config(config_document(text, source))
+    if mistakes:
+        raise PumiceError(f"{source}: {mistakes[0].message}")
+    return config
 
 
-def _action(name: str, arguments: Any) -> Arguments:
-    _check_known(name, "action", ACTIONS, UNSUPPORTED_ACTIONS)
-    return _arguments(arguments, ACTIONS[name].arguments_type, f'action "{name}"')
+def review_config(document: Any) -> tuple[Config, list[Mistake]]:
+    """Every mistake, and the configuration that is left without the parts at fault."""
+    reader = _Reader()
+    return reader.config(document), reader.mistakes
 
 
-def _tier(tier: Any, installed: Installed) -> tuple[PluginConfig, ...]:
-    plugins = _mapping(tier, "a tier", ("plugins",)).get("plugins") or []
-    configs = tuple(_plugin(plugin, installed) for plugin in _convert(plugins, list, "a tier's plugins"))
-    if {HierarchicalDrf, PLUGINS["proportion"]} <= {config.type for config in configs}:
-        raise ValueError('"drf" with enableHierarchy and "proportion" cannot share a tier; remove one')
-    return configs
+class _Reader:
+    def __init__(self) -> None:
+        self.mistakes = Mistakes()
+        self._installed = installed_plugins()
+        self._listed: set[str] = set()
 
+    def config(self, document: Any) -> Config:
+        top: dict[str, Any] = {}
+        names: list[str] = []
+        with self.mistakes.at(()):
+            top = self._mapping((), document, "the top level", ("actions", "tiers", "configurations"))
+            with self.mistakes.at(("actions",)):
+                actions = _convert(top.get("actions") or "", str, "actions")
+                if not (names := [name.strip() for name in actions.split(",") if name.strip()]):
+                    raise ValueError("it names no actions; start with `actions: enqueue, allocate, backfill`")
+        arguments: dict[str, Arguments] = {}
+        for name in dict.fromkeys(names):
+            with self.mistakes.at(("actions",)):
+                _check_known(name, "action", ACTIONS, UNSUPPORTED_ACTIONS)
+                arguments[name] = ACTIONS[name].arguments_type()
+        known = tuple(name for name in names if name in arguments)
+        for path, entry in self._items(("configurations",), top.get("configurations"), "configurations"):
+            with self.mistakes.at((*path, "name")):
+                entry = self._mapping(path, entry, "configurations", ("name", "arguments"))
+                name = _convert(entry.get("name"), str, "the name in configurations")
+                _check_known(name, "action", ACTIONS, UNSUPPORTED_ACTIONS)
+                given = self._arguments(path, entry, ACTIONS[name].arguments_type, f'action "{name}"')
+                if given is not None:
+                    arguments[name] = given
+        tiers = [self._tier(*item) for item in self._items(("tiers",), top.get("tiers"), "tiers")]
+        return Config(known, arguments, tuple(tiers), top)
 
-def _plugin(entry: Any, installed: Installed) -> PluginConfig:
-    name = _convert(_convert(entry, dict, "a plugin").get("name"), str, "a plugin's name")
-    if name not in installed:
-        _check_known(name, "plugin", PLUGINS | installed, UNSUPPORTED_PLUGINS)
-    where = f'plugin "{name}"'
-    entry = _mapping(entry, where, ("name", "arguments", *SWITCHES))
-    switches = {
-        switch: default
-        if entry.get(switch) is None
-        else _convert(entry[switch], bool, f"{switch} of {where}")
-        for switch, default in SWITCHES.items()
-    }
-    if switches["enableHierarchy"] and name not in ("capacity", "drf"):
-        raise ValueError(f"enableHierarchy of {where} is not supported")
-    if name in installed:
-        site = SitePlugin(name, installed[name], built_in=name in PLUGINS or name in UNSUPPORTED_PLUGINS)
-        arguments = _arguments(entry.get("arguments"), site.arguments_type, where)
-        return PluginConfig(name, site.construct(arguments), arguments, switches)
-    plugin = HierarchicalDrf if name == "drf" and switches["enableHierarchy"] else PLUGINS[name]
-    return PluginConfig(
-        name, plugin, _arguments(entry.get("arguments"), plugin.arguments_type, where), switches
-    )
+    def _tier(self, path: FieldPath, tier: Any) -> tuple[PluginConfig, ...]:
+        plugins, configs = None, []
+        with self.mistakes.at(path):
+            plugins = self._mapping(path, tier, "a tier", ("plugins",)).get("plugins")
+        for place, entry in self._items((*path, "plugins"), plugins, "a tier's plugins"):
+            with self.mistakes.at((*place, "name")):
+                if config := self._plugin(place, entry):
+                    configs.append(config)
+        if {HierarchicalDrf, PLUGINS["proportion"]} <= {config.type for config in configs}:
+            self.mistakes.add(
+                path, '"drf" with enableHierarchy and "proportion" cannot share a tier; remove one'
+            )
+        return tuple(configs)
 
+    def _plugin(self, path: FieldPath, entry: Any) -> PluginConfig | None:
+        name = _convert(entry, dict, "a plugin").get("name")
+        where = f'plugin "{name}"' if isinstance(name, str) else "a plugin"
+        entry = self._mapping(path, entry, where, ("name", "arguments", *SWITCHES))
+        name = _convert(name, str, "a plugin's name")
+        switches = self._switches(path, entry, name)
+        if name not in self._installed:
+            _check_known(name, "plugin", PLUGINS | self._installed, UNSUPPORTED_PLUGINS)
+        self._list((*path, "name"), name)
+        if name in self._installed:
+            built_in = name in PLUGINS or name in UNSUPPORTED_PLUGINS
+            site = SitePlugin(name, self._installed[name], built_in)
+            before = len(self.mistakes)
+            arguments = self._arguments(path, entry, site.arguments_type, where)
+            if arguments is None or len(self.mistakes) > before:
+                return None
+            return PluginConfig(name, site.construct(arguments), arguments, switches)
+        plugin = HierarchicalDrf if name == "drf" and switches["enableHierarchy"] else PLUGINS[name]
+        arguments = self._arguments(path, entry, plugin.arguments_type, where)
+        return None if arguments is None else PluginConfig(name, plugin, arguments, switches)
 
-def _arguments(given: Any, type: type[Arguments], where: str) -> Arguments:
-    fields = {each.encode_name: each for each in msgspec.structs.fields(type)}
-    values: dict[str, Any] = {}
-    for key, value in _convert(given or {}, dict[str, Any], f"the arguments of {where}").items():
-        what = f"argument {key} of {where}"
-        wildcard = next((name for name in fields if name.endswith("*") and key.startswith(name[:-1])), None)
-        if wildcard:
-            entry = _convert({key[len(wildcard) - 1 :]: value}, fields[wildcard].type, what)
-            values.setdefault(fields[wildcard].name, {}).update(entry)
-        elif key in fields:
-            values[fields[key].name] = _convert(value, fields[key].type, what)
-        else:
-            raise ValueError(f'{where} has no argument "{key}"{hint(key, fields)}')
-    try:
-        return type(**values)
-    except (ValueError, TypeError) as error:
-        raise ValueError(f"{where}: {error}") from None
+    def _list(self, path: FieldPath, name: str) -> None:
+        if name in self._listed:
+            self.mistakes.add(path, f'plugin "{name}" is listed twice')
+        elif name in _SHARERS and self._listed & _SHARERS:
+            self.mistakes.add(
+                path, 'plugins "capacity" and "proportion" both share out the cluster; keep one of them'
+            )
+        self._listed.add(name)
 
+    def _switches(self, path: FieldPath, entry: dict[str, Any], name: str) -> dict[str, bool]:
+        switches = dict(SWITCHES)
+        for switch, value in entry.items():
+            if switch in SWITCHES and value is not None:
+                with self.mistakes.at((*path, switch)):
+                    switches[switch] = _convert(value, bool, f'{switch} of plugin "{name}"')
+        if switches["enableHierarchy"] and name not in ("capacity", "drf"):
+            self.mistakes.add(
+                (*path, "enableHierarchy"), f'enableHierarchy of plugin "{name}" is not supported'
+            )
+        return switches
 
-def _mapping(value: Any, where: str, known: tuple[str, ...]) -> dict[str, Any]:
-    mapping = _convert(value, dict[str, Any], where)
-    for key in mapping:
-        if key not in known:
-            raise ValueError(f'unknown key "{key}" in {where}{hint(key, known)}')
-    return mapping
+    def _arguments(
+        self, path: FieldPath, entry: dict[str, Any], type: type[Arguments], where: str
+    ) -> Arguments | None:
+        path = (*path, "arguments")
+        fields = {each.encode_name: each for each in msgspec.structs.fields(type)}
+        given, values, before = {}, dict[str, Any](), len(self.mistakes)
+        with self.mistakes.at(path):
+            given = _convert(entry.get("arguments") or {}, dict[str, Any], f"the arguments of {where}")
+        for key, value in given.items():
+            what = f"argument {key} of {where}"
+            wildcard = next((name for name in fields if name[-1] == "*" and key.startswith(name[:-1])), None)
+            with self.mistakes.at((*path, key)):
+                if wildcard:
+                    part = _convert({key[len(wildcard) - 1 :]: value}, fields[wildcard].type, what)
+                    values.setdefault(fields[wildcard].name, {}).update(part)
+                elif key in fields:
+                    values[fields[key].name] = _convert(value, fields[key].type, what)
+                else:
+                    raise ValueError(f'{where} has no argument "{key}"{hint(key, fields)}')
+        try:
+            return type(**values)
+        except (ValueError, TypeError) as error:
+            # An argument that seems to be missing may be the one that was just refused.
+            if len(self.mistakes) == before:
+                self.mistakes.add(path, f"{where}: {error}")
+            return None
+
+    def _items(self, path: FieldPath, value: Any, what: str) -> list[tuple[FieldPath, Any]]:
+        with self.mistakes.at(path):
+            return [((*path, place), item) for place, item in enumerate(_convert(value or [], list, what))]
+        return []
+
+    def _mapping(self, path: FieldPath, value: Any, where: str, known: tuple[str, ...]) -> dict[str, Any]:
+        mapping = _convert(value, dict[str, Any], where)
+        for key in mapping:
+            if key not in known:
+                self.mistakes.add((*path, key), f'unknown key "{key}" in {where}{hint(key, known)}')
+        return mapping
 
 
 def _convert(value: Any, type: type[T], what: str) -> T:

@@ -25,7 +25,7 @@ _ON = """
     enabledSubJobOrder
 """
 SWITCHES = dict.fromkeys(_ON.split(), True) | {"enableHierarchy": False, "enabledClusterOrder": False}
-_VICTIM_SWITCHES = {Rule.PREEMPT: "enablePreemptable", Rule.RECLAIM: "enableReclaimable"}
+VICTIM_SWITCHES = {Rule.PREEMPT: "enablePreemptable", Rule.RECLAIM: "enableReclaimable"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,10 +70,10 @@ class Tiers:
         self._entitlers: list[protocols.SharesOut] = every(protocols.SharesOut, "enablePreemptive")
         self._sharers: list[protocols.SharesOut] = every(protocols.SharesOut, "enableReclaimable")
         self.vetoes: dict[Rule, list[protocols.VetoesEvictions]] = {
-            rule: every(protocols.VetoesEvictions, switch) for rule, switch in _VICTIM_SWITCHES.items()
+            rule: every(protocols.VetoesEvictions, switch) for rule, switch in VICTIM_SWITCHES.items()
         }
         self.judges: dict[Rule, list[list[protocols.JudgesVictims]]] = {
-            rule: by_tier(protocols.JudgesVictims, switch) for rule, switch in _VICTIM_SWITCHES.items()
+            rule: by_tier(protocols.JudgesVictims, switch) for rule, switch in VICTIM_SWITCHES.items()
         }
         self.eviction_clearers: list[protocols.ClearsEvictions] = every(protocols.ClearsEvictions)
         self.eviction_noters: list[protocols.NotesEvictions] = every(protocols.NotesEvictions)
@@ -102,16 +102,16 @@ class Tiers:
 
     def queue_key(self, queue: QueueState, admitting: bool = False) -> SortKey:
         created = queue.object.created if queue.object else 0
-        return (*(plugin.queue_key(queue, admitting) for plugin in self._queue_orders), created, queue.name)
+        return (*[plugin.queue_key(queue, admitting) for plugin in self._queue_orders], created, queue.name)
 
     def gang_key(self, gang: Gang) -> SortKey:
-        return (*(plugin.gang_key(gang) for plugin in self._gang_orders), gang.created, gang.key)
+        return (*[plugin.gang_key(gang) for plugin in self._gang_orders], gang.created, gang.key)
 
     def task_key(self, task: Task) -> SortKey:
         pod = task.pod
         suffix = pod.name.rpartition("-")[2]
         index = int(suffix) if suffix.isdecimal() else 0
-        return (*(plugin.task_key(task) for plugin in self._task_orders), index, pod.created, pod.name)
+        return (*[plugin.task_key(task) for plugin in self._task_orders], index, pod.created, pod.name)
 
     def refuse_admission(self, gang: Gang, despite_room: bool = False) -> Blocker | None:
         """In a tier, one vote against refuses. Otherwise a permit admits, and later tiers are not asked."""

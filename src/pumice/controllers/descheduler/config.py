@@ -3,14 +3,12 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
-
-import msgspec
-from msgspec import inspect
+from typing import Any
 
 from pumice.api.documents import parse_documents, read_file
 from pumice.api.errors import PumiceError, hint
 from pumice.api.meta import Json
+from pumice.api.mistakes import Mistake, Mistakes
 from pumice.api.selectors import LabelSelector
 from pumice.api.times import parse_duration
 from pumice.controllers.descheduler.document import (
@@ -23,9 +21,8 @@ from pumice.controllers.descheduler.document import (
 )
 from pumice.controllers.descheduler.plugin import Plugin
 from pumice.controllers.descheduler.plugins import PLUGINS
-from pumice.controllers.migration.settings import MigrationSettings, check_selector
-
-T = TypeVar("T")
+from pumice.controllers.descheduler.sections import convert, review
+from pumice.controllers.migration.settings import MigrationSettings
 
 LARGEST_FILE = 2**20
 MIGRATION, DIRECT, DEFRAGMENT = "MigrationController", "DefaultEvictor", "Defragment"
@@ -82,40 +79,24 @@ def parse_descheduler_config(
                 raise ValueError(f"the ConfigMap must hold one file, and holds {len(files)}")
             [(name, inner)] = files.items()
             document = _only(parse_documents(inner, f"{source}, {name}"))
-        if (document.get("apiVersion"), document.get("kind")) != (API_VERSION, KIND):
-            raise ValueError(f"it must have `apiVersion: {API_VERSION}` and `kind: {KIND}`")
-        return _config(convert(document, Document, "the configuration"), plugins)
     except ValueError as error:
         raise PumiceError(f"{source}: {error}") from None
+    config, mistakes = review_descheduler_config(document, plugins)
+    if not config:
+        raise PumiceError(f"{source}: {mistakes[0].message}")
+    return config
 
 
-def convert(value: Any, type: type[T], what: str) -> T:
-    """An empty value means the default, and quoted numbers and booleans mean what they say."""
-    try:
-        known = _known({} if value is None else value, inspect.type_info(type), "")
-        return msgspec.convert(known, type, strict=False)
-    except ValueError as error:
-        raise ValueError(f"{what}: {error}".replace("`$.", "`")) from None
-
-
-def _known(value: Any, shape: inspect.Type, path: str) -> Any:
-    """Also looks into label selectors, where a misspelt key would select everything."""
-    if isinstance(shape, inspect.UnionType):
-        for choice in shape.types:
-            value = _known(value, choice, path)
-    elif isinstance(shape, inspect.CollectionType) and isinstance(value, list):
-        return [_known(item, shape.item_type, f"{path}[{place}]") for place, item in enumerate(value)]
-    elif isinstance(shape, inspect.StructType) and isinstance(value, dict):
-        fields = {field.encode_name: field.type for field in shape.fields}
-        for key in value:
-            if key not in fields:
-                where = f" in {path[1:]}" if path else ""
-                raise ValueError(f'unknown or unsupported key "{key}"{where}{hint(str(key), fields)}')
-        given = ((key, part) for key, part in value.items() if part is not None)
-        value = {key: _known(part, fields[key], f"{path}.{key}") for key, part in given}
-        if shape.cls is LabelSelector:
-            check_selector(path[1:], msgspec.convert(value, LabelSelector))
-    return value
+def review_descheduler_config(
+    document: Json, plugins: Mapping[str, type[Plugin]] = PLUGINS
+) -> tuple[DeschedulerConfig | None, list[Mistake]]:
+    """Either the configuration, or its mistakes."""
+    mistakes, config = Mistakes(), None
+    if (document.get("apiVersion"), document.get("kind")) != (API_VERSION, KIND):
+        mistakes.add(("apiVersion",), f"it must have `apiVersion: {API_VERSION}` and `kind: {KIND}`")
+    elif read := review(document, Document, "the configuration", (), mistakes):
+        config = _config(read, plugins, mistakes)
+    return None if mistakes else config, mistakes
 
 
 def _only(documents: list[Any]) -> Json:
@@ -124,23 +105,27 @@ def _only(documents: list[Any]) -> Json:
     return convert(documents[0], dict[str, Any], "the top level")
 
 
-def _config(document: Document, plugins: Mapping[str, type[Plugin]]) -> DeschedulerConfig:
-    _check_once([section.name for section in document.profiles], "profile")
+def _config(document: Document, plugins: Mapping[str, type[Plugin]], mistakes: Mistakes) -> DeschedulerConfig:
+    with mistakes.at(("profiles",)):
+        _check_once([section.name for section in document.profiles], "profile")
     profiles, migrations, defragments = [], [], []
-    for section in document.profiles:
-        try:
-            arguments = _arguments(section, plugins)
-            profiles.append(_profile(section, arguments, plugins))
-        except ValueError as error:
-            raise ValueError(f'profile "{section.name}": {error}') from None
-        if MIGRATION in arguments:
+    for place, section in enumerate(document.profiles):
+        found = Mistakes()
+        arguments = _arguments(section, plugins, found)
+        with found.at(("plugins", "evict")):
+            profiles.append(_profile(section, arguments, plugins, found))
+        for path, message in found:
+            mistakes.add(("profiles", place, *path), f'profile "{section.name}": {message}')
+        if arguments.get(MIGRATION):
             migrations.append(arguments[MIGRATION])
         if any(plugin.name == DEFRAGMENT for plugin in section.plugins.balance.enabled):
             defragments.append((arguments.get(DEFRAGMENT, {}), section.node_selector))
     if any(settings != migrations[0] for settings in migrations):
-        raise ValueError(f"profiles give {MIGRATION} different args, but there is only one: set them once")
+        mistakes.add(
+            ("profiles",), f"profiles give {MIGRATION} different args, but there is only one: set them once"
+        )
     if len(defragments) > 1:
-        raise ValueError(f"{DEFRAGMENT} serves the whole cluster: enable it in one profile")
+        mistakes.add(("profiles",), f"{DEFRAGMENT} serves the whole cluster: enable it in one profile")
     return DeschedulerConfig(
         parse_duration(document.descheduling_interval),
         document.dry_run,
@@ -154,50 +139,59 @@ def _config(document: Document, plugins: Mapping[str, type[Plugin]]) -> Deschedu
     )
 
 
-def _arguments(section: ProfileSection, plugins: Mapping[str, type[Plugin]]) -> dict[str, Any]:
+def _arguments(section: ProfileSection, plugins: Mapping[str, type[Plugin]], mistakes: Mistakes) -> Json:
     """Those of plugins that are not enabled are checked too."""
     types: dict[str, Any] = {name: plugin.arguments_type for name, plugin in plugins.items()}
     types |= {MIGRATION: MigrationSettings, DIRECT: DefaultEvictorArgs, DEFRAGMENT: dict[str, Any]}
-    _check_once([entry.name for entry in section.plugin_config], "the pluginConfig of")
+    with mistakes.at(("pluginConfig",)):
+        _check_once([entry.name for entry in section.plugin_config], "the pluginConfig of")
     arguments = {}
-    for entry in section.plugin_config:
-        _check_known(entry.name, types)
-        given = {key: value for key, value in entry.args.items() if key != "apiVersion"}
-        if (kind := given.pop("kind", None)) not in (None, f"{entry.name}Args"):
-            raise ValueError(f'the args of {entry.name} have kind "{kind}", not "{entry.name}Args"')
-        arguments[entry.name] = convert(given, types[entry.name], f"the args of {entry.name}")
+    for place, entry in enumerate(section.plugin_config):
+        with mistakes.at(("pluginConfig", place, "name")):
+            _check_known(entry.name, types)
+            path, what = ("pluginConfig", place, "args"), f"the args of {entry.name}"
+            given = {key: value for key, value in entry.args.items() if key != "apiVersion"}
+            if (kind := given.pop("kind", None)) not in (None, f"{entry.name}Args"):
+                mistakes.add((*path, "kind"), f'{what} have kind "{kind}", not "{entry.name}Args"')
+            arguments[entry.name] = review(given, types[entry.name], what, path, mistakes)
     return arguments
 
 
-def _profile(section: ProfileSection, arguments: Json, plugins: Mapping[str, type[Plugin]]) -> Profile:
+def _profile(
+    section: ProfileSection, arguments: Json, plugins: Mapping[str, type[Plugin]], mistakes: Mistakes
+) -> Profile:
     points: dict[str, tuple[str, ...]] = {name: (plugin.point,) for name, plugin in plugins.items()}
     points |= {MIGRATION: ("evict", "filter"), DIRECT: ("evict", "filter"), DEFRAGMENT: ("balance",)}
 
     def names(point: str, *defaults: str) -> tuple[str, ...]:
         listed: PluginSet = getattr(section.plugins, point)
         enabled, disabled = [each.name for each in listed.enabled], [each.name for each in listed.disabled]
-        _check_once(enabled, "plugin")
-        for name in (*enabled, *(name for name in disabled if name != "*")):
-            _check_known(name, points)
-        if stray := next((name for name in enabled if point not in points[name]), None):
-            raise ValueError(f'plugin "{stray}" belongs under {points[stray][0]}, not under {point}')
+        with mistakes.at(("plugins", point, "enabled")):
+            _check_once(enabled, "plugin")
+        for place, name in enumerate(enabled):
+            with mistakes.at(("plugins", point, "enabled", place)):
+                _check_known(name, points)
+                if point not in points[name]:
+                    raise ValueError(f'plugin "{name}" belongs under {points[name][0]}, not under {point}')
+        for place, name in enumerate(disabled):
+            with mistakes.at(("plugins", point, "disabled", place)):
+                if name != "*":
+                    _check_known(name, points)
         return (*(name for name in defaults if not {name, "*"} & {*enabled, *disabled}), *enabled)
 
-    evictors = names("evict", MIGRATION)
+    evictors, filters, enabled = names("evict", MIGRATION), names("filter", MIGRATION), []
+    for name in (*names("deschedule"), *names("balance")):
+        if plugin := plugins.get(name):
+            if name not in arguments:
+                arguments[name] = review({}, plugin.arguments_type, f"the args of {name}", (), mistakes)
+            enabled.append(Enabled(name, plugin, arguments[name]))
     if len(evictors) != 1:
         raise ValueError(
             f'evict needs one plugin, and has {len(evictors)}. To use {DIRECT}, disable "{MIGRATION}" there'
         )
-    filters = names("filter", MIGRATION)
     # Arbitration would refuse what MigrationController's filter does, and no evictor goes unfiltered.
     if not filters or evictors == (MIGRATION,):
         filters = tuple(dict.fromkeys((*filters, *evictors)))
-    enabled = []
-    for name in (*names("deschedule"), *names("balance")):
-        if plugin := plugins.get(name):
-            if name not in arguments:
-                arguments[name] = convert({}, plugin.arguments_type, f"the args of {name}")
-            enabled.append(Enabled(name, plugin, arguments[name]))
     direct = arguments.get(DIRECT, DefaultEvictorArgs())
     return Profile(section.name, section.node_selector, tuple(enabled), evictors[0], filters, direct)
 

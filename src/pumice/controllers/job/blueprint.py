@@ -34,7 +34,7 @@ def draw_up(job: Job, scheduler_name: str, classes: Mapping[str, PriorityClass])
     try:
         spec = with_defaults(job, scheduler_name)
         tasks = spec.tasks()
-        if found := list(mistakes(job, spec, tasks)):
+        if found := [mistake.message for mistake in mistakes(job, spec, tasks)]:
             return Why("Invalid", "; ".join(found), warning=True)
         return Blueprint(spec, tasks, group_spec(spec, tasks, classes), Plugins(job.name, spec, tasks))
     except ValueError as error:

@@ -1,5 +1,7 @@
 """What a Job's queue means for it before the scheduler is asked."""
 
+from collections.abc import Mapping
+
 from pumice.api import keys
 from pumice.api.batch import Job
 from pumice.api.effects import Patch
@@ -14,7 +16,11 @@ def queue_problem(store: Store, name: str) -> Why | None:
         return Why("QueueNotFound", f"Queue {name} does not exist", warning=name != keys.DEFAULT_QUEUE)
     if not queue.open:
         return Why("QueueNotOpen", f"Queue {name} is {queue.status.state}", warning=True)
-    if child := next((other.name for other in store[Queue].values() if other.spec.parent == name), None):
+    return not_a_leaf(store[Queue], name)
+
+
+def not_a_leaf(queues: Mapping[str, Queue], name: str) -> Why | None:
+    if child := next((other.name for other in queues.values() if other.spec.parent == name), None):
         message = f"Queue {name} has children, such as {child}, and only a leaf queue takes Jobs"
         return Why("QueueNotLeaf", message, warning=True)
     return None

@@ -1,0 +1,1 @@
+"""Finds the mistakes in manifests and configurations, without a cluster."""
