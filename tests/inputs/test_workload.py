@@ -77,20 +77,18 @@ def test_what_is_not_used_is_noted(read):
     others = """
     - {apiVersion: v1, kind: Secret, metadata: {name: a}}
     - {apiVersion: v1, kind: Secret, metadata: {name: b}}
-    - {apiVersion: v1, kind: Nodes, metadata: {name: b}}
     - {apiVersion: scheduling.x-k8s.io/v1alpha1, kind: PodGroup, metadata: {name: c}}
     - {resources: [a.yaml]}
-    - {apiVersion: batch/v1, kind: Job, metadata: {name: d}}
+    - {apiVersion: apps/v1, kind: DaemonSet, metadata: {name: d}}
     """
     workload = read(a_yaml=NODE, b_yaml=others)
-    assert [document["kind"] for document in workload.documents] == ["Node", "Job"]
+    assert [document["kind"] for document in workload.documents] == ["Node", "DaemonSet"]
     assert workload.notes == [
         "skipped 2 documents of kind Secret, which scheduling does not use",
-        'skipped 1 document of kind Nodes, which scheduling does not use; did you mean "Node"?',
         "skipped 1 document of kind PodGroup in scheduling.x-k8s.io/v1alpha1, "
         "which Pumice knows only in scheduling.volcano.sh/v1beta1",
         "skipped 1 document of no kind in b.yaml",
-        "Kubernetes' own controllers are not simulated, so no pods are made for: batch/v1 Job default/d",
+        "no pods are made for these DaemonSets: default/d",
     ]
 
 
@@ -138,7 +136,10 @@ def test_generated_names_are_no_duplicates(read):
             "kind: Pod\nmetadata: {name: p}\nspec:\n  priorityClassName: x",
             "line 4: there is no PriorityClass",
         ),
-        ("# nothing\n", "the input holds nothing to schedule"),
+        (JOB.replace("kind: Job", "kind: job"), "line 2: there is no kind 'job'; did you mean \"Job\"?"),
+        (JOB.replace("train", "My_Job"), "line 4: Job My_Job: metadata.name: 'My_Job' is not a name"),
+        ("kind: Node\nmetadata:\n\tname: a", "indent with spaces, not tabs"),
+        ("# nothing\n", "the input holds nothing to schedule; a.yaml holds no objects"),
     ],
 )
 def test_a_mistake_is_named_at_its_line(read, text, message):

@@ -1,5 +1,6 @@
 """Kubernetes' own workloads, as far as the gangs of their pods depend on them."""
 
+from datetime import datetime
 from typing import ClassVar
 
 from pumice.api.meta import Api, Object, Struct
@@ -14,6 +15,8 @@ class WorkloadSpec(Struct, frozen=True):
 
 class WorkloadStatus(Struct, frozen=True):
     conditions: tuple[Condition, ...] = ()
+    start_time: datetime | None = None
+    completion_time: datetime | None = None
 
 
 class Workload(Object, frozen=True):
@@ -25,6 +28,12 @@ class Workload(Object, frozen=True):
         spec = self.spec
         failed = any((found.type, found.status) == ("Failed", "True") for found in self.status.conditions)
         return not (0 in (spec.replicas, spec.parallelism) or spec.suspend or failed or self.terminating)
+
+
+class Deployment(Workload, frozen=True):
+    """Only a simulation reads it. On a cluster, its ReplicaSets carry its annotations."""
+
+    api: ClassVar[Api] = Api("apps/v1", "Deployment", "deployments")
 
 
 class ReplicaSet(Workload, frozen=True):

@@ -10,7 +10,7 @@ from pumice.api.meta import Json, Kind, ObjectMeta, key_of
 from pumice.api.metrics import NodeMetric, NodeMetrics, PodMetrics
 from pumice.api.pod import Pod
 from pumice.api.scheduling import PriorityClass
-from pumice.api.workloads import WORKLOADS, BatchJob
+from pumice.api.workloads import BatchJob, DaemonSet, Deployment
 from pumice.core import Options, build_core
 from pumice.inputs.defaults import fill_in
 from pumice.inputs.objects import Found
@@ -55,7 +55,7 @@ class Manifests:
             fill_in(kind, document)
             validate(kind, document)
         except Invalid as error:
-            what = f"{kind.api.kind} {name}".strip()
+            what = f"{kind.api.kind} {name[:63] if name.isprintable() else ''}".strip()
             if not from_cluster:
                 raise found.error(f"{what}: {error}", error.path) from None
             self._unreadable.append(f"{what} ({error})")
@@ -82,15 +82,15 @@ class Manifests:
 
     def notes(self) -> list[str]:
         idle = [
-            f"{entry.kind.api.api_version} {entry.kind.api.kind} {key}"
+            str(key)
             for (_, key), entry in self.entries.items()
-            if entry.kind in WORKLOADS and "uid" not in entry.document["metadata"]
+            if entry.kind is DaemonSet and "uid" not in entry.document["metadata"]
         ]
         notes = [f"skipped {n:,} document{'s' * (n > 1)} of {what}" for what, n in self._skipped.items()]
         lists = {
             "replaced an earlier object of the same name": self._replaced,
             "skipped what cannot be read": self._unreadable,
-            "Kubernetes' own controllers are not simulated, so no pods are made for": idle,
+            "no pods are made for these DaemonSets": idle,
         }
         return notes + [f"{lead}: {_some(names)}" for lead, names in lists.items() if names]
 
@@ -112,26 +112,29 @@ class Manifests:
         if namesakes:
             versions = " or ".join(kind.api.api_version for kind in namesakes)
             self._skipped[f"kind {name} in {version}, which Pumice knows only in {versions}"] += 1
+        elif meant := _meant(name, str(version or "")):
+            raise found.error(f'there is no kind {name!r}; did you mean "{meant}"?', ["kind"])
         else:
-            self._skipped[f"kind {name}, which scheduling does not use{_misspelt(name)}"] += 1
+            self._skipped[f"kind {name}, which scheduling does not use"] += 1
         return None
 
 
 @cache
 def _used_kinds() -> dict[str, list[Kind]]:
     kinds: dict[str, list[Kind]] = {}
-    used: list[Kind] = [*build_core(Options())[0].kinds, NodeMetric, NodeMetrics, PodMetrics]
+    used: list[Kind] = [*build_core(Options())[0].kinds, Deployment, NodeMetric, NodeMetrics, PodMetrics]
     for kind in dict.fromkeys(used):
         kinds.setdefault(kind.api.kind, []).append(kind)
     return kinds
 
 
 @cache
-def _misspelt(name: str) -> str:
+def _meant(name: str, version: str) -> str | None:
     """Stricter than `hint`, which would take a Role for a Node."""
-    known = {kind.lower(): kind for kind in _used_kinds()}
-    close = get_close_matches(name.lower(), known, n=1, cutoff=0.8)
-    return f'; did you mean "{known[close[0]]}"?' if close else ""
+    kinds = (kind.api for namesakes in _used_kinds().values() for kind in namesakes)
+    known = {api.kind.lower(): api.kind for api in kinds if version in ("", api.api_version)}
+    close = get_close_matches(name.strip().lower(), known, n=1, cutoff=0.8)
+    return known[close[0]] if close else None
 
 
 def _copy(document: Json) -> Json:

@@ -15,6 +15,8 @@ from pumice.api.quantity import ResourceList, parse_resources
 from pumice.api.reservation import Reservation
 from pumice.api.scheduling import PodGroup, Queue
 from pumice.api.times import parse_duration
+from pumice.api.workloads import Workload
+from pumice.crds.schema import SUBDOMAIN
 from pumice.inputs.templates import PodTemplate
 
 T = TypeVar("T")
@@ -32,6 +34,9 @@ def validate(kind: Kind, document: Json) -> None:
     typed = convert(document, kind, ())
     if (created := typed.metadata.creation_timestamp) and not created.tzinfo:
         raise Invalid(("metadata", "creationTimestamp"), "it needs a time zone, as in 2026-03-01T09:00:00Z")
+    for field, name in (("name", typed.name), ("namespace", typed.namespace)):
+        if name and not typed.uid and (len(name) > 253 or not re.fullmatch(SUBDOMAIN, name)):
+            raise Invalid(("metadata", field), f"{name[:70]!r} is not a name of a-z, 0-9, '-' and '.'")
     if isinstance(typed, Pod):
         _pod(typed.metadata, typed.spec, ())
     elif isinstance(typed, Job):
@@ -41,6 +46,9 @@ def validate(kind: Kind, document: Json) -> None:
             _template(convert(task, Task, path).template, (*path, "template"))
     elif isinstance(typed, Reservation):
         _template(typed.spec.template or {}, ("spec", "template"))
+    elif isinstance(typed, Workload):
+        _durations(typed.metadata, ())
+        _template(document.get("spec", {}).get("template", {}), ("spec", "template"))
     elif isinstance(typed, Node):
         if not typed.status.allocatable and not typed.uid:
             raise Invalid(("status", "allocatable"), "it is missing, so the node has no room")

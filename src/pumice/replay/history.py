@@ -6,6 +6,7 @@ from pumice.api import keys
 from pumice.api.batch import Job
 from pumice.api.meta import Json
 from pumice.api.pod import Pod
+from pumice.api.workloads import BatchJob
 from pumice.simulator.documents import merged
 
 _LEFT_BY_THE_PAST = (keys.EVICTED, keys.EVICTION_COUNTS, keys.BACKFILLED, keys.ADMITTED, keys.PROBLEM)
@@ -25,11 +26,9 @@ def recorded_by_job(job: Job) -> float | None:
     return _between(starts[-1], job.status.state.last_transition_time)
 
 
-def recorded_by_batch_job(document: Json) -> float | None:
-    status = document.get("status", {})
-    failures = (c.get("lastTransitionTime") for c in status.get("conditions", ()) if c["type"] == "Failed")
-    start, end = status.get("startTime"), status.get("completionTime") or next(failures, None)
-    return _between(datetime.fromisoformat(start), datetime.fromisoformat(end)) if start and end else None
+def recorded_by_batch_job(job: BatchJob) -> float | None:
+    failures = (each.last_transition_time for each in job.status.conditions if each.type == "Failed")
+    return _between(job.status.start_time, job.status.completion_time or next(failures, None))
 
 
 def as_new(document: Json) -> Json:

@@ -21,6 +21,7 @@ from pumice.replay.history import unbound
 from pumice.replay.kubelet import ReplayKubelet
 from pumice.replay.ledger import Ledger
 from pumice.replay.outcome import Ending, Outcome
+from pumice.replay.pace import Pace
 from pumice.replay.timeline import Timeline, timeline_of
 from pumice.replay.workloads import Replacer
 from pumice.runtime.core import Core
@@ -34,8 +35,6 @@ from pumice.simulator.server import ApiServer
 Progress = Callable[[int, int], None]
 """Hears how many arrivals are behind, of how many."""
 
-_QUIET = 600.0
-"""After this long without news, whatever comes round within a minute is a retry."""
 _REPEATS_ALONE, _REPEATS_AT_MOST = 100, 2_000
 """A pod replaced this often is in a loop: when nothing else is to come, and in any case."""
 
@@ -91,7 +90,7 @@ class _Run:
         self._replacer = Replacer(timeline.successors)
         self._names, self._limit, self._progress = options.scheduler_names, limit, progress
         self._arrivals, self._in_all = deque(timeline.arrivals), len(timeline.arrivals)
-        self._retried_after = self._horizon_after = self._horizon = -math.inf
+        self._retried_after = self._last_arrival = -math.inf
         server.watchers += [self.ledger.watch, self._replacer.watch]
         self._take_arrivals()
         self.trial = Trial(server, options)
@@ -106,6 +105,7 @@ class _Run:
 
     def finish(self) -> Ending:
         server, ledger, waitlist = self.server, self.ledger, self.trial.scheduler.waitlist
+        pace = Pace(self.trial)
         while True:
             self.trial.run_until(server.now)
             if self._replacer.wanted:
@@ -115,44 +115,21 @@ class _Run:
                 continue
             if ledger.most_repeats >= _REPEATS_ALONE and self._limit == math.inf and self._loops():
                 return Ending.LOOP
-            retry = math.inf
-            if waitlist.blockers and self._retried_after < ledger.last_news:
-                retry = ledger.last_news + RETRY_REGARDLESS
-            if (due := min(self._due(), retry)) == math.inf:
+            last_news = max(ledger.last_news, self._last_arrival)
+            owed = waitlist.blockers and self._retried_after < last_news
+            retry = last_news + RETRY_REGARDLESS if owed else math.inf
+            arrival = self._arrivals[0][0] if self._arrivals else math.inf
+            certain = min(arrival, retry, self._kubelet.due() or math.inf)
+            if (due := pace.next(last_news, certain)) == math.inf:
                 return Ending.AT_REST
             if due > self._limit:
                 return Ending.UNTIL
             server.now = max(due, server.now)
             if due == retry:
-                self._retried_after = ledger.last_news
+                self._retried_after = last_news
                 for gang in list(waitlist.blockers):
                     waitlist.wake(gang)
             self._take_arrivals()
-
-    def _due(self) -> float:
-        now, last_news = self.server.now, self.ledger.last_news
-        arrival = self._arrivals[0][0] if self._arrivals else math.inf
-        due = min(self.trial.due() or math.inf, arrival)
-        if (quiet := now - last_news) < _QUIET:
-            return due
-        certain = min(arrival, self._kubelet.due() or math.inf)
-        deadlines = [time for time in self._deadlines() if now + RETRY_REGARDLESS < time < math.inf]
-        if certain == math.inf:
-            # What is set by now gets its turn, such as a cooldown's end. What is set later only comes round.
-            if self._horizon_after < last_news:
-                self._horizon_after, self._horizon = last_news, max([now, *deadlines]) + _QUIET
-            if due > self._horizon or (not self.trial.scheduler.waitlist.blockers and not deadlines):
-                return math.inf
-        # The longer the lull, the rarer the retries.
-        return max(due, min(certain, now + quiet / 4, *deadlines))
-
-    def _deadlines(self) -> list[float]:
-        scheduler, components = self.trial.scheduler, self.trial.core.components.values()
-        return [
-            *(time for each in components if isinstance(each, Runner) for time in each.deadlines()),
-            *(blocker.retry_at for blocker in scheduler.waitlist.blockers.values() if blocker.retry_at),
-            *scheduler.keeper.line.wakes.deadlines(),
-        ]
 
     def _loops(self) -> bool:
         ledger = self.ledger
@@ -167,7 +144,8 @@ class _Run:
     def _take_arrivals(self) -> None:
         arrivals = self._arrivals
         while arrivals and arrivals[0][0] <= self.server.now:
-            self._apply(arrivals.popleft()[1])
+            self._last_arrival, document = arrivals.popleft()
+            self._apply(document)
         if self._progress:
             self._progress(self._in_all - len(arrivals), self._in_all)
 

@@ -7,11 +7,10 @@ from dataclasses import dataclass, field
 
 from pumice.api import keys
 from pumice.api.batch import Job, owning_job
-from pumice.api.errors import PumiceError
-from pumice.api.meta import Json, Key, Object, Unreadable, key_of
+from pumice.api.meta import Json, Key, Object, key_of
 from pumice.api.pod import Pod
 from pumice.api.scheduling import PodGroup
-from pumice.api.times import parse_duration
+from pumice.api.workloads import BatchJob, Deployment
 from pumice.inputs.workload import Workload
 from pumice.replay import history, workloads
 from pumice.simulator.documents import kind_of, merged, received, typed
@@ -62,7 +61,6 @@ class _Planner:
             if self._taken_at is not None and 0 < found.created <= self._taken_at:
                 documents = [document]
             else:
-                _check(document, found)
                 documents = list(self._rewound(document, found))
             timeline.arrivals += [(max(created, timeline.start), each) for each in documents]
         timeline.arrivals.sort(key=lambda arrival: arrival[0])
@@ -77,8 +75,10 @@ class _Planner:
         return min(ours) if ours else max((found.created for _, found in dated), default=EPOCH)
 
     def _is_ours(self, document: Json, found: Object) -> bool:
-        if isinstance(found, Job | PodGroup) or not _is_work(document, found):
-            return isinstance(found, Job | PodGroup)
+        if isinstance(found, Job | PodGroup):
+            return True
+        if not _is_work(document, found):
+            return False
         pod = document if isinstance(found, Pod) else document.get("spec", {}).get("template", {})
         return pod.get("spec", {}).get("schedulerName") in self._scheduler_names
 
@@ -139,18 +139,21 @@ class _Planner:
         return document
 
     def _workload(self, document: Json, found: Object) -> Iterator[Json]:
-        if (document["kind"], _key(found)) in self._parents or not found.name:
+        if (document["kind"], _key(found)) in self._parents:
             yield history.as_new(document)
             return
-        time = history.recorded_by_batch_job(document) if document["kind"] == "Job" else None
+        if not found.name:
+            name = f"{found.metadata.generate_name}{len(self._timeline.arrivals):05x}"
+            document = merged(document, {"metadata": {"name": name}})
+        time = history.recorded_by_batch_job(found) if isinstance(found, BatchJob) else None
         at_once, in_all = workloads.sizes_of(document)
         yield (document := workloads.with_uid(history.as_new(document)))
-        if document["kind"] == "Deployment":
+        if isinstance(found, Deployment):
             yield (document := workloads.replica_set_of(document))
         pods = [workloads.pod_of(document, index) for index in range(in_all)]
-        for pod in pods if time is not None else ():
-            waves = math.ceil(in_all / at_once)
-            self._timeline.pod_times[_key(found, pod["metadata"]["name"])] = (time or 0) / waves
+        if pods and time is not None:
+            each = time / math.ceil(in_all / at_once)
+            self._timeline.pod_times |= {_key(found, pod["metadata"]["name"]): each for pod in pods}
         self._timeline.successors[document["metadata"]["uid"]] = pods[at_once:]
         yield from pods[:at_once]
 
@@ -163,19 +166,3 @@ def _key(found: Object, name: str = "") -> Key:
 def _is_work(document: Json, found: Object) -> bool:
     kind = document["apiVersion"], document["kind"]
     return isinstance(found, Pod | Job | PodGroup) or kind in workloads.KINDS
-
-
-def _check(document: Json, found: Object) -> None:
-    what = f'{document["kind"]} "{found.name}"'
-    if isinstance(found, Unreadable):
-        raise PumiceError(f"{what}: {found.error}")
-    if not _is_work(document, found):
-        return
-    holders = found.spec.raw_tasks if isinstance(found, Job) else (document.get("spec", {}),)
-    for part in (document, *(holder.get("template", {}) for holder in holders)):
-        text = part.get("metadata", {}).get("annotations", {}).get(keys.RUN_FOR, "never")
-        try:
-            if text != "never":
-                parse_duration(str(text))
-        except ValueError as error:
-            raise PumiceError(f"{what}: {keys.RUN_FOR}: {error}") from None
