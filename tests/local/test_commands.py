@@ -4,7 +4,7 @@ import os
 import signal
 import subprocess
 
-from tests.support.plane import PUMICE, alive
+from tests.support.plane import PUMICE, alive, eventually, http_get
 
 JOB = """
 apiVersion: batch.volcano.sh/v1alpha1
@@ -44,6 +44,8 @@ def test_up_prints_commands_that_work_and_ctrl_c_leaves_nothing(tmp_path):
             while "Ctrl-C" not in guide and (line := up.stdout.readline()):
                 guide += line
             assert "No container runs" in guide
+            dashboard = guide.split("The dashboard is at http://")[1].split("/")[0]
+            eventually(lambda: '"gpu-1"' in http_get(dashboard, "/api/overview")[1])
             started = children(up)
             commands = "".join(line for line in guide.splitlines(keepends=True) if line.startswith("  "))
             env = os.environ | {"KUBECACHEDIR": str(tmp_path / "kubectl")}

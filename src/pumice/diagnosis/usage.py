@@ -62,9 +62,9 @@ def usage_of(
     by_name = {queue.name: queue for queue in queues}
     tree = QueueTree(by_name, lambda name: {q.name: q for q in queues if parent_of(q) == name})
     lines = {queue.name: [queue.name, *(above.name for above in tree.ancestors(queue))] for queue in queues}
-    used = {q.name: {r: n for r, n in _amounts(q.status.allocated).items() if n} for q in queues}
+    used = {q.name: {r: n for r, n in amounts_in(q.status.allocated).items() if n} for q in queues}
     weighted = _shares_by_weight(by_name.get(keys.ROOT_QUEUE))
-    deserved = None if weighted else {queue.name: _amounts(queue.spec.deserved) for queue in queues}
+    deserved = None if weighted else {queue.name: amounts_in(queue.spec.deserved) for queue in queues}
     waiting = None
     if unbound is not None:
         pending, unborn = _waiting(groups, unbound)
@@ -115,7 +115,7 @@ def _waiting(groups: Sequence[PodGroup], pods: list[Pod]) -> tuple[dict[str, Res
         if group.key in requests:
             add(pending[queue], requests[group.key])
         elif group.status.phase in ("", "Pending", "Inqueue") and not group.condition("Scheduled"):
-            add(unborn[queue], _amounts(group.spec.min_resources))
+            add(unborn[queue], amounts_in(group.spec.min_resources))
     return pending, unborn
 
 
@@ -159,7 +159,7 @@ def _borrowed(used: Resources, deserved: Resources) -> Resources:
     return {name: amount for name, amount in excess.items() if amount > 0}
 
 
-def _amounts(quantities: ResourceList) -> Resources:
+def amounts_in(quantities: ResourceList) -> Resources:
     """Without pod slots and a ResourceQuota's spellings. What is malformed is reported on its object."""
     try:
         parsed = parse_resources(quantities)

@@ -13,11 +13,11 @@ from pumice.api.eviction_counts import tallies
 from pumice.api.meta import Json, Key
 from pumice.api.node import Node
 from pumice.api.pod import Pod
-from pumice.api.quantity import readable_resources
 from pumice.api.scheduling import PodGroup
 from pumice.controllers.job.ledger import read_ledger
 from pumice.diagnosis.job_history import delayed_actions, restarts
 from pumice.diagnosis.subject import phase_of, recorded_reason, waits
+from pumice.diagnosis.usage import amounts_in
 from pumice.web.gpu_map import natural, trouble_of
 from pumice.web.gpus import gpus_in, gpus_of
 from pumice.web.mirror import Contents, group_key
@@ -49,7 +49,7 @@ def _row(workload: Workload, group: PodGroup | None, gpus: int) -> Json:
     waiting = waits(workload)
     reason, message = recorded_reason(workload)
     if waiting and group:
-        gpus = gpus or gpus_in(readable_resources(group.spec.min_resources))
+        gpus = gpus or gpus_in(amounts_in(group.spec.min_resources))
         if not message:
             reason, message = recorded_reason(group)
     return {

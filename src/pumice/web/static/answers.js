@@ -17,7 +17,8 @@ $("#estimate").addEventListener("click", async ({ target }) => {
   [estimating, failure] = [true, ""];
   say(target, "Simulating …");
   try {
-    for (const [uid, estimate] of Object.entries(await get("estimates", PATIENCE))) estimates.set(uid, estimate);
+    const found = await get("estimates", PATIENCE);
+    for (const [uid, estimate] of Object.entries(found)) estimates.set(uid, estimate);
     say(target, `Estimated at ${clock(Date.now())} · Again`);
   } catch (error) {
     failure = `No estimates: ${error.message}`;
@@ -62,8 +63,9 @@ export function placeOf(job) {
 export function remediesOf(job) {
   const { busy, time, remedies = [], note } = diagnoses.get(job.uid) ?? {};
   const text = busy ? "Simulating …" : time ? `Checked at ${clock(time)} · Again` : "Find a remedy";
+  const line = (remedy, index) => el("div", {}, index > 0 && muted("or "), remedy);
   return [
-    el("div", {}, remedies.map((remedy) => el("div", {}, remedy)), note && muted(note)),
+    el("div", {}, remedies.map(line), note && muted(note)),
     link(`remedy ${job.uid}`, () => diagnose(job), text),
   ];
 }

@@ -1,6 +1,6 @@
 // Where each rack and node goes on the map. A node is a bar of GPUs, and a rack is stacks of bars.
 
-const SIZES = [30, 24, 20, 17, 14, 12, 10, 8, 6, 5, 4, 3];
+const SIZES = [30, 24, 20, 17, 15, 14, 13, 12, 10, 8, 6, 5, 4, 3];
 const PREFERRED_HEIGHT = 460;
 const STACK = 8;
 const LABEL = 19;
@@ -17,7 +17,7 @@ export function layOut(racks, width) {
 
 function atSize(racks, width, size) {
   const gap = size >= 12 ? 2 : 1;
-  const [bar, between, margin] = [8 * size, Math.ceil(size / 3), size >= 8 ? 16 : 8];
+  const [bar, between, margin] = [8 * size, Math.ceil(size / 3), size >= 8 ? 14 : 8];
   const [labels, tiles] = [[], []];
   let [x, y, height] = [0, 0, 0];
   for (const rack of racks) {

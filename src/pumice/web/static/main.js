@@ -24,7 +24,7 @@ async function refresh() {
   showConnection(latest.outage && `The connection to the API server is lost: ${latest.outage}`);
   say($("#cluster"), latest.cluster);
   $("#shadow").hidden = !latest.shadow;
-  showQueues(latest.queues); // First, so that colours are handed out in the tree's order.
+  showQueues(latest.queues); // First, since it hands out the colours.
   showTotals(showMap(latest.map), latest);
   showJobs(latest);
   showMigrations(latest.migrations);

@@ -62,7 +62,7 @@ function choose(tile) {
 }
 
 function describe({ node, rack }) {
-  const holders = node.held.map(([queue, gpus]) => `${queue || "no queue"} ${gpus}`).join(", ");
+  const holders = node.held.map(([queue, gpus]) => `${queue || "no queue"}: ${gpus}`).join(", ");
   const use = holders || (podsKnown && "all free");
   return [node.name, rack.name, node.trouble, counted(node.gpus, "GPU"), use].filter(Boolean).join(" · ");
 }

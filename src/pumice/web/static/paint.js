@@ -38,7 +38,9 @@ function squares(pen, tile, gap, from, to) {
     return;
   }
   pen.beginPath();
-  for (let gpu = from; gpu < to; gpu++) pen.roundRect(tile.x + gpu * step, tile.y, step - gap, tile.height, gap);
+  for (let gpu = from; gpu < to; gpu++) {
+    pen.roundRect(tile.x + gpu * step, tile.y, step - gap, tile.height, gap);
+  }
   pen.fill();
 }
 

@@ -23,6 +23,9 @@ export function showQueues(latest) {
     return amount(queue, part) ? queue.quantities[part][resource] : muted("–");
   };
   const parents = new Set(panel.rows.map((queue) => queue.path.at(-2)));
+  // The busiest queues get the first colours, which are the easiest to tell apart.
+  const leaves = panel.rows.filter((queue) => !parents.has(queue.name));
+  leaves.sort((a, b) => amount(b, "used") - amount(a, "used")).forEach((queue) => colourOf(queue.name));
   const colour = (queue) => (parents.has(queue.name) ? "var(--other)" : colourOf(queue.name));
   const columns = [
     ["Queue", "short", (queue) => label(queue, parents.has(queue.name))],

@@ -35,15 +35,19 @@ const JOB = [
 
 export function showJobs({ waiting, jobs }) {
   const why = [["Reason", "prose", reasonOf], ["Starts", "", startOf], ["Remedy", "", remediesOf]];
-  const state = [["Pods running", "number", (job) => job.running], ["Phase", "short", (job) => badge(job.phase)]];
+  const state = [
+    ["Pods running", "number", (job) => job.running],
+    ["Phase", "short", (job) => badge(job.phase)],
+  ];
   const none = $("#find").value ? "None matches." : "None.";
   fill($("#waiting .content"), estimateFailure(), listing([...JOB, ...why], waiting, none));
   fill($("#jobs .content"), listing([...JOB, ...state], jobs, none));
 }
 
 export function showMigrations(panel) {
+  const story = (move) => muted([move.name, move.message].filter(Boolean).join(": "));
   const columns = [
-    ["Pod", "prose", (move) => [move.pod, el("div", {}, muted([move.name, move.message].filter(Boolean).join(": ")))]],
+    ["Pod", "prose", (move) => [move.pod, el("div", {}, story(move))]],
     ["To", "short", (move) => move.target],
     ["Age", "number", (move) => age(move.created)],
     ["Phase", "short", (move) => badge(move.phase)],
@@ -62,7 +66,7 @@ export function showShadow(panel) {
     ["For", "number", (row) => row.since && age(Date.parse(row.since) / 1000)],
     ["Detail", "prose", (row) => row.detail],
   ];
-  const totals = Object.entries(panel.totals ?? {}).map(([kind, count]) => `${inWords(kind)}: ${number(count)}`);
+  const totals = Object.entries(panel.totals ?? {}).map(([kind, n]) => `${inWords(kind)}: ${number(n)}`);
   const summary = totals.length > 0 && note(`Since it started, ${totals.join(" · ")}`);
   fill($("#shadow .content"), summary, listing(columns, panel, "It agrees with the live scheduler."));
 }
