@@ -90,7 +90,7 @@ class QueueController:
 
     def _problems(self, queue: Queue) -> Iterator[str]:
         found = queue_checks.mistakes(queue, self._tree, self._annotated[True].values())
-        return (mistake.message for mistake in found)
+        yield from (mistake.message for mistake in found)
         if queue.status.state not in ("Open", "Closing", "Closed"):
             yield f"its state {queue.status.state[:40]} admits nothing, and must be Open or Closed"
         if self._running[queue.name] and self._tree.children(queue.name):
