@@ -8,10 +8,11 @@ from pumice.api.batch import Job
 from pumice.api.mistakes import FieldPath
 from pumice.api.quantity import format_quantity, readable_resources
 from pumice.api.queue_checks import amounts
-from pumice.api.scheduling import NetworkTopology, PodGroup, PodGroupSpec, Queue
+from pumice.api.scheduling import PodGroup, PodGroupSpec, Queue
 from pumice.check.findings import Finding
 from pumice.check.manifests import Manifest, Manifests
 from pumice.check.scheduler import SchedulerConf
+from pumice.check.topologies import topologies
 from pumice.controllers.job.defaults import with_defaults
 from pumice.controllers.job.group import group_spec
 
@@ -91,7 +92,7 @@ def _needs_plugins(manifest: Manifest, conf: SchedulerConf) -> Iterator[Finding]
         return f'the plugin "{plugin}", which {conf.found.source} lacks'
 
     if not conf.has(_TOPOLOGY):
-        for path, topology in _topologies(manifest):
+        for path, topology in topologies(manifest):
             if topology and topology.mode in ("", "hard"):
                 yield from manifest.error(path, f"a hard networkTopology needs {lacking(_TOPOLOGY)}")
     for path, metadata in manifest.fields.metadata.items():
@@ -105,26 +106,3 @@ def _needs_plugins(manifest: Manifest, conf: SchedulerConf) -> Iterator[Finding]
             if any(container.get("resources", {}).get("limits", {}).get(name) for name in _SHARED_GPUS):
                 place = (*path, "containers", position, "resources")
                 yield from manifest.error(place, f"shared GPUs need {lacking('deviceshare')}")
-
-
-def _topologies(manifest: Manifest) -> Iterator[tuple[FieldPath, NetworkTopology | None]]:
-    found = manifest.object
-    if isinstance(found, Job | PodGroup):
-        yield ("spec", "networkTopology"), found.spec.network_topology
-    if isinstance(found, PodGroup):
-        for position, policy in enumerate(found.spec.sub_group_policy):
-            yield ("spec", "subGroupPolicy", position, "networkTopology"), policy.network_topology
-    elif isinstance(found, Job):
-        with suppress(ValueError):
-            for position, task in enumerate(found.spec.tasks()):
-                path = ("spec", "tasks", position, "partitionPolicy", "networkTopology")
-                yield path, task.partition_policy.network_topology if task.partition_policy else None
-    else:
-        for place, metadata in manifest.fields.metadata.items():
-            notes = metadata.get("annotations", {})
-            given = [key for key in (keys.TOPOLOGY_MODE, keys.TOPOLOGY_HIGHEST_TIER) if key in notes]
-            if given and keys.GROUP_NAME not in notes and (*place[:-1], "spec") in manifest.fields.pod_specs:
-                yield (
-                    (*place, "annotations", given[0]),
-                    NetworkTopology(notes.get(keys.TOPOLOGY_MODE, "").lower()),
-                )

@@ -57,7 +57,12 @@ class Fields:
 
     def explains(self, path: FieldPath) -> bool:
         """Whether a mistake there has been told already, or may follow from a value that was left out."""
-        return path in self._faulty or any(lost[: len(path) - 1] == path[:-1] for lost in self._lost)
+        for lost in self._lost:
+            # The rules about a field read its siblings, but do not go into pod templates.
+            scope = path if "template" in lost else path[:-1]
+            if lost[: len(scope)] == scope:
+                return True
+        return path in self._faulty
 
     def _error(self, path: FieldPath, message: str) -> None:
         self._faulty.add(path)
@@ -101,7 +106,6 @@ class Fields:
                 raise ValueError(f"{value} is negative")
         except ValueError as problem:
             self._error(path, f"{spelt(path)}: {problem}")
-            self._lost.append((*path, ""))
             return None
         if "pattern" in schema and isinstance(value, float) and not value.is_integer():
             self._error(
@@ -125,7 +129,8 @@ class Fields:
             self._error(path, f"{spelt(path)} cannot be {_shown(value)}: it must match {schema['pattern']}")
 
     def _mapping(self, value: Json, schema: Schema, path: FieldPath) -> Json:
-        fields, kept = schema.get("properties", {}), {}
+        fields = schema.get("properties", {})
+        kept: Json = {}
         for key, part in value.items():
             name: str | None = key
             if key in fields or "additionalProperties" in schema:

@@ -15,6 +15,7 @@ from pumice.api.times import positive_duration
 from pumice.api.topology import HyperNode, resolve
 from pumice.check.findings import Finding
 from pumice.check.manifests import Manifest, Manifests
+from pumice.check.topologies import topologies
 from pumice.controllers.job import plugins, validation
 from pumice.controllers.job.defaults import with_defaults
 from pumice.controllers.job.group import group_spec
@@ -36,8 +37,9 @@ def check_rules(manifests: Manifests) -> Iterator[Finding]:
                 if why := not_a_leaf(manifests.queues, found.spec.queue or keys.DEFAULT_QUEUE):
                     yield from manifest.error(("spec", "queue"), why.message)
             case PodGroup():
-                for message in validation.topology_mistakes(found.spec.network_topology):
-                    yield from manifest.error(("spec", "networkTopology"), message)
+                for path, topology in topologies(manifest):
+                    for message in validation.topology_mistakes(topology):
+                        yield from manifest.error(path, message)
             case Queue():
                 yield from _in_queue(manifest, found, manifests, annotated)
             case HyperNode() if found.name in broken_domains and not manifest.fields.findings:

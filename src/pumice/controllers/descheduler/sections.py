@@ -29,12 +29,19 @@ def review(value: Any, type: type[T], what: str, path: FieldPath, mistakes: Mist
     """Notes each mistake. Returns what is left without the keys at fault, if that is enough."""
     found, converted = Mistakes(), None
     known = _known({} if value is None else value, inspect.type_info(type), (), found)
-    try:
-        converted = msgspec.convert(known, type, strict=False)
-    except ValueError as error:
-        # Otherwise it may follow from a key that was left out.
-        if not found:
-            found.add((), str(error))
+    while converted is None:
+        try:
+            converted = msgspec.convert(known, type, strict=False)
+        except ValueError as error:
+            # A section that checks itself names the key at fault first.
+            named = str(error).partition(" ")[0].rstrip(":")
+            if isinstance(known, dict) and named in known:
+                found.add((named,), str(error))
+                known = {key: part for key, part in known.items() if key != named}
+                continue
+            if not found:  # Otherwise it may follow from a key that was left out.
+                found.add((), str(error))
+            break
     for place, message in found:
         mistakes.add((*path, *place), f"{what}: {message}".replace("`$.", "`"))
     return converted
