@@ -33,7 +33,7 @@ class Cycle:
     """The budget ran out before these had their turn."""
 
     def call_follower(self, gang: Gang) -> Gang | None:
-        """After a gang's turn at admission, the next of its line joins the cycle if it may fit too."""
+        """After a gang's turn, the next of its line joins the cycle if it may fit too."""
         if follower := self.waitlist.wake_follower(gang):
             self.awake.append(follower)
             self.gangs.append(follower)

@@ -38,7 +38,8 @@ class Placement:
         self.placer = Placer(state, tiers)
 
     def pending(self, gang: Gang) -> list[Task]:
-        tasks = sorted(gang.having(Status.PENDING), key=self.tiers.task_key)
+        if len(tasks := gang.having(Status.PENDING)) > 1:
+            tasks.sort(key=self.tiers.task_key)
         if gang.sub_groups.by_key:
             # A sub-group that has lost a member wastes what it has, so the replacement goes first.
             short = self.tiers.grouping.short_sub_group

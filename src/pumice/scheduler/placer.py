@@ -1,8 +1,9 @@
 """Finds the best node for one task, looking at every node."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from functools import reduce
 
 import numpy as np
 
@@ -19,6 +20,7 @@ from pumice.scheduler.tiers import Tiers
 _ALL = slice(None)
 _FEW_ROWS = 3
 _FILLS_KEPT = 256
+_MOST_COPIES = np.array(2**31)
 _RESERVED_SCORE = 500_000.0
 _REGARDLESS_OF_PODS = (
     Stage.PRE_FILTER,
@@ -130,11 +132,14 @@ class Placer:
 
     def lacking(self, shape: Shape, row: int, soon: bool = True) -> Resources:
         """How much more the node would need to have free."""
-        rows = slice(row, row + 1)
-        lacks = {
-            name: amount - int(self._room(name, rows, soon)[0]) for name, amount in shape.request.items()
-        }
-        return {name: lack for name, lack in lacks.items() if lack > 0}
+        nodes, lacks = self.nodes, {}
+        for name, amount in shape.request.items():
+            # As in `_room`, but NumPy is slow on one row.
+            idle = nodes.allocatable[name].item(row) - nodes.used[name].item(row)
+            coming = nodes.coming[name].item(row)
+            if (lack := amount - idle - (coming if soon else min(coming, 0))) > 0:
+                lacks[name] = lack
+        return lacks
 
     def could_host(self, task: Task) -> Mask:
         """The nodes that would take the task if other pods made way."""
@@ -170,9 +175,7 @@ class Placer:
         return int(self.copies_by_node(shape, soon=True).sum())
 
     def copies_by_node(self, shape: Shape, soon: bool) -> Amounts:
-        per_resource = [self.room(name, soon) // amount for name, amount in shape.request.items()]
-        copies: Amounts = np.clip(np.minimum.reduce(per_resource), 0, 2**31)
-        return copies
+        return copies_in(shape, lambda name: self._room(name, _ALL, soon))
 
     def room(self, name: str, soon: bool) -> Amounts:
         return self._room(name, _ALL, soon)
@@ -220,6 +223,13 @@ class Placer:
             if name != "pods":
                 slack += self._room(name, _ALL, soon=False) / amount
         return slack
+
+
+def copies_in(shape: Shape, room: Callable[[str], Amounts]) -> Amounts:
+    """How many pods of the shape fit on each node, given each resource's room."""
+    each = (room(name) // amount for name, amount in shape.request.items())
+    copies: Amounts = np.maximum(reduce(np.minimum, each, _MOST_COPIES), 0)
+    return copies
 
 
 @dataclass(frozen=True, slots=True)

@@ -28,6 +28,7 @@ from pumice.scheduler.gate import QueueGate
 from pumice.scheduler.holding.keeper import Keeper
 from pumice.scheduler.holds import restore_holds, review_holds
 from pumice.scheduler.intake import Intake, News
+from pumice.scheduler.lines import place_in_line
 from pumice.scheduler.placement import Placement
 from pumice.scheduler.plugins.resourcequota import loosens_a_quota
 from pumice.scheduler.plugins.sla import moves_a_deadline
@@ -275,8 +276,8 @@ class Scheduler:
         if blocker and (waiting or (gang.group and not gang.admitted) or gang.count(Status.RUNNING)):
             gang.failures += 1
             # Held room may be lent to any gang that is short enough, wherever it stands in line.
-            in_line = not gang.admitted and not self.keeper.holds
-            self.waitlist.park(gang, blocker, now, self.placement.tiers.gang_key(gang) if in_line else None)
+            place = None if self.keeper.holds else place_in_line(gang, blocker, self.placement)
+            self.waitlist.park(gang, blocker, now, place)
         else:
             self.waitlist.remove(gang)
         if waiting or gang in self.waitlist.blockers:

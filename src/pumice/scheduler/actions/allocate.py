@@ -38,7 +38,9 @@ class Allocate(Action):
         def turn(gang: Gang) -> Gang | None:
             if gang not in lines:
                 lines[gang] = deque(cycle.placement.pending(gang))
-            return gang if self._turn(cycle, gang, lines[gang], misses.setdefault(gang, set())) else None
+            if self._turn(cycle, gang, lines[gang], misses.setdefault(gang, set())):
+                return gang
+            return None if gang.count(Status.PENDING) else cycle.call_follower(gang)
 
         # A gang that is short of its minimum wastes what it has, so it goes before all others.
         short = {gang: None for gang in gangs if gang.count(*STARTED) and not grouping.ready(gang)}

@@ -1,6 +1,7 @@
 """The pods that a claim could evict, cheapest first. They are found only as far as the planner reads."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 from pumice.scheduler.eviction.obstacles import Obstacles
@@ -27,6 +28,7 @@ class Ranking:
     def __init__(self, placement: Placement) -> None:
         self._placement = placement
         self._gangs: dict[QueueState, list[Gang]] = {}
+        self._task_key = cache(placement.tiers.task_key)
 
     def candidates(
         self, claim: Claim, rules: Rules, useful: Mask, obstacles: Obstacles
@@ -48,7 +50,8 @@ class Ranking:
                     if task.shape.best_effort or not best_effort
                     if not surplus or tiers.grouping.can_spare(task)
                 ]
-                tasks.sort(key=tiers.task_key, reverse=True)
+                if len(tasks) > 1:
+                    tasks.sort(key=self._task_key, reverse=True)
                 # Most pods never come into question, so only a refusal of the whole gang is looked for here.
                 if tasks and (veto := rules.refusal(tasks[0])) and veto.whole_gang:
                     if gang is not claim.gang:

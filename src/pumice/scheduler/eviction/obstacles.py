@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from pumice.scheduler.eviction.terms import NO_LOWER_PRIORITY, Veto
-from pumice.scheduler.placer import Placer
+from pumice.scheduler.placer import Placer, copies_in
 from pumice.scheduler.state.nodes import Amounts, Mask
 from pumice.scheduler.state.shapes import Shape
 from pumice.scheduler.state.tasks import NOWHERE, Task
@@ -50,10 +50,11 @@ class Obstacles:
 def _copies(placer: Placer, shape: Shape, gone: set[Task]) -> Amounts:
     tasks = [task for task in gone if task.node != NOWHERE]
     rows = np.array([task.node for task in tasks], np.intp)
-    counts = []
-    for name, amount in shape.request.items():
-        room = placer.room(name, soon=True).copy()
-        np.add.at(room, rows, np.array([task.shape.request.get(name, 0) for task in tasks], np.int64))
-        counts.append(room // amount)
-    copies: Amounts = np.clip(np.minimum.reduce(counts), 0, 2**31)
-    return copies
+
+    def room(name: str) -> Amounts:
+        amounts = placer.room(name, soon=True).copy()
+        if tasks:
+            np.add.at(amounts, rows, np.array([task.shape.request.get(name, 0) for task in tasks], np.int64))
+        return amounts
+
+    return copies_in(shape, room)

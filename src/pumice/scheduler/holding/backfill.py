@@ -17,6 +17,7 @@ from pumice.scheduler.eviction.planner import Victim
 from pumice.scheduler.eviction.rules import protection
 from pumice.scheduler.eviction.terms import Claim
 from pumice.scheduler.placement import Miss, Placement
+from pumice.scheduler.placer import copies_in
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.hold import Hold
 from pumice.scheduler.state.nodes import Amounts, Nodes
@@ -45,9 +46,7 @@ class IdleRoomFor:
 
 
 def _copies(nodes: Nodes, shape: Shape) -> Amounts:
-    each = [(nodes.allocatable[name] - nodes.used[name]) // amount for name, amount in shape.request.items()]
-    copies: Amounts = np.clip(np.minimum.reduce(each), 0, 2**31)
-    return copies
+    return copies_in(shape, lambda name: nodes.allocatable[name] - nodes.used[name])
 
 
 def gone_by(placement: Placement, gang: Gang, now: float) -> float:

@@ -74,7 +74,10 @@ class Proportion(Plugin):
         deserved = self._shares.deserved.get(queue, {})
         if name := _first_excess(queue.allocated, request, deserved):
             share = f'Queue "{queue.name}" has a fair share of {amount_of(name, deserved)}'
-            return Blocker(Reason.UNSCHEDULABLE, over_limit(share, name, queue.allocated, request, "in use"))
+            message = over_limit(share, name, queue.allocated, request, "in use")
+            # A gang that may evict need not wait for room in the share.
+            until = None if self.state.evicts else _ShareHolds(self, queue, name, request[name])
+            return Blocker(Reason.UNSCHEDULABLE, message, until)
         return None
 
     def overuse(self, queue: QueueState) -> Blocker | None:
@@ -123,6 +126,21 @@ class Proportion(Plugin):
                     deserved[queue][name] = amount
         _break_deadlock([q for q in demands if demands[q] != q.allocated], deserved, ceilings)
         return deserved
+
+
+@dataclass(frozen=True, slots=True)
+class _ShareHolds:
+    """The condition that a queue's fair share has room for so much more."""
+
+    plugin: Proportion
+    queue: QueueState
+    name: str
+    amount: int
+
+    def met(self) -> bool:
+        taken, share = self.queue.allocated, self.plugin.fair_share(self.queue)
+        # A queue that has nothing may be given more than its share, to break a deadlock.
+        return not (taken and _first_excess(taken, {self.name: self.amount}, share))
 
 
 def _water_fill(

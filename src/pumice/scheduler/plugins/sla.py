@@ -32,8 +32,10 @@ class Sla(Plugin):
 
     def deadline(self, gang: Gang) -> float:
         notes = gang.group.annotations if gang.group else {}
-        own = (positive_duration(notes[key]) for key in keys.SLA_WAITING_TIME if key in notes)
-        return gang.created + (next(filter(None, own), self._waiting_time) or math.inf)
+        for key in keys.SLA_WAITING_TIME:
+            if key in notes and (own := positive_duration(notes[key])):
+                return gang.created + own
+        return gang.created + (self._waiting_time or math.inf)
 
     def gang_key(self, gang: Gang) -> float:
         return self.deadline(gang)

@@ -139,7 +139,5 @@ def total_request(tasks: Iterable[Task]) -> Resources:
 
 def dominant_share(part: Resources, whole: Resources) -> float:
     """The largest fraction that `part` takes of any resource. Pod slots are not shared out."""
-    return max(
-        (amount / whole[name] if whole.get(name) else 1.0 for name, amount in part.items() if name != "pods"),
-        default=0.0,
-    )
+    shares = [n / whole[name] if whole.get(name) else 1.0 for name, n in part.items() if name != "pods"]
+    return max(shares) if shares else 0.0

@@ -118,6 +118,10 @@ class State:
     def reclaims(self) -> bool:
         return "reclaim" in self.actions or "gangreclaim" in self.actions
 
+    @property
+    def evicts(self) -> bool:
+        return self.reclaims or "preempt" in self.actions or "gangpreempt" in self.actions
+
     def fault(self, queue: QueueState) -> str | None:
         return self.quotas.fault(queue) if self.quotas else None
 

@@ -78,7 +78,9 @@ class Domains:
         """Whether its gang has any wish. This is all that other tasks pay."""
         if not (task.gang and task.gang.group):
             return False
-        return bool(_wishes(self._subject(task).gang))
+        spec = task.gang.group.spec
+        may_wish = spec.network_topology or spec.sub_group_policy or task.gang.reserves
+        return bool(may_wish and _wishes(self._subject(task).gang))
 
     def ties(self, task: Task) -> list[Tie]:
         """The gang's, and then the sub-group's."""
