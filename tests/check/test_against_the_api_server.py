@@ -19,6 +19,7 @@ SPECS = [
 
 
 def test_an_error_is_what_the_api_server_refuses(plane, tmp_path):
+    plane.use_crds("pumice")
     file = tmp_path / "object.json"
     verdicts = set()
     for (version, kind), spec in SPECS:

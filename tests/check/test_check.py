@@ -160,6 +160,7 @@ def test_errors_fail_the_command_and_warnings_do_not():
     failed = run(DEFAULT.replace("enqueue", "enque"), "-o", "json")
     message = 'unknown action "enque"; did you mean "enqueue"?'
     finding = {"file": "standard input", "line": 1, "severity": "error", "message": message}
+    totals = {"files": 1, "errors": 1, "warnings": 0}
     assert failed.exit_code == 1
-    assert json.loads(failed.output) == dict(version=1, files=1, errors=1, warnings=0, findings=[finding])
+    assert json.loads(failed.output) == {"version": 1, **totals, "findings": [finding]}
     assert CliRunner().invoke(app, ["check"]).exit_code == 2

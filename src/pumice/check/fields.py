@@ -165,7 +165,8 @@ class Fields:
         )
         if home := next(homes, None):
             self._error((*path, key), f'{message}; does it belong under "{home}"?')
-        elif "title" in schema:
+        elif schema.get("title") not in (None, kubernetes.METADATA):
+            # Kubernetes adds fields to its own types, though not to metadata.
             advice = hint(key, fields) or ", unless your Kubernetes is newer than this check"
             self.findings.append(warning(self.found, (*path, key), message + advice))
         else:

@@ -25,6 +25,7 @@ spec:
       template:
         metadata:
           creationTimestamp: null
+          spec: {}  # error: unknown field "spec"
           labels:
             volcano.sh/cooldown-time: soon  # error: not a duration
           annotations:
