@@ -11,7 +11,7 @@ SPECS = [
     (QUEUE, {"weight": "2"}),
     (QUEUE, {"weight": 2.0, "parent": None}),
     (QUEUE, {"wieght": 2}),
-    (GROUP, {"minMember": 2**31}),
+    (GROUP, {"minMember": -1}),
     (GROUP, {"networkTopology": {"highestTierAllowed": 1, "highestTierName": "rack"}}),
     (GROUP, {"subGroupPolicy": [{"networkTopology": {"highestTierAllowed": 1, "highestTierName": "rack"}}]}),
     (GROUP, {"minMember": 2, "networkTopology": {"mode": "soft"}}),

@@ -39,7 +39,6 @@ _BOUNDS = {
     "maxItems": (operator.le, "has too many entries: the most is {}"),
     "minProperties": (operator.ge, "has too few fields: the fewest is {}"),
 }
-_INT32 = {"minimum": -(2**31), "maximum": 2**31 - 1}
 
 
 class Fields:
@@ -119,11 +118,10 @@ class Fields:
             slip = meant(str(value), choices, 0.6)
             advice = f'; did you mean "{slip}"?' if slip else f"; use one of {', '.join(choices)}"
             self._error(path, f"{spelt(path)} cannot be {_shown(value)}{advice}")
-        limits = _INT32 | schema if schema.get("format") == "int32" else schema
         for keyword, (holds, words) in _BOUNDS.items():
             size = len(value) if isinstance(value, str | list | dict) else value
-            if keyword in limits and not holds(size, limits[keyword]):
-                self._error(path, f"{spelt(path)} {words.format(limits[keyword])}")
+            if keyword in schema and not holds(size, schema[keyword]):
+                self._error(path, f"{spelt(path)} {words.format(schema[keyword])}")
                 return
         if "pattern" in schema and isinstance(value, str) and not re.search(schema["pattern"], value):
             self._error(path, f"{spelt(path)} cannot be {_shown(value)}: it must match {schema['pattern']}")

@@ -35,7 +35,20 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.command(cls=GoCommand)(run)
-for command in (install, doctor, check, why, simulate, migrate, defrag, snapshot, dashboard, up, demo, completion):
+for command in (
+    install,
+    doctor,
+    check,
+    why,
+    simulate,
+    migrate,
+    defrag,
+    snapshot,
+    dashboard,
+    up,
+    demo,
+    completion,
+):
     app.command()(command)
 for noun in (job, queue, pod, reservation):
     app.add_typer(noun.app)
