@@ -58,6 +58,7 @@ SAVED = {
     "empty-column": CLEAN.replace("\n", ",\n"),
     "quoted": "".join('"' + line.replace(",", '","') + '"\n' for line in CLEAN.splitlines()),
     "spellings": CLEAN.replace("1h30m,2", "0-01:30:00,2.0").replace(",90,", ",1m30s,"),
+    "exponent": CLEAN.replace(",100", ",1.00E+02"),
     "dates": CLEAN.replace(",0,", ",2026-01-01 00:00,").replace(",90,", ",2026-01-01T01:01:30+01:00,"),
     "unix-times": CLEAN.replace(",0,", ",1767225600,").replace(",90,", ",1767225690,"),
 }
@@ -76,6 +77,10 @@ def test_offsets_count_from_when_the_cluster_is_there(read):
     node = NODE.replace("name: a", "name: a, creationTimestamp: '2027-05-01T12:00:00Z'")
     job = read(jobs_csv=CLEAN, node_yaml=node).documents[-1]
     assert job["metadata"]["creationTimestamp"] == "2027-05-01T12:01:30Z"
+
+
+def test_a_table_without_rows_is_noted(read):
+    assert read(jobs_csv=HEADER, node_yaml=NODE).notes == ["jobs.csv has a header and no rows"]
 
 
 def test_the_other_columns(read):
@@ -104,6 +109,7 @@ def test_the_other_columns(read):
         (",100", ",high", 'line 2: priority: there is no PriorityClass "high"'),
         (",cpu,", ",GPUs,", 'line 1: the column "gpu" appears twice'),
         ("gpu,cpu,memory", "a,b,c", "line 1: a table of jobs needs a column gpu, cpu or memory"),
+        (CLEAN, "gpu;duration\n1;5.400", "line 2: 5.400 is ambiguous"),
         (HEADER, "", "has no header row"),
     ],
 )

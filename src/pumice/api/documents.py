@@ -151,7 +151,9 @@ def _yaml(text: str, source: str, lines: Lines | None) -> list[tuple[Any, int]]:
         return list(_Builder(content, lines).documents())
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise BadFile(source, line, f"not valid YAML: {error.problem}") from None
+        tabbed = b"".join(content.split(b"\n", line)[line - 1 : line]).lstrip(b" ").startswith(b"\t")
+        advice = "; indent with spaces, not tabs" if tabbed and "character" in str(error.problem) else ""
+        raise BadFile(source, line, f"not valid YAML: {error.problem}{advice}") from None
     except yaml.reader.ReaderError as error:
         line = content.count(b"\n", 0, error.position) + 1
         raise BadFile(source, line, f"not valid YAML: {error.reason}") from None

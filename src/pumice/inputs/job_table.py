@@ -146,7 +146,7 @@ def _quantity(name: str, text: str) -> str:
 
 def _priority(text: str) -> tuple[str, int | None]:
     """A PriorityClass's name, and its value if it is to be made."""
-    if not re.fullmatch(r"[-+0-9., ]+", text):
+    if not re.fullmatch(r"[-+0-9., ]+([eE]\+[0-9]+)?", text):
         return _name(text), None
     value = whole_number(text.removeprefix("-")) * (-1 if text.startswith("-") else 1)
     if abs(value) > 10**9:

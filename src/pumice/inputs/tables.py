@@ -16,6 +16,8 @@ TABLES = (".csv", ".tsv")
 MOST_ROWS = 500_000
 _HEADER_WITHIN = 20
 _SEPARATORS = ",;\t|"
+_WHOLE = re.compile(r"[0-9]{1,15}([.,]00?)?|[0-9](\.[0-9]+)?[eE]\+?0?[0-9]")
+_THOUSANDS = re.compile(r"[1-9][0-9]{0,2}\.[0-9]{3}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +75,10 @@ class Table:
         if len(cells) != len(self.columns):
             cause = f"the row has {len(cells)} cells and the header {len(self.columns)}"
             raise BadFile(self.source, line, cause)
+        # Spreadsheets use semicolons where the comma is the decimal mark, and the point groups digits.
+        if self.separator == ";" and (cell := next(filter(_THOUSANDS.fullmatch, cells), None)):
+            cause = f"{cell} is ambiguous; write {cell.replace('.', '')}, or give it fewer decimals"
+            raise BadFile(self.source, line, cause)
         return Row(self.source, line, {c: cell for c, cell in zip(self.columns, cells, strict=True) if cell})
 
 
@@ -90,6 +96,6 @@ def find_table(text: str, source: str, known: Collection[str]) -> Table | None:
 
 
 def whole_number(text: str) -> int:
-    if not (match := re.fullmatch(r"([0-9]{1,15})(?:[.,]00?)?", text)):
+    if not _WHOLE.fullmatch(text) or (number := float(text.replace(",", "."))) % 1:
         raise ValueError(f"{text[:40]!r} is not a whole number such as 0 or 1200")
-    return int(match[1])
+    return int(number)

@@ -45,7 +45,9 @@ def read_workload(paths: Sequence[str]) -> Workload:
         if table := _table(text, source):
             tables.append(table)
             continue
-        for found in objects_in(text, source):
+        if not (in_file := list(objects_in(text, source))):
+            workload.notes.append(f"{source} holds no objects")
+        for found in in_file:
             if found.document.get("kind") == snapshot.KIND:
                 _restore(found, workload, manifests)
             else:
@@ -93,7 +95,7 @@ def _origin(manifests: Manifests) -> float:
 
 
 def _add_table(table: Table, origin: float, manifests: Manifests, notes: list[str]) -> None:
-    queues = []
+    queues, row = [], None
     for row, document in _rows(table, origin, notes):
         manifests.add(_found(row, document))
         if document["kind"] != "Job":
@@ -104,6 +106,8 @@ def _add_table(table: Table, origin: float, manifests: Manifests, notes: list[st
         if queue not in (keys.DEFAULT_QUEUE, keys.ROOT_QUEUE) and (Queue, queue) not in manifests.entries:
             queues.append(queue)
             manifests.add(_found(row, {"kind": "Queue", "metadata": {"name": queue}, "spec": {}}))
+    if row is None:
+        notes.append(f"{table.source} has a header and no rows")
     if queues:
         notes.append(f"{table.source}: queues that no manifest defines have weight 1: {', '.join(queues)}")
 
