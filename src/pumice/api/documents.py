@@ -150,7 +150,8 @@ def _yaml(text: str, source: str, lines: Lines | None) -> list[tuple[Any, int]]:
     try:
         return list(_Builder(content, lines).documents())
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        # libyaml puts the end of the file on a line of its own.
+        line = min(error.problem_mark.line + 1 if error.problem_mark else 1, len(content.splitlines()))
         tabbed = b"".join(content.split(b"\n", line)[line - 1 : line]).lstrip(b" ").startswith(b"\t")
         advice = "; indent with spaces, not tabs" if tabbed and "character" in str(error.problem) else ""
         raise BadFile(source, line, f"not valid YAML: {error.problem}{advice}") from None
