@@ -176,10 +176,12 @@ def test_an_outage_does_not_count_towards_the_grace_period():
     both.cluster.stop()
     both.cluster.add_gang("waiting", gpu=8)
     both.advance(5)
-    both.shadow.interrupt()
+    both.shadow.interrupt("no answer")
+    assert both.shadow.report()["problem"] == "It cannot compare: no answer"
     both.cluster.advance("5m")
     assert both.advance(15) == {}
     assert list(both.advance(15)) == [("would_start", "waiting")]
+    assert (both.shadow.report()["problem"], both.shadow.report()["count"]) == ("", 1)
 
 
 def test_an_extender_has_no_say():

@@ -1,16 +1,22 @@
+import asyncio
+
 import pytest
+from aiohttp import web
+from aiohttp.test_utils import RawTestServer
 
 from pumice.api import keys
 from pumice.api.cards import ASSIGNED, VGPU_NUMBER
 from pumice.api.errors import PumiceError
 from pumice.api.inputs import Listed
+from pumice.core import Options
 from pumice.local.layout import Layout
+from pumice.shadow.differences import Shadow
 from pumice.simulator.documents import typed
 from pumice.web.gpu_map import gpu_map
 from pumice.web.jobs import job_details
 from pumice.web.mirror import KINDS, Contents
 from pumice.web.overview import MOST_ROWS, overview
-from pumice.web.shadow import shadow_url
+from pumice.web.shadow import read_shadow, shadow_url
 from tests.support import manifests
 
 
@@ -70,6 +76,28 @@ def test_a_job_shows_its_timers(cluster):
     assert [timer["action"] for timer in details["timers"]] == ["AbortJob"]
     assert [(pod["name"], pod["gpus"]) for pod in details["pods"]] == [("slow-worker-0", 8)]
     assert job_details(copy_of(cluster), "Job", "default/other") is None
+
+
+def panel_for(report):
+    async def answer(request):
+        return web.json_response(report)
+
+    async def read():
+        async with RawTestServer(answer) as server:
+            return await read_shadow(server.make_url("/shadow"))
+
+    return asyncio.run(read())
+
+
+def test_a_shadow_that_has_not_compared_is_not_shown_to_agree():
+    panel = panel_for(Shadow(Options(), 20, 0).report())
+    assert panel["problems"] == ["The shadow is not up to date. It has not compared yet."]
+
+
+def test_differences_that_the_shadow_does_not_list_are_counted():
+    rows = [{"kind": "would_start", "namespace": "default", "name": "job"}] * 1000
+    panel = panel_for({"version": 1, "totals": {}, "count": 1500, "differences": rows})
+    assert (len(panel["rows"]), panel["count"], panel["problems"]) == (MOST_ROWS, 1500, [])
 
 
 @pytest.mark.parametrize("text", ["localhost:81", "http://localhost:81/", "http://localhost:81/shadow"])

@@ -36,6 +36,7 @@ class Shadow:
         self.history = History(self.kinds, options.scheduler_names)
         self.totals = dict.fromkeys((*map(str, Verdict), "agreed"), 0)
         self.compared_at = 0.0
+        self._problem = "It has not compared yet."
         self._grace = grace
         self._since = now
         self._trials = Trials()
@@ -59,6 +60,7 @@ class Shadow:
     def end(self, result: Round, now: float) -> None:
         """`now` is the time that the round began."""
         self._starts, self.compared_at = result.undecided, now
+        self._problem = ""
         found = {(finding.kind, finding.uid): finding for finding in result.findings}
         overruled = {d.finding.gang for d in self.differences if d.finding.kind is Verdict.WOULD_NOT_START}
         self.totals["agreed"] += len(set(result.agreed) - overruled)
@@ -75,8 +77,9 @@ class Shadow:
                 _log(finding.kind.replace("_", " ").capitalize(), finding, detail=finding.detail)
         self._held = held
 
-    def interrupt(self) -> None:
+    def interrupt(self, cause: str) -> None:
         """A round was missed, so nothing is known to have held meanwhile. What was reported stays."""
+        self._problem = f"It cannot compare: {cause}"
         self._held = {
             key: held if held.reported else replace(held, since=math.inf) for key, held in self._held.items()
         }
@@ -97,8 +100,14 @@ class Shadow:
             }
             for each in self.differences[:MOST_LISTED]
         ]
-        since = format_time(self._since)
-        return {"version": VERSION, "since": since, "totals": dict(self.totals), "differences": rows}
+        return {
+            "version": VERSION,
+            "since": format_time(self._since),
+            "problem": self._problem,
+            "totals": dict(self.totals),
+            "count": len(self.differences),
+            "differences": rows,
+        }
 
 
 def _log(message: str, finding: Finding, **more: str) -> None:

@@ -17,6 +17,7 @@ from pumice.live.decider import Pulse
 from pumice.live.endpoints import Listener, endpoints
 from pumice.live.inbox import Inbox, Letter
 from pumice.live.informers import follow, list_all
+from pumice.live.logs import hide_secrets
 from pumice.live.reload import ConfigFile
 from pumice.live.service import Access
 from pumice.scheduler.config import Config
@@ -99,7 +100,7 @@ async def _compare(client: Client, shadow: Shadow, pulse: Pulse, period: float) 
             shadow.end(await asyncio.to_thread(shadow.begin(now)), now)
             complaint = ""
         except Exception as error:
-            shadow.interrupt()
+            shadow.interrupt(hide_secrets(str(error)))
             if complaint != (complaint := str(error)):
                 bug = not isinstance(error, ApiError | CannotKnow)
                 log.error("Could not compare, and will keep trying: %s", error, exc_info=bug)

@@ -26,6 +26,8 @@ class _Report(Struct, frozen=True):
     version: Literal[1]
     totals: dict[str, int]
     differences: list[_Difference]
+    count: int = 0
+    problem: str = ""
 
 
 def shadow_url(text: str) -> URL:
@@ -49,7 +51,9 @@ async def read_shadow(url: URL) -> Json:
         return _failed(url, "does not answer.")
     except msgspec.DecodeError as error:
         return _failed(url, f"sent what this version cannot read: {error}")
-    return capped(msgspec.to_builtins(report.differences), []) | {"totals": report.totals}
+    problems = [f"The shadow is not up to date. {report.problem}"] if report.problem else []
+    panel = capped(msgspec.to_builtins(report.differences), problems)
+    return panel | {"totals": report.totals, "count": max(report.count, panel["count"])}
 
 
 def _failed(url: URL, what: str) -> Json:
