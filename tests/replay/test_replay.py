@@ -72,6 +72,24 @@ def runs(outcome):
     return {job.name: job.runs for job in outcome.jobs}
 
 
+def test_pods_that_name_no_scheduler_are_placed_with_a_note(run):
+    nameless = {"spec": {"schedulerName": None}}
+    outcome = run(
+        NODE,
+        merged(m.pod("filler", gpu=2), {"spec": {"schedulerName": None, "nodeName": "a"}}),
+        merged(m.pod("plain", gpu=2), nameless),
+        merged(workload("StatefulSet"), {"spec": {"template": nameless}}),
+        m.pod("foreign", schedulerName="default-scheduler"),
+    )
+    assert {pod.name: (pod.node, pod.queue) for pod in outcome.pods} == {
+        "filler": ("a", None),
+        "plain": ("a", "default"),
+        "app-0": ("a", "default"),
+        "foreign": (None, None),
+    }
+    assert "no schedulerName, simulated as if it were volcano: 2." in outcome.notes[0]
+
+
 def test_the_figures_of_two_queues_that_take_turns(run):
     outcome = run(
         NODE,

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from pumice.api import keys
@@ -13,6 +13,7 @@ from pumice.api.scheduling import PodGroup
 from pumice.api.workloads import BatchJob, Deployment
 from pumice.inputs.workload import Workload
 from pumice.replay import history, workloads
+from pumice.replay.adoption import adopt
 from pumice.simulator.documents import kind_of, merged, received, typed
 from pumice.simulator.simulation import EPOCH
 
@@ -32,15 +33,17 @@ class Timeline:
     notes: list[str] = field(default_factory=list)
 
 
-def timeline_of(workload: Workload, scheduler_names: Collection[str]) -> Timeline:
+def timeline_of(workload: Workload, scheduler_names: Sequence[str]) -> Timeline:
     return _Planner(workload, scheduler_names).plan()
 
 
 class _Planner:
-    def __init__(self, workload: Workload, scheduler_names: Collection[str]) -> None:
+    def __init__(self, workload: Workload, scheduler_names: Sequence[str]) -> None:
         self._taken_at, self._scheduler_names = workload.taken_at, scheduler_names
-        self._entries = [(each, typed(kind_of(each), each)) for each in map(received, workload.documents)]
-        self._timeline = Timeline(self._start())
+        notes: list[str] = []
+        documents = adopt(workload.documents, scheduler_names[0], notes)
+        self._entries = [(each, typed(kind_of(each), each)) for each in map(received, documents)]
+        self._timeline = Timeline(self._start(), notes=notes)
         self._groups = {_key(found) for _, found in self._entries if isinstance(found, PodGroup)}
         self._jobs = {_key(found): found for _, found in self._entries if isinstance(found, Job)}
         self._pods: dict[tuple[str, Key], list[Pod]] = defaultdict(list)
