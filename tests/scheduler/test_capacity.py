@@ -232,3 +232,33 @@ def test_random_trees_with_several_resources_settle(seed):
     cluster.advance("5m")
     assert any(job.running for job in jobs)
     assert_quiet(cluster)
+
+
+def test_a_gang_reclaims_as_soon_as_another_queue_starts_to_borrow():
+    cluster = start(nodes=1)
+    cluster.add_queue("owner", deserved=gpus(6))
+    cluster.add_queue("other", deserved=gpus(2))
+    cluster.add_queue("fixed", deserved=gpus(0), reclaimable=False)
+    run(cluster, "fixed", gpu=1, queue="fixed")
+    run(cluster, "within", gpu=2, queue="other")
+    waiting = cluster.add_gang("waiting", gpu=6, queue="owner")
+    cluster.advance(5)
+    assert not waiting.running
+    cluster.submit("beyond", gpu=1, queue="other")
+    cluster.advance(40)
+    assert waiting.running == 1
+
+
+@both
+def test_a_gang_reclaims_as_soon_as_its_own_queue_is_within_its_share(plugin):
+    cluster = start(plugin, nodes=1)
+    for name in ("owner", "other"):
+        cluster.add_queue(name, deserved=gpus(4))
+    fill(cluster, "other", 7)
+    cluster.submit("brief", gpu=1, queue="owner", runs_for="10s")
+    cluster.advance(2)
+    waiting = cluster.add_gang("waiting", gpu=4, queue="owner")
+    cluster.advance(5)
+    assert not evicted(cluster)
+    cluster.advance(40)
+    assert waiting.running == 1

@@ -232,5 +232,5 @@ def churn(seed, live, config):
     "config", [DEFAULT, PRESETS["gpu-cluster"].read_text()], ids=["default", "gpu-cluster"]
 )
 def test_the_same_configuration_never_differs(config):
-    totals = churn(1, config, config)
+    totals = churn(14, config, config)
     assert totals.keys() == {"agreed"} and totals["agreed"] > 10

@@ -176,9 +176,12 @@ class Tiers:
     def may_reclaim(self, claim: Claim) -> bool:
         return all(plugin.may_reclaim(claim) for plugin in self._entitlers)
 
+    def borrower_keys(self, queues: list[QueueState], claim: Claim) -> dict[QueueState, list[SortKey]]:
+        return {queue: [plugin.borrower_key(queue, claim) for plugin in self._sharers] for queue in queues}
+
     def borrowers(self, queues: list[QueueState], claim: Claim) -> list[QueueState]:
         """Those that the claim may take from. Without a plugin that shares out, nobody has borrowed."""
-        ranks = {queue: [plugin.borrower_key(queue, claim) for plugin in self._sharers] for queue in queues}
+        ranks = self.borrower_keys(queues, claim)
         return sorted((q for q, keys in ranks.items() if keys and None not in keys), key=ranks.__getitem__)
 
 

@@ -13,6 +13,7 @@ from pumice.api.scheduling import PriorityClass
 from pumice.runtime.timers import earliest
 from pumice.scheduler.actions.allocate import AWAITING_ROOM, PlacingArguments
 from pumice.scheduler.cycle import Action, Cycle
+from pumice.scheduler.eviction.borrowing import BorrowingChanges, Either, Entitled
 from pumice.scheduler.eviction.candidates import Ranking
 from pumice.scheduler.eviction.evictor import Evictor
 from pumice.scheduler.eviction.planner import Victim, plan_in_a_domain, spare_across_batches
@@ -145,7 +146,7 @@ class Evict(Action):
         if kind in self._misses:
             return self._misses[kind]
         if claim.rule is Rule.RECLAIM and not tiers.may_reclaim(claim):
-            return Blocker(Reason.UNSCHEDULABLE, until=cycle.blockers[gang].until)
+            return Blocker(Reason.UNSCHEDULABLE, until=Entitled(tiers, claim, kind))
         cycle.budget -= _COST_OF_A_PLAN
         planner, victims = plan_in_a_domain(cycle.placement, claim, self._ranking)
         if victims is not None:
@@ -158,17 +159,22 @@ class Evict(Action):
         # With some victims at hand, less free room than the gang needs may be enough.
         until = None if planner.found_candidates else cycle.blockers[gang].until
         miss = Blocker(Reason.UNSCHEDULABLE, message, until, retry_at=planner.obstacles.lapse)
+        if until and claim.rule is Rule.RECLAIM:
+            miss = replace(miss, until=BorrowingChanges(cycle.placement, claim), arrivals_help=True)
         if IN_TURN.protection not in planner.obstacles.protected:
             self._misses[kind] = miss
         return miss
 
 
 def _joined(blocker: Blocker, addition: Blocker) -> Blocker:
-    said = blocker.no_eviction
+    said, until = blocker.no_eviction, addition.until and blocker.until
+    if until and isinstance(addition.until, BorrowingChanges | Entitled):
+        until = Either(until, addition.until)
     return replace(
         blocker,
         no_eviction=said if addition.message in said else f"{said} {addition.message}".lstrip(),
-        until=addition.until and blocker.until,
+        until=until,
+        arrivals_help=blocker.arrivals_help or bool(until and addition.arrivals_help),
         retry_at=earliest(blocker.retry_at, addition.retry_at),
     )
 
