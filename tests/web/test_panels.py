@@ -67,6 +67,16 @@ def test_a_long_list_is_cut_and_the_search_reaches_past_the_cut(cluster):
     assert narrowed["demand"]["gpus"] == 2 * (MOST_ROWS + 1)
 
 
+def test_a_gang_that_lost_pods_waits_only_for_the_gpus_that_it_lacks():
+    contents = holding(
+        manifests.pod_group("team", 2),
+        manifests.pod("kept", node="gpu-0", group="team", gpu=8),
+        manifests.pod("lost", group="team", gpu=4),
+    )
+    found = overview(contents).matching("")
+    assert (found["waiting"]["rows"][0]["gpus"], found["demand"]["gpus"]) == (12, 4)
+
+
 def test_a_job_shows_its_timers(cluster):
     cluster.add_nodes(1, gpu=8)
     policy = {"event": "PodPending", "action": "AbortJob", "timeout": "5h"}

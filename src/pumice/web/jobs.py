@@ -38,10 +38,16 @@ def workloads(contents: Contents) -> list[tuple[Workload, PodGroup | None]]:
 def job_rows(contents: Contents) -> list[Json]:
     """Oldest first."""
     asked: Counter[Key] = Counter()
+    held: Counter[Key] = Counter()
     for key, pod in contents[Pod].items():
         if not pod.finished:
             asked[group_key(pod)] += contents.claims[key].gpus
-    rows = [_row(each, group, asked[group.key] if group else 0) for each, group in workloads(contents)]
+            if pod.spec.node_name:
+                held[group_key(pod)] += contents.claims[key].gpus
+    rows = [
+        _row(each, group, asked[group.key] if group else 0) | {"held": held[group.key] if group else 0}
+        for each, group in workloads(contents)
+    ]
     return sorted(rows, key=lambda row: (row["created"], row["namespace"], row["name"]))
 
 

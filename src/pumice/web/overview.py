@@ -36,7 +36,7 @@ class Overview:
             "demand": {
                 "running": sum(job["phase"] == "Running" for job in self.jobs),
                 "waiting": len(waiting),
-                "gpus": sum(job["gpus"] for job in waiting),
+                "gpus": sum(job["gpus"] - job["held"] for job in waiting),
                 "known": not (self.contents.lacks(Job) and self.contents.lacks(PodGroup)),
             },
             "waiting": capped([job for job in jobs if job["waiting"]], problems),
