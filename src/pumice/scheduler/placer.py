@@ -18,9 +18,9 @@ from pumice.scheduler.state.tasks import Task
 from pumice.scheduler.tiers import Tiers
 
 _ALL = slice(None)
-_FEW_ROWS = 3
+_FEW_ROWS = 16
 _FILLS_KEPT = 256
-_MOST_COPIES = np.array(2**31)
+_MOST_COPIES = 2**31
 _RESERVED_SCORE = 500_000.0
 _REGARDLESS_OF_PODS = (
     Stage.PRE_FILTER,
@@ -51,6 +51,12 @@ class _Ranking:
     by_fill: dict[Hashable, float] = field(default_factory=dict)
 
 
+@dataclass(slots=True)
+class _Copies:
+    by_node: Amounts
+    touches: int
+
+
 class Placer:
     def __init__(self, state: State, tiers: Tiers) -> None:
         self.nodes = nodes = state.nodes
@@ -58,6 +64,7 @@ class Placer:
         self.domains = tiers.domains
         self._tiers = tiers
         self._rankings = PerShape(nodes, lambda shape: _Ranking(self._rank(shape, _ALL), nodes.touches))
+        self._copies = PerShape(nodes, lambda shape: _Copies(self.copies_by_node(shape, True), nodes.touches))
 
     def best_node(self, task: Task, fit: Fit = Fit.BEST) -> int | None:
         """Of equal nodes the first wins, so the same input always gives the same placement."""
@@ -172,7 +179,25 @@ class Placer:
 
     def copies(self, shape: Shape) -> int:
         """At most this many pods of the shape fit, even once terminating pods are gone."""
-        return int(self.copies_by_node(shape, soon=True).sum())
+        copies = self._copies[shape.plain]
+        if copies.touches != self.nodes.touches:
+            rows = self.nodes.touched_since(copies.touches)
+            if isinstance(rows, slice) or len(rows) > _FEW_ROWS:
+                copies.by_node = self.copies_by_node(shape, soon=True)
+            else:
+                for row in set(rows.tolist()):
+                    copies.by_node[row] = self._copies_on(shape, row)
+            copies.touches = self.nodes.touches
+        return int(copies.by_node.sum())
+
+    def _copies_on(self, shape: Shape, row: int) -> int:
+        """As `copies_by_node`, but NumPy is slow on one row."""
+        nodes, most = self.nodes, _MOST_COPIES
+        for name, amount in shape.request.items():
+            idle = nodes.allocatable[name].item(row) - nodes.used[name].item(row)
+            if (most := min(most, (idle + nodes.coming[name].item(row)) // amount)) <= 0:
+                return 0
+        return most
 
     def copies_by_node(self, shape: Shape, soon: bool) -> Amounts:
         return copies_in(shape, lambda name: self._room(name, _ALL, soon))
@@ -195,9 +220,11 @@ class Placer:
         """NumPy is slow on one row, and like nodes fill up alike, so the answers are remembered."""
         if len(ranking.by_fill) > _FILLS_KEPT:
             ranking.by_fill.clear()
-        for row in rows:
-            if (fill := self.nodes.fill(row)) not in ranking.by_fill:
-                ranking.by_fill[fill] = self._rank(shape, slice(row, row + 1)).item()
+        fills = {row: self.nodes.fill(row) for row in rows}
+        if new := {fill: row for row, fill in fills.items() if fill not in ranking.by_fill}:
+            scores = self._rank(shape, np.array(list(new.values()), np.intp))
+            ranking.by_fill.update(zip(new, scores.tolist(), strict=True))
+        for row, fill in fills.items():
             ranking.scores[row] = ranking.by_fill[fill]
 
     def _rank(self, shape: Shape, rows: Rows, soon: bool = False) -> Scores:
@@ -228,7 +255,7 @@ class Placer:
 def copies_in(shape: Shape, room: Callable[[str], Amounts]) -> Amounts:
     """How many pods of the shape fit on each node, given each resource's room."""
     each = (room(name) // amount for name, amount in shape.request.items())
-    copies: Amounts = np.maximum(reduce(np.minimum, each, _MOST_COPIES), 0)
+    copies: Amounts = np.maximum(reduce(np.minimum, each, np.array(_MOST_COPIES)), 0)
     return copies
 
 
