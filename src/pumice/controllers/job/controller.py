@@ -89,7 +89,11 @@ class JobController:
             self._memos[key] = Memo(draw_up(job, self._scheduler_name, self._store[PriorityClass]))
         roster = self._rosters.get((key, job.uid)) or Roster()
         sync = Sync(self._store, job, ledger, self._group(job), roster, self._memos[key], now, failure)
-        return sync.run(commands)
+        effects = sync.run(commands)
+        if job.finished and not effects:
+            # It may stay for months, and is unlikely to need another pass.
+            del self._memos[key], self._ledgers[key]
+        return effects
 
     def _redraw(self, key: Key, job: Job | None) -> None:
         """A blueprint outlasts the write of its own defaults."""
