@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any, TypeVar
 
 import msgspec
@@ -24,11 +25,11 @@ class Indexes:
 
     @staticmethod
     def of(index: int) -> "Indexes":
-        return Indexes(1 << index)
+        return _shared(1 << index)
 
     @staticmethod
     def between(start: int, stop: int) -> "Indexes":
-        return Indexes((1 << stop) - (1 << start))
+        return _shared((1 << stop) - (1 << start))
 
     @staticmethod
     def parse(text: str) -> "Indexes":
@@ -41,13 +42,13 @@ class Indexes:
         return found
 
     def __or__(self, other: "Indexes") -> "Indexes":
-        return Indexes(self._bits | other._bits) if other._bits else self
+        return _shared(self._bits | other._bits) if other._bits else self
 
     def __and__(self, other: "Indexes") -> "Indexes":
-        return Indexes(self._bits & other._bits) if self._bits else self
+        return _shared(self._bits & other._bits) if self._bits else self
 
     def __sub__(self, other: "Indexes") -> "Indexes":
-        return Indexes(self._bits & ~other._bits) if self._bits and other._bits else self
+        return _shared(self._bits & ~other._bits) if self._bits and other._bits else self
 
     def __bool__(self) -> bool:
         return self._bits != 0
@@ -75,6 +76,8 @@ class Indexes:
 
 
 NONE = Indexes()
+_shared = lru_cache(maxsize=256)(Indexes)
+"""Most Jobs are small, so the same few sets come up again and again."""
 
 
 def encode_record(record: msgspec.Struct) -> str:

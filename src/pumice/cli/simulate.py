@@ -1,5 +1,6 @@
 """`pumice simulate`."""
 
+import atexit
 import gc
 import re
 import sys
@@ -67,6 +68,7 @@ def simulate(
         print(plain(f"Note: {note}"), file=sys.stderr)
     # Finished work piles up and has no cycles, so frequent collections would only walk it.
     gc.set_threshold(50_000, 20, 20)
+    atexit.register(gc.freeze)  # Taking it all apart on the way out would take seconds.
     outcomes = []
     for name, config in configs or [("snapshot" if workload.options else "default", options.config)]:
         with _progress_bar(name) as progress:

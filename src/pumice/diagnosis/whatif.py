@@ -47,7 +47,7 @@ class Trial:
         self._processes.append(process)
 
     def due(self) -> float | None:
-        return earliest(*(process.due() for process in self._processes))
+        return earliest(*[process.due() for process in self._processes])
 
     def run_until(self, end: float) -> None:
         steps = 0

@@ -98,7 +98,7 @@ class Store:
     def _put(self, kind: Kind, new: Object) -> Iterator[Change[Any]]:
         key = new.key
         old = self._objects[kind].get(key)
-        if old and (old.uid != new.uid or isinstance(new, Unreadable)):
+        if old and (old.metadata.uid != new.metadata.uid or isinstance(new, Unreadable)):
             yield self._change(kind, key, old, None, old)
             old = None
         if isinstance(new, Unreadable):

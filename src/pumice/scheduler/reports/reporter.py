@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Collection
+from itertools import islice
 
 from pumice.api.meta import Key
 from pumice.runtime.runner import Runner
@@ -94,7 +95,7 @@ class Reporter:
             self._reservations.touch(room.reservation.key)
             if room.task.gang:
                 self.queue_changed(room.task.gang.queue.name)
-        for _, gang in zip(range(_EXPLAINED_AT_ONCE), self._timers.pop_due(now), strict=False):
+        for gang in islice(self._timers.pop_due(now), _EXPLAINED_AT_ONCE):
             # A gang that is about to be tried again will be back if it still waits.
             if gang not in self._waitlist.awake and not gang.count(Status.PLACED):
                 self.explain_now(gang, placement)
