@@ -185,7 +185,7 @@ class Placer:
             if isinstance(rows, slice) or len(rows) > _FEW_ROWS:
                 copies.by_node = self.copies_by_node(shape, soon=True)
             else:
-                for row in set(rows.tolist()):
+                for row in rows.tolist():
                     copies.by_node[row] = self._copies_on(shape, row)
             copies.touches = self.nodes.touches
         return int(copies.by_node.sum())
@@ -212,11 +212,11 @@ class Placer:
             if isinstance(rows, slice) or len(rows) > _FEW_ROWS:
                 ranking.scores[rows] = self._rank(shape, rows)
             else:
-                self._rescore(ranking, shape, set(rows.tolist()))
+                self._rescore(ranking, shape, rows.tolist())
             ranking.touches = self.nodes.touches
         return ranking.scores
 
-    def _rescore(self, ranking: _Ranking, shape: Shape, rows: set[int]) -> None:
+    def _rescore(self, ranking: _Ranking, shape: Shape, rows: list[int]) -> None:
         """NumPy is slow on one row, and like nodes fill up alike, so the answers are remembered."""
         if len(ranking.by_fill) > _FILLS_KEPT:
             ranking.by_fill.clear()

@@ -198,7 +198,7 @@ class Nodes:
         behind = self.touches - touches
         if behind > min(len(self._touched), len(self.objects) // 4):
             return slice(None)
-        return np.array(self._touched[len(self._touched) - behind :], np.intp)
+        return np.fromiter(dict.fromkeys(self._touched[len(self._touched) - behind :]), np.intp)
 
     def _grow(self) -> None:
         size = len(self.objects)

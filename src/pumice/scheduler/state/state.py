@@ -27,6 +27,7 @@ from pumice.scheduler.state.tasks import (
     NOWHERE,
     OCCUPYING,
     PROMISED,
+    STAYING,
     UNBOUND,
     Status,
     Task,
@@ -146,13 +147,15 @@ class State:
     def move(self, task: Task, status: Status, node: int = NOWHERE) -> None:
         """Give a task a new status and node, and bring every total in line."""
         before, room = task.status, self.rooms.leaving(task)
+        # Most moves are steps from placed to running, which leave the node as full as it was.
+        same_room = task.node == node and before in STAYING and status in STAYING
         if task.node != NOWHERE:
-            self._count_on_node(task, -1)
+            self._count_on_node(task, -1, same_room)
         task.status, task.node = status, node
         if task.seat and status is Status.PENDING and task.seat.status in UNBOUND:
             task.seat = None  # Others may have its cards by the time that it is placed again.
         if node != NOWHERE:
-            self._count_on_node(task, 1)
+            self._count_on_node(task, 1, same_room)
         self.neighbours.moved(task)
         if task.shape.claims:
             self.storage.count(task)
@@ -163,7 +166,7 @@ class State:
         if room or (self.rooms.by_uid and node != NOWHERE):
             self.rooms.arrived(task, room)
 
-    def _count_on_node(self, task: Task, sign: int) -> None:
+    def _count_on_node(self, task: Task, sign: int, same_room: bool) -> None:
         nodes, row, status = self.nodes, task.node, task.status
         if task.shape.ask:
             self.cards.count(task, task.shape.ask, sign)
@@ -171,7 +174,7 @@ class State:
             nodes.tasks[row][task] = None
         else:
             del nodes.tasks[row][task]
-        if status in OCCUPYING:
+        if status in OCCUPYING and not same_room:
             nodes.used.add(row, task.shape.load, sign)
             if nodes.objects[row]:
                 add(nodes.total_used, task.shape.request, sign)

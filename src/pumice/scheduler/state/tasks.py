@@ -40,7 +40,8 @@ class Status(IntEnum):
 STARTED = frozenset({Status.BINDING, Status.BOUND, Status.RUNNING})
 PROMISED = frozenset({Status.PIPELINED, Status.VACANT})
 UNBOUND = PROMISED | {Status.PLACED}
-OCCUPYING = STARTED | {Status.PLACED, Status.RELEASING}
+STAYING = STARTED | {Status.PLACED}
+OCCUPYING = STAYING | {Status.RELEASING}
 """Takes room on a node now."""
 CHARGED = STARTED | UNBOUND | {Status.RESERVED}
 """Counts against a queue."""
