@@ -12,6 +12,7 @@ from pumice.api.quotas import ResourceQuota
 from pumice.runtime.errands import Errands
 from pumice.runtime.store import Store
 from pumice.scheduler.dra.ledger import Ledger
+from pumice.scheduler.load.loads import Loads
 from pumice.scheduler.state.cards import Cards
 from pumice.scheduler.state.claims import Bid, Claims
 from pumice.scheduler.state.gangs import Gang, QueueState
@@ -96,6 +97,7 @@ class State:
         self.nodes = Nodes()
         self.neighbours = Neighbours(store, self.nodes)
         self.cards = Cards(self.nodes)
+        self.loads = Loads(self.nodes)
         self.shapes = Shapes()
         self.claims = Claims()
         self.tally = Tally()

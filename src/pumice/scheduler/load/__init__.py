@@ -1,0 +1,1 @@
+"""What nodes really use, as a monitoring system measures it."""

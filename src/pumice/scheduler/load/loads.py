@@ -1,0 +1,45 @@
+"""Each node's measured use of CPU and memory, for the plugins that ask for it."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from pumice.scheduler.state.nodes import Nodes, Scores
+
+
+class Load(NamedTuple):
+    cpu: float
+    """In percent of the node, as is `memory`."""
+    memory: float
+    measured: float
+    """When."""
+
+
+class Loads:
+    """Holds fresh readings only: whoever fills it takes them out as they go stale."""
+
+    def __init__(self, nodes: Nodes) -> None:
+        self.wanted = False
+        """A plugin sets this as it is built. Nothing is read otherwise."""
+        self.by_node: Mapping[str, Load] = {}
+        self.epoch = 0
+        """Rises when the readings change."""
+        self._nodes = nodes
+        self._columns: tuple[tuple[int, int], Scores] = (-1, -1), np.zeros((2, 0))
+
+    def replace(self, by_node: Mapping[str, Load]) -> None:
+        if by_node != self.by_node:
+            self.by_node = by_node
+            self.epoch += 1
+
+    def percent(self) -> Scores:
+        """CPU and memory, each by row. NaN, which is neither above nor below anything, if not known."""
+        nodes = self._nodes
+        if self._columns[0] != (epochs := (self.epoch, nodes.epoch)):
+            columns = np.full((2, len(nodes)), np.nan)
+            for row, node in nodes:
+                if load := self.by_node.get(node.name):
+                    columns[:, row] = load.cpu, load.memory
+            self._columns = epochs, columns
+        return self._columns[1]
