@@ -16,6 +16,7 @@ from pumice.replay.run import replay
 from pumice.scheduler.config import parse_config
 from pumice.simulator.documents import merged
 from pumice.simulator.simulation import EPOCH
+from tests.support import devices
 from tests.support import manifests as m
 
 HOUR = 3600
@@ -281,3 +282,19 @@ def test_a_comparison_names_who_gains_and_who_loses(run):
 def test_bad_input_names_its_cause(run, document, cause):
     with pytest.raises(PumiceError, match=cause):
         run(NODE, document)
+
+
+def test_one_namespace_in_the_input_does_not_hold_up_the_others(run):
+    other = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "other"}}
+    assert run(NODE, other, job("training")).summary.started == 1
+
+
+def test_pods_get_claims_from_a_template_and_free_them(run):
+    claim = devices.claim("pair", devices.exactly(2))
+    template = claim | {"kind": "ResourceClaimTemplate", "spec": {"spec": claim["spec"]}}
+    jobs = [job(name, gpu=0, runs_for="1h") for name in ("first", "second")]
+    for each in jobs:
+        spec = each["spec"]["tasks"][0]["template"]["spec"]
+        spec["resourceClaims"] = [{"name": "gpus", "resourceClaimTemplateName": "pair"}]
+    outcome = run(NODE, devices.device_class(), devices.resource_slice("a", 3), template, *jobs)
+    assert [each.started for each in outcome.jobs] == [0, HOUR]

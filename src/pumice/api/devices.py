@@ -161,3 +161,14 @@ class ResourceClaim(Object, frozen=True):
     def protected(self) -> bool:
         """A scheduler has allocated it, or is about to."""
         return FINALIZER in self.metadata.finalizers
+
+
+class TemplateSpec(Struct, frozen=True):
+    spec: ClaimSpec = ClaimSpec()
+
+
+class ResourceClaimTemplate(Object, frozen=True):
+    """Only a simulation reads these."""
+
+    api: ClassVar[Api] = Api(_VERSION, "ResourceClaimTemplate", "resourceclaimtemplates", optional=True)
+    spec: TemplateSpec = TemplateSpec()

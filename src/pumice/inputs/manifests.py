@@ -6,6 +6,7 @@ from difflib import get_close_matches
 from functools import cache
 
 from pumice.api.batch import Job
+from pumice.api.devices import ResourceClaimTemplate
 from pumice.api.meta import Json, Kind, ObjectMeta, key_of
 from pumice.api.metrics import NodeMetric, NodeMetrics, PodMetrics
 from pumice.api.pod import Pod
@@ -123,7 +124,7 @@ class Manifests:
 def _used_kinds() -> dict[str, list[Kind]]:
     kinds: dict[str, list[Kind]] = {}
     used: list[Kind] = [*build_core(Options())[0].kinds, Deployment, NodeMetric, NodeMetrics, PodMetrics]
-    for kind in dict.fromkeys(used):
+    for kind in dict.fromkeys([*used, ResourceClaimTemplate]):
         kinds.setdefault(kind.api.kind, []).append(kind)
     return kinds
 

@@ -16,6 +16,7 @@ from pumice.diagnosis.quota_counter import QuotaCounter
 from pumice.diagnosis.whatif import CannotKnow, Trial
 from pumice.inputs.workload import Workload
 from pumice.replay.accounts import OTHER_SCHEDULER, Accounts
+from pumice.replay.claims import ClaimKeeper
 from pumice.replay.figures import allocation_of, amounts, summary_of
 from pumice.replay.history import unbound
 from pumice.replay.kubelet import ReplayKubelet
@@ -91,7 +92,8 @@ class _Run:
         self._names, self._limit, self._progress = options.scheduler_names, limit, progress
         self._arrivals, self._in_all = deque(timeline.arrivals), len(timeline.arrivals)
         self._retried_after = self._last_arrival = -math.inf
-        server.watchers += [self.ledger.watch, self._replacer.watch]
+        self._claims = ClaimKeeper(server)
+        server.watchers += [self.ledger.watch, self._replacer.watch, self._claims.watch]
         self._take_arrivals()
         self.trial = Trial(server, options)
         self.trial.core.on_result = self.ledger.note_evictions
@@ -108,6 +110,8 @@ class _Run:
         pace = Pace(self.trial)
         while True:
             self.trial.run_until(server.now)
+            if self._claims.settle():
+                continue
             if self._replacer.wanted:
                 wanted, self._replacer.wanted = self._replacer.wanted, []
                 for pod in wanted:

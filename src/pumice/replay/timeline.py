@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pumice.api import keys
 from pumice.api.batch import Job, owning_job
 from pumice.api.meta import Json, Key, Object, key_of
+from pumice.api.namespace import Namespace
 from pumice.api.pod import Pod
 from pumice.api.scheduling import PodGroup
 from pumice.api.workloads import BatchJob, Deployment
@@ -57,6 +58,7 @@ class _Planner:
 
     def plan(self) -> Timeline:
         timeline = self._timeline
+        timeline.arrivals += [(timeline.start, each) for each in self._missing_namespaces()]
         # Work comes last in its instant, since a pod is refused without its PriorityClass.
         for document, found in sorted(self._entries, key=lambda entry: _is_work(*entry)):
             # The Job controller would make the pods itself if they came any later than their Job.
@@ -68,6 +70,12 @@ class _Planner:
             timeline.arrivals += [(max(created, timeline.start), each) for each in documents]
         timeline.arrivals.sort(key=lambda arrival: arrival[0])
         return timeline
+
+    def _missing_namespaces(self) -> list[Json]:
+        """Once it has seen one Namespace, the scheduler waits to see that of each gang."""
+        given = {found.name for _, found in self._entries if isinstance(found, Namespace)}
+        missing = {found.namespace for _, found in self._entries if given and found.namespace} - given
+        return [{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": n}} for n in sorted(missing)]
 
     def _start(self) -> float:
         """Nodes and other schedulers' pods may be years older than the work, and those years are skipped."""
