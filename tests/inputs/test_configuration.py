@@ -18,6 +18,11 @@ def test_it_is_read_bare_or_from_its_configmap(tmp_path, text):
     assert read_scheduler_conf(path) == parse_config(BARE)
 
 
+def test_it_is_found_in_an_installer_of_more_than_a_mebibyte(tmp_path):
+    (path := tmp_path / "all.yaml").write_text(f"kind: Secret\ndata: {'a' * 2**20}\n---\n{CONFIGMAP}")
+    assert read_scheduler_conf(path) == parse_config(BARE)
+
+
 def test_a_name_is_a_ready_configuration():
     assert read_scheduler_conf("gpu-cluster") == preset("gpu-cluster")
     with pytest.raises(PumiceError, match=r"neither a file nor a ready configuration .*gpu-cluster"):

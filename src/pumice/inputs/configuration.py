@@ -8,6 +8,9 @@ from pumice.api.errors import PumiceError
 from pumice.inputs.objects import objects_in
 from pumice.scheduler.config import LARGEST_FILE, PRESETS, Config, locate_config, parse_config
 
+LARGEST_BUNDLE = 8 * LARGEST_FILE
+"""Volcano's installer has the ConfigMap beside more than 1 MiB of CRDs."""
+
 
 def read_scheduler_conf(path: str | Path) -> Config:
     """A file, or else the ready configuration of that name."""
@@ -15,7 +18,7 @@ def read_scheduler_conf(path: str | Path) -> Config:
     if not located.suffix and not located.exists():
         raise PumiceError(f'"{path}" is neither a file nor a ready configuration ({", ".join(PRESETS)})')
     source = str(path)
-    text = decode_text(read_file(located, LARGEST_FILE), source)
+    text = decode_text(read_file(located, LARGEST_BUNDLE), source)
     objects = [found for found in objects_in(text, source) if "kind" in found.document]
     if not objects:
         return parse_config(text, source)
