@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test chaos lint manifests clean
+.PHONY: demo test chaos lint manifests reference clean
 
 demo: .venv/.run
 	$(BIN)/pumice demo
@@ -21,6 +21,9 @@ lint: .venv/.dev
 
 manifests: .venv/.dev
 	$(BIN)/python deploy/render.py
+
+reference: .venv/.dev
+	$(BIN)/python docs/render.py
 
 clean:
 	rm -rf .venv .mypy_cache .ruff_cache .pytest_cache .hypothesis .import_linter_cache dist

@@ -287,10 +287,7 @@ def test_a_gang_that_loses_a_member_while_it_waits_gives_its_room_back(cluster):
     assert other.bound == 2
 
 
-@pytest.mark.parametrize(
-    "argument", ["weight: 2", "shape: [{utilization: 0, score: 1}]", "bindTimeoutSeconds: 0"]
-)
-def test_an_argument_that_cannot_be_honoured_is_refused_by_name(argument):
-    parse_config(with_arguments("volumebinding.weight: 1, volumebinding.shape: []"))
-    with pytest.raises(PumiceError, match=f"volumebinding.{argument.partition(':')[0]}"):
-        parse_config(with_arguments(f"volumebinding.{argument}"))
+def test_scoring_arguments_are_accepted_but_a_timeout_of_zero_is_not():
+    parse_config(with_arguments("volumebinding.weight: 2, volumebinding.shape: [{utilization: 0, score: 1}]"))
+    with pytest.raises(PumiceError, match=r"volumebinding\.bindTimeoutSeconds"):
+        parse_config(with_arguments("volumebinding.bindTimeoutSeconds: 0"))

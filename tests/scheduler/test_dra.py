@@ -168,6 +168,17 @@ def test_a_queue_caps_a_device_class(cluster):
     assert second.bound == 2
 
 
+@pytest.mark.parametrize(("capped", "bound"), [("true", 0), ("false", 3)])
+def test_an_argument_of_capacity_lifts_the_cap(cluster, capped, bound):
+    capacity = f"{{name: capacity, arguments: {{capacity.DynamicResourceAllocationEnable: {capped}}}}}"
+    cluster.configure(f"actions: allocate, backfill\ntiers: [{{plugins: [{{name: gang}}, {capacity}]}}]")
+    equip(cluster, 8)
+    cluster.add_queue("team", capability={"deviceclass/gpu": 2})
+    gang, _ = gang_of(cluster, "g", 3, queue="team")
+    cluster.advance(2)
+    assert gang.bound == bound
+
+
 @pytest.mark.parametrize("crash", [False, True])
 def test_a_gang_that_cannot_start_gives_its_devices_back(cluster, crash):
     def refuse(request):

@@ -19,10 +19,12 @@ AWAITING_ROOM = Blocker(Reason.UNSCHEDULABLE, "Room is held for it while termina
 
 class PlacingArguments(Arguments, frozen=True):
     error_cache: bool = field(default=True, name="predicateErrorCacheEnable")
-    """Has no effect: answers are shared by shape, which is always exact."""
+    """No effect: answers are shared by shape, which is always exact."""
 
 
 class Allocate(Action):
+    """Give the best gang of the best queue turn after turn: first its whole minimum, then one pod each."""
+
     arguments_type = PlacingArguments
     best_effort = False
     """Whether this action is for pods that request nothing."""

@@ -6,6 +6,8 @@ from pumice.scheduler.state.gangs import Gang
 
 
 class Enqueue(Action):
+    """Admit PodGroups by the plugins' vote on their `minResources`. It always runs first."""
+
     def run(self, cycle: Cycle) -> None:
         placement = cycle.placement
 

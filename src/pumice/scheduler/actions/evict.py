@@ -30,18 +30,25 @@ _COST_OF_A_PLAN = 20
 
 
 class PreemptArguments(PlacingArguments, frozen=True):
-    """These have no effect: every node is considered, and the cheapest victims are always taken."""
+    """Every node is considered, and the cheapest victims are always taken."""
 
     topology_aware: bool = field(default=False, name="enableTopologyAwarePreemption")
+    """No effect: pod affinity and spread always count."""
     workers: Count = field(default=16, name="topologyAwarePreemptWorkerNum")
+    """No effect."""
     percentage: Count = field(default=10, name="minCandidateNodesPercentage")
+    """No effect: every node is considered."""
     least: Count = field(default=1, name="minCandidateNodesAbsolute")
+    """No effect, likewise."""
     most: Count = field(default=100, name="maxCandidateNodesAbsolute")
+    """No effect, likewise."""
 
 
 class GangArguments(PlacingArguments, frozen=True):
     may_break_gangs: bool = field(default=True, name="allowWholeBundle")
+    """Whether pods of a gang's minimum may be taken, or only its surplus."""
     domains: Count = field(default=8, name="maxDomains")
+    """No effect: see `hypernode.gradient.evict.max-hypernodes`."""
 
 
 class Evict(Action):
@@ -180,16 +187,24 @@ def _joined(blocker: Blocker, addition: Blocker) -> Blocker:
 
 
 class Preempt(Evict):
+    """Evict pods of the same queue for a gang that found no room, by the plugins' vote."""
+
     name, rule, arguments_type = "preempt", Rule.PREEMPT, PreemptArguments
 
 
 class Reclaim(Evict):
+    """Evict pods of queues that have borrowed for a gang that found no room, by the plugins' vote."""
+
     name, rule, arguments_type = "reclaim", Rule.RECLAIM, PlacingArguments
 
 
 class GangPreempt(Evict):
+    """As `preempt`, but with no vote, so it can break a gang of lower priority."""
+
     name, rule, arguments_type, by_gang = "gangpreempt", Rule.PREEMPT, GangArguments, True
 
 
 class GangReclaim(Evict):
+    """As `reclaim`, but with no vote, so it can break a gang of a queue that has borrowed."""
+
     name, rule, arguments_type, by_gang = "gangreclaim", Rule.RECLAIM, GangArguments, True

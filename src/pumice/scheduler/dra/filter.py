@@ -72,7 +72,7 @@ class DeviceFilter:
         gave_up = unexplained & searched.gave_up
         yield Refusal("timed out trying to allocate devices", gave_up, Stage.DEVICES)
         yield Refusal("cannot allocate all claims", unexplained & ~gave_up, Stage.DEVICES)
-        if task.gang and self._state.quotas and fits.any():
+        if task.gang and self._state.quotas and self._state.quotas.caps_devices and fits.any():
             yield from self._over_quota(task.gang.queue, searched.takes, fits)
 
     def _prepare(self, wanted: list[DeviceClaim]) -> _Searched:

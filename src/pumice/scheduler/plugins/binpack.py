@@ -9,10 +9,15 @@ from pumice.scheduler.state.state import State
 
 class BinpackArguments(Arguments, frozen=True):
     weight: Weight = field(default=1, name="binpack.weight")
+    """The weight of the whole score, which runs from 0 to 100."""
     cpu: Weight = field(default=1, name="binpack.cpu")
+    """The weight of CPU in how full a node is. Only what the pod requests counts."""
     memory: Weight = field(default=1, name="binpack.memory")
+    """The weight of memory."""
     resources: str = field(default="", name="binpack.resources")
+    """Further resources, separated by commas."""
     weights: dict[str, Weight] = field(default={}, name="binpack.resources.*")
+    """The weight of one that is listed there, or else 1."""
 
     def __post_init__(self) -> None:
         for name in self.weights.keys() - self.resource_weights.keys():

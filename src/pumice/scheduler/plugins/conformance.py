@@ -6,7 +6,7 @@ _CRITICAL = ("system-cluster-critical", "system-node-critical")
 
 
 class Conformance(Plugin):
-    """Never evict what the cluster itself needs."""
+    """Never evict a pod in `kube-system`, or one of the two `system-*-critical` priority classes."""
 
     def veto(self, victim: Task, claim: Claim) -> Veto | None:
         return Veto("being critical to the cluster (conformance)") if critical(victim) else None

@@ -14,15 +14,23 @@ _BINPACK = "hypernode.binpack"
 
 class NetworkTopologyArguments(Arguments, frozen=True):
     weight: Weight = 1
+    """The weight of its node score, which runs from 0 to 100."""
     cpu: Weight = field(default=1, name=f"{_BINPACK}.cpu")
+    """The weight of CPU in how full a HyperNode is."""
     memory: Weight = field(default=1, name=f"{_BINPACK}.memory")
+    """The weight of memory."""
     resources: str = field(default="", name=f"{_BINPACK}.resources")
+    """Further resources, separated by commas."""
     weights: dict[str, Weight] = field(default={}, name=f"{_BINPACK}.resources.*")
+    """The weight of one that is listed there, or else 1."""
     packs_others: bool = field(default=True, name=f"{_BINPACK}.normal-pod.enable")
+    """Pods without a `networkTopology` prefer nodes in no HyperNode, and then fuller HyperNodes."""
     fading: Annotated[float, Meta(ge=0, le=1000)] = field(default=0.8, name=f"{_BINPACK}.normal-pod.fading")
+    """For those pods, what each tier counts beside the one below."""
     most_cleared: Annotated[int, Meta(ge=1)] = field(
         default=8, name="hypernode.gradient.evict.max-hypernodes"
     )
+    """In how many domains a preemption is planned before it gives up."""
 
     def __post_init__(self) -> None:
         for name in self.weights.keys() - self.resource_weights.keys():

@@ -13,13 +13,21 @@ from pumice.scheduler.state.tasks import Task
 
 class NodeOrderArguments(Arguments, frozen=True):
     least_requested: Weight = field(default=1, name="leastrequested.weight")
+    """Prefer free CPU and memory."""
     most_requested: Weight = field(default=0, name="mostrequested.weight")
+    """Prefer used CPU and memory."""
     balanced: Weight = field(default=1, name="balancedresource.weight")
+    """Prefer even use of CPU, memory and, if requested, `nvidia.com/gpu`."""
     node_affinity: Weight = field(default=2, name="nodeaffinity.weight")
+    """Follow preferred node affinity."""
     pod_affinity: Weight = field(default=2, name="podaffinity.weight")
+    """Follow preferred pod affinity and anti-affinity."""
     taints: Weight = field(default=3, name="tainttoleration.weight")
+    """Avoid `PreferNoSchedule` taints."""
     images: Weight = field(default=1, name="imagelocality.weight")
+    """Prefer nodes that have the images."""
     spread: Weight = field(default=2, name="podtopologyspread.weight")
+    """Follow `ScheduleAnyway` spread constraints."""
 
 
 class NodeOrder(Plugin):

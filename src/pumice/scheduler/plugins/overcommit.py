@@ -13,6 +13,7 @@ from pumice.scheduler.state.state import State
 
 class OvercommitArguments(Arguments, frozen=True):
     factor: Annotated[float, Meta(ge=1, le=1e6)] = field(default=1.2, name="overcommit-factor")
+    """What is used, admitted and asked for must fit the cluster's total times this."""
 
 
 class Overcommit(Plugin):

@@ -9,7 +9,10 @@ from pumice.scheduler.state.tasks import STARTED, Task
 
 
 class Pdb(Plugin):
-    """Stay within PodDisruptionBudgets. Their status lags, so pods that left since it was written count."""
+    """Evict no more than PodDisruptionBudgets allow.
+
+    Their status lags, so pods that left since it was written count.
+    """
 
     def __init__(self, arguments: Any, state: State) -> None:
         super().__init__(arguments, state)

@@ -22,25 +22,39 @@ from pumice.scheduler.state.tasks import Task
 
 class PredicatesArguments(Arguments, frozen=True):
     node_affinity: bool = field(default=True, name="predicate.NodeAffinityEnable")
+    """Check node selectors and required node affinity."""
     taints: bool = field(default=True, name="predicate.TaintTolerationEnable")
+    """Check taints."""
     ports: bool = field(default=True, name="predicate.NodePortsEnable")
+    """Check host ports."""
     pod_affinity: bool = field(default=True, name="predicate.PodAffinityEnable")
+    """Check required pod affinity and anti-affinity."""
     spread: bool = field(default=True, name="predicate.PodTopologySpreadEnable")
+    """Check `DoNotSchedule` spread constraints."""
     volume_limits: bool = field(default=True, name="predicate.NodeVolumeLimitsEnable")
+    """Check CSI attach limits."""
     volume_binding: bool = field(default=True, name="predicate.VolumeBindingEnable")
+    """Check the state of claims and the node affinity of volumes, and bind `WaitForFirstConsumer` claims."""
     volume_zone: bool = field(default=True, name="predicate.VolumeZoneEnable")
+    """Check the zone and region labels of volumes."""
     bind_timeout: Annotated[int, Meta(ge=1, le=10**9)] = field(
         default=600, name="volumebinding.bindTimeoutSeconds"
     )
+    """How long a gang's room is held for its volumes."""
     volume_weight: int = field(default=1, name="volumebinding.weight")
+    """No effect: nodes are not scored by their storage."""
     volume_shape: tuple[Any, ...] | None = field(default=None, name="volumebinding.shape")
+    """No effect, likewise."""
     cache: bool = field(default=False, name="predicate.CacheEnable")
-    """Has no effect: answers are always cached by shape."""
-
-    def __post_init__(self) -> None:
-        if self.volume_weight != 1 or self.volume_shape:
-            name = "volumebinding.shape" if self.volume_shape else "volumebinding.weight other than 1"
-            raise ValueError(f"{name} is not supported: Pumice does not score nodes by their storage")
+    """No effect: answers are always cached by shape."""
+    claims: bool = field(default=True, name="predicate.DynamicResourceAllocationEnable")
+    """No effect: resource claims are always allocated, since a pod cannot start without."""
+    claims_timeout: int = field(default=10, name="dynamicresources.filterTimeoutSeconds")
+    """No effect: a search for devices is limited by its tries, and not by time."""
+    gpu_sharing: bool = field(default=False, name="predicate.GPUSharingEnable")
+    """No effect, as in Volcano after 1.8.2: use `deviceshare.GPUSharingEnable`."""
+    gpu_number: bool = field(default=False, name="predicate.GPUNumberEnable")
+    """No effect, as in Volcano after 1.8.2: use `deviceshare.GPUNumberEnable`."""
 
 
 class Predicates(Plugin):

@@ -24,6 +24,8 @@ class _Shares:
 class Proportion(Plugin):
     """Share the cluster by weight among the queues that want it."""
 
+    caps_devices = True
+
     def __init__(self, arguments: Any, state: State) -> None:
         super().__init__(arguments, state)
         self._cached: _Shares | None = None

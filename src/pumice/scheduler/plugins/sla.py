@@ -15,6 +15,7 @@ from pumice.scheduler.state.state import State
 
 class SlaArguments(Arguments, frozen=True):
     waiting_time: str = field(default="", name="sla-waiting-time")
+    """How long a gang may wait, such as `30m`, unless its annotation of this name says otherwise."""
 
     def __post_init__(self) -> None:
         if self.waiting_time and parse_duration(self.waiting_time.strip()) <= 0:

@@ -50,6 +50,9 @@ class TracksTasks(Protocol):
 class KeepsQuotas(Protocol):
     """The one plugin that shares the cluster out among queues."""
 
+    caps_devices: bool
+    """Whether a queue's `capability` covers device classes."""
+
     def fault(self, queue: QueueState) -> str | None:
         """Why the queue can start no gang."""
 

@@ -19,6 +19,11 @@ from pumice.scheduler.state.tasks import Task
 
 class CapacityArguments(Arguments, frozen=True):
     levels: Annotated[int, Meta(ge=0)] = field(default=0, name="ancestorReclaimLevel")
+    """How many of a queue's ancestors count in reclaim."""
+    caps_devices: bool = field(default=True, name="capacity.DynamicResourceAllocationEnable")
+    """Whether `deviceclass/<class>` in a queue's `capability` caps its devices."""
+    consumable: bool = field(default=True, name="capacity.DRAConsumableCapacityEnable")
+    """No effect: a claim for consumable capacity waits as `Unsupported`."""
 
 
 class Capacity(Plugin):
@@ -29,6 +34,7 @@ class Capacity(Plugin):
     def __init__(self, arguments: CapacityArguments, state: State) -> None:
         super().__init__(arguments, state)
         self._levels = arguments.levels
+        self.caps_devices = arguments.caps_devices
         self._epochs = (-1, -1)
         self._cached: Quotas | None = None
 

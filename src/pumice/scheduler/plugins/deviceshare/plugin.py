@@ -23,17 +23,27 @@ from pumice.scheduler.state.tasks import Task
 
 class DeviceShareArguments(Arguments, frozen=True):
     vgpu: bool = field(default=False, name="deviceshare.VGPUEnable")
+    """Share cards as vGPUs, with HAMi's device plugin."""
     by_memory: bool = field(default=False, name="deviceshare.GPUSharingEnable")
+    """Share cards by `volcano.sh/gpu-memory`."""
     by_number: bool = field(default=False, name="deviceshare.GPUNumberEnable")
+    """Give out cards by `volcano.sh/gpu-number`."""
     node_lock: bool = field(default=False, name="deviceshare.NodeLockEnable")
+    """Bind one such pod at a time to each node."""
     policy: Literal["", "binpack", "spread"] = field(default="", name="deviceshare.SchedulePolicy")
+    """Take the fullest card, or the one with the fewest containers. Without one, the first that fits."""
     weight: Weight = field(default=0, name="deviceshare.ScheduleWeight")
+    """Lets the policy choose the node too. Each card scores up to 100 times this."""
     ascend: bool = field(default=False, name="deviceshare.AscendMindClusterVNPUEnable")
+    """Refused if true."""
     ascend_hami: bool = field(default=False, name="deviceshare.AscendHAMiVNPUEnable")
+    """Refused if true."""
     exclusive_rules: object = field(default=None, name="deviceshare.GPUExclusiveRules")
+    """Refused unless empty."""
     geometries: str = field(default="", name="deviceshare.KnownGeometriesCMName")
-    """Has no effect, like the next: geometries are for MIG."""
+    """No effect: geometries are for MIG."""
     geometries_namespace: str = field(default="", name="deviceshare.KnownGeometriesCMNamespace")
+    """No effect, likewise."""
 
     def __post_init__(self) -> None:
         if self.ascend or self.ascend_hami:
@@ -57,6 +67,8 @@ class _Answer:
 
 
 class DeviceShare(Plugin):
+    """Let pods share GPU cards, in one of three ways."""
+
     arguments_type = DeviceShareArguments
 
     def __init__(self, arguments: DeviceShareArguments, state: State) -> None:

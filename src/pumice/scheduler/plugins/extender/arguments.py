@@ -38,21 +38,37 @@ SWITCH_OF = {
 
 class ExtenderArguments(Arguments, frozen=True):
     url_prefix: str = field(default="", name="extender.urlPrefix")
+    """The base URL. Required."""
     http_timeout: str = field(default="1s", name="extender.httpTimeout")
+    """The limit for one whole call."""
     ignorable: bool = field(default=False, name="extender.ignorable")
+    """Whether scheduling goes on when a call fails."""
     managed_resources: frozenset[str] = field(default=frozenset(), name="extender.managedResources")
+    """If any are listed, verbs about a pod are called only if it requests or limits one."""
     open: str | None = field(default=None, name="extender.onSessionOpenVerb")
+    """The path that hears a session open."""
     close: str | None = field(default=None, name="extender.onSessionCloseVerb")
+    """The path that hears a session close."""
     predicate: str | None = field(default=None, name="extender.predicateVerb")
+    """The path that says whether a pod may use a node."""
     prioritize: str | None = field(default=None, name="extender.prioritizeVerb")
+    """The path that scores nodes."""
     preemptable: str | None = field(default=None, name="extender.preemptableVerb")
+    """The path that says which pods may be preempted."""
     reclaimable: str | None = field(default=None, name="extender.reclaimableVerb")
+    """The path that says which pods may be reclaimed."""
     overused: str | None = field(default=None, name="extender.queueOverusedVerb")
+    """The path that says whether a queue may have no more."""
     enqueueable: str | None = field(default=None, name="extender.jobEnqueueableVerb")
+    """The path that votes on admission."""
     enqueued: str | None = field(default=None, name="extender.jobEnqueuedVerb")
+    """The path that hears of an admission."""
     ready: str | None = field(default=None, name="extender.jobReadyVerb")
+    """The path that says whether a placed gang may start."""
     allocate: str | None = field(default=None, name="extender.allocateFuncVerb")
+    """The path that hears of a placement."""
     deallocate: str | None = field(default=None, name="extender.deallocateFuncVerb")
+    """The path that hears of a placement being undone."""
 
     def __post_init__(self) -> None:
         try:

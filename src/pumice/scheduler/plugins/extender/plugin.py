@@ -28,6 +28,8 @@ _MOST_PERIODS = 8
 
 
 class Extender(Plugin):
+    """Ask your own HTTP service. A verb without a path is never called."""
+
     arguments_type = ExtenderArguments
     clearance_order: ClassVar[int] = 10
     votes_last = True

@@ -16,6 +16,7 @@ _DEMANDS_KEPT = 256
 
 class FragmentationArguments(Arguments, frozen=True):
     weight: Weight = field(default=100, name="fragmentation.weight")
+    """The weight of its node score."""
 
 
 class Fragmentation(Plugin):
