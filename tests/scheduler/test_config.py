@@ -87,7 +87,6 @@ def test_a_quoted_number_is_that_number(plugin):
         ("actions: alocate", 'unknown action "alocate"; did you mean "allocate"?'),
         ("actions: allocate\nconfigurations: [{name: allocate, arguments: {x: 1}}]", 'no argument "x"'),
         (with_plugin("{name: gnag}"), 'unknown plugin "gnag"; did you mean "gang"?'),
-        (with_plugin("{name: numa-aware}"), 'plugin "numa-aware" is not supported'),
         (with_plugin("gang"), "a plugin: Expected `object`"),
         (with_plugin("{name: gang}, {name: gang}"), "listed twice"),
         (with_plugin("{name: gang, enableVictim: false}"), 'did you mean "enabledVictim"?'),

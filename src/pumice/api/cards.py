@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from pumice.api import keys
 from pumice.api.node import Node
+from pumice.api.oversubscription import oversubscription
 from pumice.api.pod import Container, Pod, PodSpec
 from pumice.api.quantity import Resources, add, parse_quantity, parse_resources, readable_resources
 
@@ -200,8 +201,9 @@ def _registered(register: str) -> tuple[Card, ...]:
 
 
 def offer_of(node: Node) -> Resources:
-    """The node's allocatable resources, and what its vGPU cards add up to wherever those are silent."""
+    """What is allocatable or oversubscribed, and what vGPU cards add up to wherever those are silent."""
     offer = readable_resources(node.status.allocatable)
+    add(offer, oversubscription(node))
     if REGISTER not in node.annotations:
         return offer
     cards = cards_of(node)

@@ -94,6 +94,9 @@ PERMISSIONS: tuple[Permission, ...] = (
     *_need(SCHEDULER, "create", "pods/binding", "Binding"),
     *_need(SCHEDULER, "patch", "pods/status", "Why a pod waits; nominations"),
     *_need(SCHEDULER, "list watch", "resourcequotas", "Admitting a gang within its namespace's quota"),
+    *_need(
+        SCHEDULER, "list watch", "numatopologies.nodeinfo.volcano.sh", "The plugin numa-aware", optional=True
+    ),
     *_need(SCHEDULER, "list watch", f"persistentvolumes {_STORAGE}", "Placing pods with volumes"),
     *_need(SCHEDULER, "patch", "persistentvolumes persistentvolumeclaims", "Binding volumes", optional=True),
     *_need(
@@ -107,10 +110,24 @@ PERMISSIONS: tuple[Permission, ...] = (
         SCHEDULER, "patch", f"{_CLAIMS}/binding", "Allocating devices, from Kubernetes 1.36", optional=True
     ),
     *_need(SCHEDULER, "patch", f"{_RESERVATIONS}/status", "Reservation status"),
+    *_need(SCHEDULER, "list", "nodes.metrics.k8s.io", "The plugins usage and rescheduling", optional=True),
+    *_need(
+        SCHEDULER,
+        "get",
+        "nodes.custom.metrics.k8s.io/node_cpu_usage_avg nodes.custom.metrics.k8s.io/node_memory_usage_avg",
+        "The same, with prometheus_adaptor",
+        optional=True,
+    ),
     *_need(CONTROLLERS, "get delete", _JOBS, "Commands for a Job; ttlSecondsAfterFinished"),
     *_need(CONTROLLERS, "patch", f"{_JOBS}/status", "Job status"),
     *_need(CONTROLLERS, "create", "pods", "A Job's pods"),
     *_need(CONTROLLERS, "get create delete", _GROUPS, "PodGroups for Jobs, workloads and pods"),
+    *_need(
+        CONTROLLERS,
+        "list watch",
+        "podgroups.scheduling.x-k8s.io podgroups.scheduling.sigs.k8s.io",
+        "The gangs of scheduler-plugins and Koordinator",
+    ),
     *_need(CONTROLLERS, "get", _WORKLOADS, "Confirming that a pod's owner is gone"),
     *_need(CONTROLLERS, "create", _QUEUES, "The queues root and default"),
     *_need(CONTROLLERS, "list watch patch delete", _COMMANDS, "Commands"),

@@ -8,7 +8,9 @@ from pumice.api.cooldown import invalid_settings
 from pumice.api.errors import hint
 from pumice.api.meta import Json, Object, ObjectMeta
 from pumice.api.mistakes import FieldPath
+from pumice.api.oversubscription import extra_amount
 from pumice.api.reservation_use import WISHES, unreadable
+from pumice.api.resource_strategy import strategy_weights
 from pumice.api.times import parse_duration, positive_duration
 from pumice.check.findings import Finding, error, warning
 from pumice.check.spelling import meant
@@ -42,6 +44,10 @@ def _truth(text: str) -> str | None:
     )
 
 
+def _extra(unit: str) -> Rule:
+    return lambda text: f"a plain number of {unit}" if extra_amount(text) is None else None
+
+
 def _wait(text: str) -> str | None:
     return None if positive_duration(text) else "a duration above zero, such as 30m"
 
@@ -62,6 +68,10 @@ _RULES: dict[str, Rule] = {
     keys.MIGRATE: _one_of("member", "gang", any_case=True),
     keys.TOPOLOGY_MODE: _one_of("hard", "soft", any_case=True),
     keys.NUMA_POLICY: _one_of("none", "best-effort", "restricted", "single-numa-node"),
+    keys.STRATEGY_TYPE: _one_of("LeastAllocated", "MostAllocated"),
+    keys.STRATEGY_WEIGHT: lambda text: 'JSON such as {"cpu": 2}' if strategy_weights(text) is None else None,
+    keys.OVERSUBSCRIPTION_CPU: _extra("millicores"),
+    keys.OVERSUBSCRIPTION_MEMORY: _extra("bytes"),
     keys.EXIT_CODE: _whole(0, 255, "a number from 0 to 255"),
     **dict.fromkeys(keys.SLA_WAITING_TIME, _wait),
     **dict.fromkeys((keys.RUN_FOR, keys.START_AFTER, keys.STOP_AFTER), _run_time),

@@ -12,6 +12,7 @@ from pumice.crds import (
     job_rules,
     job_updates,
     migration,
+    numatopology,
     pod_rules,
     podgroup,
     queue,
@@ -31,6 +32,7 @@ DEFINITIONS = (
     reservation.DEFINITION,
     migration.DEFINITION,
     hypernode.DEFINITION,
+    numatopology.DEFINITION,
 )
 # They come into force in this order, so one with a probe vouches for those before it.
 POLICIES = (

@@ -30,7 +30,7 @@ SETTINGS = {
 }
 """By the actions or plugins that it concerns."""
 
-PASSIVE_KINDS = ("Numatopology", "JobTemplate", "NodeShard", "ColocationConfiguration")
+PASSIVE_KINDS = ("JobTemplate", "NodeShard", "ColocationConfiguration")
 """Kinds that start no work by themselves, so that nothing stops when they are not served."""
 
 
@@ -49,8 +49,6 @@ _NOTES, _TASKS = ("metadata", "annotations"), ("spec", "tasks")
 _REQUESTS = ("spec", "devices", "requests", "exactly")
 _OWN_AFFINITY = "Give the pods a nodeSelector or node affinity."
 _WAITS = "a pod that needs it waits.", "Leave such pods to kube-scheduler."
-_NO_NUMA = "NUMA nodes are not considered.", "Leave alignment to the kubelet's topology manager."
-_OVERSUBSCRIPTION = "it has no effect.", "Expect a node to take only what it has allocatable."
 
 FIELDS = (
     Difference(Queue.api, ("spec", "affinity"), _WARNING, "it has no effect.", _OWN_AFFINITY),
@@ -61,7 +59,6 @@ FIELDS = (
     Difference(
         Queue.api, (*_NOTES, keys.HIERARCHY), _NOTE, "a branch's share counts all that its queues hold."
     ),
-    Difference(Job.api, (*_TASKS, "topologyPolicy"), _WARNING, *_NO_NUMA),
     Difference(
         Job.api, (*_TASKS, "dependsOn"), _NOTE, "a dependency that can no longer be met fails the Job."
     ),
@@ -80,10 +77,7 @@ FIELDS = (
         "without HyperNodes and their plugin the gang waits, and is not placed just anywhere.",
         value="hard",
     ),
-    Difference(Node.api, (*_NOTES, "volcano.sh/oversubscription-cpu"), _WARNING, *_OVERSUBSCRIPTION),
-    Difference(Node.api, (*_NOTES, "volcano.sh/oversubscription-memory"), _WARNING, *_OVERSUBSCRIPTION),
     Difference(Pod.api, (*_NOTES, "volcano.sh/resource-group"), _WARNING, "it has no effect.", _OWN_AFFINITY),
-    Difference(Pod.api, (*_NOTES, keys.NUMA_POLICY), _WARNING, *_NO_NUMA),
     Difference(ResourceClaim.api, (*_REQUESTS, "adminAccess"), _WARNING, *_WAITS),
     Difference(ResourceClaim.api, (*_REQUESTS, "capacity"), _WARNING, *_WAITS),
     Difference(ResourceSlice.api, ("spec", "devices", "consumesCounters"), _WARNING, *_WAITS),

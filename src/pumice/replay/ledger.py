@@ -9,8 +9,9 @@ from pumice.api.batch import Job, owning_job
 from pumice.api.effects import Cause, Delete, Evict, Ground, Result, Together
 from pumice.api.meta import Key, Object, key_of
 from pumice.api.node import Node
+from pumice.api.oversubscription import oversubscription
 from pumice.api.pod import Pod
-from pumice.api.quantity import Resources, readable_resources
+from pumice.api.quantity import Resources, add, readable_resources
 from pumice.api.requests import pod_requests
 from pumice.api.scheduling import PodGroup
 from pumice.api.workloads import BatchJob, ReplicaSet
@@ -77,6 +78,7 @@ class Ledger:
                 entry.group, entry.queue = found.key, found.spec.queue or keys.DEFAULT_QUEUE
         elif isinstance(found, Node) and found.name not in self.nodes:
             self.nodes[found.name] = self._server.now, readable_resources(found.status.allocatable)
+            add(self.nodes[found.name][1], oversubscription(found))
 
     def note_evictions(self, result: Result, now: float) -> None:
         if not result.deleted:

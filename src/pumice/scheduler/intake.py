@@ -9,6 +9,7 @@ from pumice.api.cards import Sharing
 from pumice.api.meta import Key, key_of
 from pumice.api.namespace import Namespace
 from pumice.api.node import Node
+from pumice.api.numa import Numatopology
 from pumice.api.pod import Pod
 from pumice.api.quantity import Resources, parse_resources
 from pumice.api.scheduling import PodGroup, PriorityClass, Queue, SubGroupPolicy
@@ -60,6 +61,7 @@ class Intake:
     kinds = (
         Node,
         HyperNode,
+        Numatopology,
         Namespace,
         PriorityClass,
         Queue,
@@ -110,6 +112,9 @@ class Intake:
             case HyperNode() if not (change.old and change.new and change.old.spec == change.new.spec):
                 self._state.nodes.rewire()
                 self.news.everything = True
+            case Numatopology() as topology if topology.name in self._state.nodes.row_of:
+                self._state.nodes.touch(self._state.nodes.row(topology.name))
+                self.news.freed = True
             case PriorityClass():
                 for gang in self._state.gangs.values():
                     gang.priority = self._priority(gang.group)

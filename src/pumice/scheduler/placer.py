@@ -31,6 +31,7 @@ _REGARDLESS_OF_PODS = (
     Stage.VOLUME_BINDING,
     Stage.VOLUME_ZONE,
     Stage.CARDS,
+    Stage.NUMA,
 )
 
 

@@ -94,6 +94,8 @@ class Stage(IntEnum):
     CARD_ROOM = auto()
     DEVICES = auto()
     ALLOCATED_DEVICES = auto()
+    NUMA = auto()
+    NUMA_ROOM = auto()
     HELD = auto()
     OTHER = auto()
 

@@ -25,7 +25,11 @@ _ON = """
     enabledSubJobOrder
 """
 SWITCHES = dict.fromkeys(_ON.split(), True) | {"enableHierarchy": False, "enabledClusterOrder": False}
-VICTIM_SWITCHES = {Rule.PREEMPT: "enablePreemptable", Rule.RECLAIM: "enableReclaimable"}
+VICTIM_SWITCHES = {
+    Rule.PREEMPT: "enablePreemptable",
+    Rule.RECLAIM: "enableReclaimable",
+    Rule.SHUFFLE: "enabledVictim",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,8 +85,9 @@ class Tiers:
         self.filters: list[protocols.FiltersNodes] = every(protocols.FiltersNodes, "enablePredicate")
         # A pod whose claims are not allocated cannot start, so no configuration leaves this out.
         self.filters.append(devices := DynamicResources(state))
-        self.pod_keys = sorted({key for plugin in self.filters for key in getattr(plugin, "pod_keys", ())})
-        """The labels and annotations that a site's filters read."""
+        readers = (*self.filters, *every(protocols.ScoresFill, "enableNodeOrder"))
+        self.pod_keys = sorted({key for plugin in readers for key in getattr(plugin, "pod_keys", ())})
+        """The labels and annotations that tell pods' shapes apart."""
         self.scorers: list[protocols.ScoresNodes] = every(protocols.ScoresNodes, "enableNodeOrder")
         self.fill_scorers: list[protocols.ScoresFill] = every(protocols.ScoresFill, "enableNodeOrder")
         self.grouping: protocols.GroupsTasks = (*every(protocols.GroupsTasks, "enableJobReady"), _Singly())[0]

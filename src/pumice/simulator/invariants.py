@@ -10,8 +10,9 @@ from pumice.api.cards import PER_CARD
 from pumice.api.effects import Bind, Delete, Record, Request
 from pumice.api.meta import Key, Kind, key_of
 from pumice.api.node import Node
+from pumice.api.oversubscription import oversubscription
 from pumice.api.pod import Pod
-from pumice.api.quantity import ResourceList, Resources, add, format_quantity, parse_resources
+from pumice.api.quantity import ResourceList, Resources, add, format_quantity, format_resources, parse_resources
 from pumice.api.queue_tree import QueueTree, parent_of
 from pumice.api.requests import pod_requests
 from pumice.api.reservation import Reservation
@@ -104,7 +105,7 @@ class Invariants:
         """An eviction is known by its mark. With a lagging watch, Pumice may not know better."""
         stored = self._server[Pod].get(request.target.key) if isinstance(request.target, Pod) else None
         if stored and stored.object.uid == request.target.uid and not self.staleness:
-            self._violations += wrongs_of_eviction(self._server, stored.object, self.enabled)
+            self._violations += wrongs_of_eviction(self._server, stored.object, request.cause, self.enabled)
 
     def interrupted(self) -> None:
         """Pumice was down until now, so it gets its time to mend a gang anew."""
@@ -197,7 +198,9 @@ class Invariants:
             node = self._server[Node].get(member.node)
             allocatable = node.document.get("status", {}).get("allocatable", {}) if node else {}
             lacking = {name: 0 for name in member.requests if name not in PER_CARD}
-            self._check_limit(pod, Node, member.node, lacking | allocatable)
+            extra = oversubscription(node.object) if node and isinstance(node.object, Node) else {}
+            add(extra, parse_resources({name: allocatable[name] for name in extra if name in allocatable}))
+            self._check_limit(pod, Node, member.node, lacking | allocatable | format_resources(extra))
             changed_at = max(self._changed_at.get((kind, member.node), 0) for kind in (Node, Reservation))
             if not self.staleness or self._server.now - changed_at > self.staleness:
                 self._violations += trespass(self._server, pod, self._used[Node, member.node])

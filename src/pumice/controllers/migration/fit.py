@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from pumice.api.node import Node
+from pumice.api.oversubscription import oversubscription
 from pumice.api.pod import Pod
 from pumice.api.quantity import Resources, add, parse_resources
 from pumice.api.requests import pod_requests
@@ -43,6 +44,7 @@ class Fit:
     def allocatable(self, node: Node) -> Resources:
         if node.name not in self._allocatable:
             self._allocatable[node.name] = parse_resources(node.status.allocatable)
+            add(self._allocatable[node.name], oversubscription(node))
         return self._allocatable[node.name]
 
     def fits(self, pod: Pod, node: Node) -> bool:

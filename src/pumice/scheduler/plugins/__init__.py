@@ -11,13 +11,16 @@ from pumice.scheduler.plugins.fragmentation.plugin import Fragmentation
 from pumice.scheduler.plugins.gang import GangPlugin
 from pumice.scheduler.plugins.network_topology import NetworkTopologyAware
 from pumice.scheduler.plugins.nodeorder import NodeOrder
+from pumice.scheduler.plugins.numa.plugin import NumaAware
 from pumice.scheduler.plugins.overcommit import Overcommit
 from pumice.scheduler.plugins.pdb import Pdb
 from pumice.scheduler.plugins.predicates import Predicates
 from pumice.scheduler.plugins.priority import Priority
 from pumice.scheduler.plugins.proportion import Proportion
+from pumice.scheduler.plugins.resource_strategy_fit import ResourceStrategyFit
 from pumice.scheduler.plugins.resourcequota import ResourceQuotas
 from pumice.scheduler.plugins.sla import Sla
+from pumice.scheduler.plugins.usage import Usage
 from pumice.scheduler.protocols import Plugin
 
 PLUGINS: dict[str, type[Plugin]] = {
@@ -32,23 +35,23 @@ PLUGINS: dict[str, type[Plugin]] = {
     "gang": GangPlugin,
     "network-topology-aware": NetworkTopologyAware,
     "nodeorder": NodeOrder,
+    "numa-aware": NumaAware,
     "overcommit": Overcommit,
     "pdb": Pdb,
     "predicates": Predicates,
     "priority": Priority,
     "proportion": Proportion,
+    "resource-strategy-fit": ResourceStrategyFit,
     "resourcequota": ResourceQuotas,
     "sla": Sla,
+    "usage": Usage,
 }
 
 UNSUPPORTED_PLUGINS = frozenset(
     {
         "nodegroup",
-        "numa-aware",
         "rescheduling",
-        "resource-strategy-fit",
         "task-topology",
         "tdm",
-        "usage",
     }
 )

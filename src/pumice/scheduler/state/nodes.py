@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from pumice.api.cards import REGISTER, UNHEALTHY, offer_of
 from pumice.api.node import Node
+from pumice.api.oversubscription import oversubscription
 from pumice.api.quantity import Resources, add
 from pumice.scheduler.state.images import Images
 from pumice.scheduler.state.tasks import OCCUPYING, Task
@@ -71,7 +72,7 @@ class Groups(Generic[V]):
 
 def _essence(node: Node) -> tuple[object, ...]:
     cards = node.annotations.get(REGISTER), node.annotations.get(UNHEALTHY)
-    return node.labels, node.spec, replace(node.status, images=(), conditions=()), cards
+    return node.labels, node.spec, replace(node.status, images=(), conditions=()), cards, oversubscription(node)
 
 
 class Nodes:

@@ -62,6 +62,8 @@ class Shape:
     without_terms: "Shape | None" = None
     ask: Ask | None = None
     """What it wants of shared GPU cards."""
+    annotations: dict[str, str] = dataclasses.field(default_factory=dict)
+    """Those that plugins name in their `pod_keys`."""
 
     @property
     def plain(self) -> "Shape":
@@ -113,6 +115,7 @@ class Shapes:
                 shape = dataclasses.replace(plain, spec=spec, terms=terms, without_terms=plain)
             else:
                 shape = _measure(pod.namespace, spec, claims)
+                shape.annotations.update((k, v) for k, v in pod.annotations.items() if k in self.site_keys)
             self._known[signature] = shape
         return shape
 

@@ -8,8 +8,9 @@ import msgspec
 from pumice.api import keys
 from pumice.api.meta import Json
 from pumice.api.node import Node
+from pumice.api.oversubscription import oversubscription
 from pumice.api.pod import Pod
-from pumice.api.quantity import Resources, parse_resources
+from pumice.api.quantity import Resources, add, parse_resources
 from pumice.api.scheduling import PodGroup, Queue
 from pumice.api.times import format_time
 from pumice.scheduler.plugins.priority import task_priority
@@ -94,6 +95,8 @@ class Payloads:
         document = self._documents[node]
         allocatable = parse_resources(node.status.allocatable)
         capacity = parse_resources(msgspec.json.decode(document, type=_WholeNode).status.capacity)
+        add(allocatable, extra := oversubscription(node))
+        add(capacity, extra)
         used = total_request(task for task in tasks if task.status in OCCUPYING)
         idle = {name: allocatable.get(name, 0) - used.get(name, 0) for name in allocatable | used}
         slots = allocatable.get("pods", 0)
@@ -120,7 +123,7 @@ class Payloads:
             "Others": {},
             "OversubscriptionNode": False,
             "OfflineJobEvicting": False,
-            "OversubscriptionResource": resource({}),
+            "OversubscriptionResource": resource(extra),
             "ImageStates": {},
             "Generation": 0,
             "BindGeneration": 0,

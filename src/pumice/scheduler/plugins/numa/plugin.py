@@ -1,0 +1,89 @@
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+import numpy as np
+
+from pumice.api import keys
+from pumice.scheduler.plugins.numa.books import Books
+from pumice.scheduler.plugins.numa.layout import Layout
+from pumice.scheduler.protocols import Arguments, Plugin, Weight
+from pumice.scheduler.reasons import Refusal, Stage
+from pumice.scheduler.scores.scale import of_highest
+from pumice.scheduler.state.nodes import Amounts, Mask, Scores
+from pumice.scheduler.state.state import State
+from pumice.scheduler.state.tasks import Task
+
+_NO_POLICY, _TOO_SMALL, _FULL = -1, -2, -3
+_REFUSALS = {
+    _NO_POLICY: ("node(s) didn't have the pod's NUMA topology policy", Stage.NUMA),
+    _TOO_SMALL: ("node(s) had NUMA nodes too small for the pod", Stage.NUMA),
+    _FULL: ("node(s) didn't have enough free CPUs within their NUMA policy", Stage.NUMA_ROOM),
+}
+
+
+class NumaArguments(Arguments, frozen=True):
+    weight: Weight = 1
+    """The weight of its node score, which runs from 0 to 100."""
+
+
+@dataclass(slots=True)
+class _Need:
+    policy: str
+    pinned: tuple[int, ...]
+    layouts: list[Layout] | None = None
+    spans: Amounts = field(default_factory=lambda: np.zeros(0, np.int64))
+    """For each of the layouts, how many NUMA nodes the pod would span, or a key of `_REFUSALS`."""
+
+    def spans_in(self, layouts: list[Layout]) -> Amounts:
+        if layouts is not self.layouts:
+            self.layouts, self.spans = layouts, self.spans[:0]
+        if new := layouts[len(self.spans) :]:
+            self.spans = np.append(self.spans, [self._span(layout) for layout in new])
+        return self.spans
+
+    def _span(self, layout: Layout) -> int:
+        if self.policy and self.policy != layout.policy:
+            return _NO_POLICY
+        if (span := layout.span(self.pinned) if layout.policy else 0) is not None:
+            return span
+        return _TOO_SMALL if layout._replace(free=layout.usable).span(self.pinned) is None else _FULL
+
+
+class NumaAware(Plugin):
+    """Keep a Guaranteed pod off nodes whose kubelet could not align its CPUs, and prefer few NUMA nodes."""
+
+    arguments_type = NumaArguments
+    pod_keys = (keys.NUMA_POLICY,)
+
+    def __init__(self, arguments: NumaArguments, state: State) -> None:
+        super().__init__(arguments, state)
+        self._weight = arguments.weight
+        self._books = Books(state)
+        self._need = lru_cache(256)(_Need)
+
+    def track(self, task: Task, sign: int) -> None:
+        self._books.track(task, sign)
+
+    def filter(self, task: Task) -> Sequence[Refusal]:
+        if (spans := self._spans(task)) is None:
+            return ()
+        masks = ((spans == code, *refusal) for code, refusal in _REFUSALS.items())
+        return [Refusal(reason, mask, stage) for mask, reason, stage in masks if mask.any()]
+
+    def score(self, task: Task, feasible: Mask) -> Scores | None:
+        if not _policy(task) or (spans := self._spans(task)) is None:
+            return None
+        scaled = of_highest(spans.astype(np.float64), feasible)
+        return None if scaled is None else self._weight * (100 - scaled)
+
+    def _spans(self, task: Task) -> Amounts | None:
+        if (pinned := self._books.pinned(task.shape)) is None:
+            return None
+        codes = self._books.codes()
+        return self._need(_policy(task), pinned).spans_in(self._books.layouts)[codes]
+
+
+def _policy(task: Task) -> str:
+    policy = task.pod.annotations.get(keys.NUMA_POLICY, "")
+    return "" if policy == "none" else policy
