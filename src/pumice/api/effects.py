@@ -30,6 +30,7 @@ class Ground(StrEnum):
     RECLAIM = auto()
     GANGPREEMPT = auto()
     GANGRECLAIM = auto()
+    SHUFFLE = auto()
     BACKFILL = auto()
     GANG_RELEASE = auto()
     LATE_BIND = auto()
@@ -155,13 +156,15 @@ class Record:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Call:
-    """POST JSON to an extender. The outcome goes into `Result.replies`, and never fails the chain."""
+    """POST to an extender or Prometheus. The outcome goes into `Result.replies`, and never fails a chain."""
 
-    url: str
+    url: str = field(repr=False)
     body: bytes = field(repr=False)
     timeout: float
     """For the whole call."""
     read_reply: bool = True
+    content_type: str = "application/json"
+    verify_tls: bool = True
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,10 +1,16 @@
-"""Measured load: Koordinator's NodeMetric, and the two kinds of Kubernetes' metrics API."""
+"""Measured load: Koordinator's NodeMetric, and the kinds of Kubernetes' metrics APIs."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from datetime import datetime
-from typing import ClassVar
+from typing import ClassVar, TypeVar
 
-from pumice.api.meta import Api, Object, Struct
-from pumice.api.quantity import ResourceList
+import msgspec
+
+from pumice.api.meta import Api, Document, Object, ObjectMeta, Struct
+from pumice.api.quantity import Quantity, ResourceList
+
+T = TypeVar("T", bound=Object)
 
 
 class ResourceMap(Struct, frozen=True):
@@ -54,3 +60,31 @@ class ContainerMetrics(Struct, frozen=True):
 class PodMetrics(Object, frozen=True):
     api: ClassVar[Api] = Api("metrics.k8s.io/v1beta1", "PodMetrics", "pods", optional=True)
     containers: tuple[ContainerMetrics, ...] = ()
+
+
+class _MetricValue(Object, frozen=True, kw_only=True):
+    """An item of the custom metrics API, where each metric has a path of its own."""
+
+    described_object: ObjectMeta
+    timestamp: datetime
+    value: Quantity
+
+
+def _of_all_nodes(metric: str) -> Api:
+    return Api("custom.metrics.k8s.io/v1beta1", "MetricValue", f"nodes/*/{metric}", False, optional=True)
+
+
+class NodeCpuAverage(_MetricValue, frozen=True):
+    api: ClassVar[Api] = _of_all_nodes("node_cpu_usage_avg")
+
+
+class NodeMemoryAverage(_MetricValue, frozen=True):
+    api: ClassVar[Api] = _of_all_nodes("node_memory_usage_avg")
+
+
+def decoded(kind: type[T], documents: Iterable[tuple[Object, Document]]) -> Iterator[T]:
+    """What a `ReadAll` found, less what does not decode."""
+    for _, document in documents:
+        with suppress(msgspec.ValidationError):
+            raw = document if isinstance(document, msgspec.Raw) else msgspec.json.encode(document)
+            yield msgspec.json.decode(raw, type=kind)

@@ -32,6 +32,7 @@ class Trial:
     def __init__(self, server: ApiServer, options: Options) -> None:
         core, scheduler = build_core(options)
         assert scheduler
+        scheduler.load_meter.follow(None)  # Nothing measures a copy.
         self.server = server
         self.core = core
         self.scheduler = scheduler

@@ -30,6 +30,7 @@ from pumice.kube.client import Client
 from pumice.scheduler.actions.allocate import AWAITING_ROOM
 from pumice.scheduler.explain import explain
 from pumice.scheduler.holds import AWAITING_VICTIMS
+from pumice.scheduler.plugins.usage import Usage
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.tasks import Status
 
@@ -121,6 +122,8 @@ def diagnose(subject: Object, snapshot: Snapshot, most_trials: int = MOST_TRIALS
         if gang and not isinstance(subject, Pod) and _bound_already(gang, snapshot):
             note = "Its pods have nodes, whose kubelets have yet to start them."
             return replace(found, waiting=False, reason="", message="", note=note)
+        if any(isinstance(each, Usage) for each in trial.scheduler.placement.tiers.filters):
+            raise CannotKnow('it starts on a copy of the cluster, which lacks the load that "usage" goes by')
         note = (
             "It starts at once on a copy of the cluster. If it stays pending, check that Pumice runs, "
             "and whether the API server refuses its pods."

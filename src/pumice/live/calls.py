@@ -1,4 +1,4 @@
-"""Calls to an extender. They share no lane, connection or credential with the API server's client."""
+"""Calls to an extender or Prometheus. They share no lane, connection or credential with the API client."""
 
 import asyncio
 import io
@@ -41,15 +41,15 @@ class Calls:
             connector=aiohttp.TCPConnector(limit=_MOST_CONNECTIONS, keepalive_timeout=0.5),
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(),
-            headers={
-                "Content-Type": "application/json",
-                "Accept-Encoding": "identity",
-                "User-Agent": "pumice",
-            },
+            headers={"Accept-Encoding": "identity", "User-Agent": "pumice"},
             auto_decompress=False,
         )
         async with self._session.post(
-            call.url, data=io.BytesIO(call.body), allow_redirects=False
+            call.url,
+            data=io.BytesIO(call.body),
+            headers={"Content-Type": call.content_type},
+            ssl=call.verify_tls,
+            allow_redirects=False,
         ) as response:
             if response.status != 200:
                 return NoReply.refused(response.status)

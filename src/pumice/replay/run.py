@@ -62,6 +62,8 @@ def replay(
         raise PumiceError(f"--until lies before the start, which is {format_time(start)}")
 
     run = _Run(timeline, options, limit, progress)
+    if run.trial.scheduler.state.loads.wanted:
+        notes.append("A simulation has no measured load, so no node is refused, scored or relieved for it.")
     try:
         ending = run.finish()
     except CannotKnow:

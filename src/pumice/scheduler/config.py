@@ -11,6 +11,7 @@ from pumice.api.documents import parse_documents, read_file
 from pumice.api.errors import PumiceError, hint
 from pumice.api.mistakes import FieldPath, Mistake, Mistakes
 from pumice.scheduler.actions import ACTIONS, UNSUPPORTED_ACTIONS
+from pumice.scheduler.load.settings import MetricsSettings, metrics_settings
 from pumice.scheduler.plugins import PLUGINS, UNSUPPORTED_PLUGINS
 from pumice.scheduler.plugins.hierarchical_drf import HierarchicalDrf
 from pumice.scheduler.protocols import Arguments
@@ -47,6 +48,7 @@ class Config:
     tiers: tuple[tuple[PluginConfig, ...], ...]
     document: Mapping[str, Any] = field(compare=False, repr=False)
     """The file as it was parsed, credentials and all."""
+    metrics: MetricsSettings = field(default_factory=MetricsSettings)
 
 
 def default_config() -> Config:
@@ -98,7 +100,9 @@ class _Reader:
         top: dict[str, Any] = {}
         names: list[str] = []
         with self.mistakes.at(()):
-            top = self._mapping((), document, "the top level", ("actions", "tiers", "configurations"))
+            top = self._mapping(
+                (), document, "the top level", ("actions", "tiers", "configurations", "metrics")
+            )
             with self.mistakes.at(("actions",)):
                 actions = _convert(top.get("actions") or "", str, "actions")
                 if not (names := [name.strip() for name in actions.split(",") if name.strip()]):
@@ -118,7 +122,15 @@ class _Reader:
                 if given is not None:
                     arguments[name] = given
         tiers = [self._tier(*item) for item in self._items(("tiers",), top.get("tiers"), "tiers")]
-        return Config(known, arguments, tuple(tiers), top)
+        return Config(known, arguments, tuple(tiers), top, self._metrics(top.get("metrics")))
+
+    def _metrics(self, block: Any) -> MetricsSettings:
+        with self.mistakes.at(("metrics",)):
+            try:
+                return metrics_settings(msgspec.convert(block or {}, dict[str, Any]))
+            except (ValueError, msgspec.ValidationError) as error:
+                raise ValueError(f"metrics: {error}") from None
+        return MetricsSettings()
 
     def _tier(self, path: FieldPath, tier: Any) -> tuple[PluginConfig, ...]:
         plugins, configs = None, []
@@ -170,10 +182,6 @@ class _Reader:
             if switch in SWITCHES and value is not None:
                 with self.mistakes.at((*path, switch)):
                     switches[switch] = _convert(value, bool, f'{switch} of plugin "{name}"')
-        if switches["enableHierarchy"] and name not in ("capacity", "drf"):
-            self.mistakes.add(
-                (*path, "enableHierarchy"), f'enableHierarchy of plugin "{name}" is not supported'
-            )
         return switches
 
     def _arguments(

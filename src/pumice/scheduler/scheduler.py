@@ -29,6 +29,7 @@ from pumice.scheduler.holding.keeper import Keeper
 from pumice.scheduler.holds import restore_holds, review_holds
 from pumice.scheduler.intake import Intake, News
 from pumice.scheduler.lines import place_in_line
+from pumice.scheduler.load.meter import LoadMeter
 from pumice.scheduler.placement import Placement
 from pumice.scheduler.plugins.resourcequota import loosens_a_quota
 from pumice.scheduler.plugins.sla import moves_a_deadline
@@ -70,6 +71,7 @@ class Scheduler:
         self._reporter = Reporter(self.name, self.state, self.waitlist, self._clearance.held, reports)
         self._gate = QueueGate(f"{self.name}/gate", self.state)
         self._quarantine = Quarantine(self.state, self.waitlist, self._cycle, self._is_held)
+        self.load_meter = LoadMeter(self.state)
         self._started = False
         self._pipelined: dict[Gang, None] = {}
         self._note = ConfigurationNote(f"{self.name}/configuration", store, scheduler_names)
@@ -88,12 +90,14 @@ class Scheduler:
         self.state.woken |= self.state.asking
         self.state.asking.clear()
         self.state.embedded.clear()
+        self.state.loads.forget_plugins()
         self._note.follow(config)
         self._publisher.touch(keys.ROOT_QUEUE)
         self.state.actions = config.actions
         if self._started:
             self.keeper.end_all()
         self.placement = Placement(self.state, Tiers(config.tiers, self.state))
+        self.load_meter.follow(config.metrics)
         self.keeper: Keeper = Keeper(self.placement)
         self._intake.tell_apart_by(self.placement.tiers.pod_keys)
         self._intake.share_cards(self.placement.tiers.sharing)

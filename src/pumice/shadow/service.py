@@ -45,6 +45,8 @@ async def serve_shadow(
     def configure(config: Config) -> None:
         if without_extender(config) != config:
             log.warning("A shadow calls no extender, so it compares as if that plugin were not configured")
+        if any(plugin.name == "usage" for tier in config.tiers for plugin in tier):
+            log.warning('A shadow reads no load, so it compares as if "usage" were not configured')
         shadow.options = replace(options, config=config)
 
     configure(options.config)

@@ -44,6 +44,14 @@ def figures(state: State, waiting: Sequence[Wait], now: float) -> Iterator[Metri
         stranded.add_metric((name,), stranded_gpus(state, waiting, name))
     yield from (total, used, stranded)
 
+    if (loads := state.loads).wanted:
+        yield GaugeMetricFamily(
+            "pumice_load_source_up", "1 if the last read of load worked.", loads.source_up
+        )
+        yield GaugeMetricFamily(
+            "pumice_nodes_without_load", "Nodes with no fresh measured load.", len(loads.unmeasured())
+        )
+
 
 def gpu_seconds(books: GpuSeconds, monotonic: float) -> Metric:
     family = CounterMetricFamily(

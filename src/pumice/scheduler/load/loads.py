@@ -1,6 +1,6 @@
 """Each node's measured use of CPU and memory, for the plugins that ask for it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +25,12 @@ class Loads:
         self.by_node: Mapping[str, Load] = {}
         self.epoch = 0
         """Rises when the readings change."""
+        self.watchers: list[Callable[[], None]] = []
+        """Plugins' methods, called when they do."""
+        self.interval = 0.0
+        """Between readings."""
+        self.source_up = False
+        """Whether the last read succeeded."""
         self._nodes = nodes
         self._columns: tuple[tuple[int, int], Scores] = (-1, -1), np.zeros((2, 0))
 
@@ -32,6 +38,14 @@ class Loads:
         if by_node != self.by_node:
             self.by_node = by_node
             self.epoch += 1
+            for watcher in self.watchers:
+                watcher()
+
+    def forget_plugins(self) -> None:
+        self.wanted, self.watchers = False, []
+
+    def unmeasured(self) -> list[str]:
+        return [node.name for _, node in self._nodes if node.name not in self.by_node]
 
     def percent(self) -> Scores:
         """CPU and memory, each by row. NaN, which is neither above nor below anything, if not known."""

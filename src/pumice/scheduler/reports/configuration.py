@@ -46,13 +46,17 @@ def publishable(config: Config, scheduler_names: Sequence[str]) -> Published:
         {"plugins": [redacted(plugin) for plugin in tier.get("plugins") or ()]}
         for tier in config.document.get("tiers") or ()
     ]
-    return Published(VERSION, tuple(scheduler_names), {**config.document, "tiers": tiers}, withheld)
+    # Its address may hold credentials, and no copy reads the load.
+    document = {key: value for key, value in config.document.items() if key != "metrics"}
+    return Published(VERSION, tuple(scheduler_names), document | {"tiers": tiers}, withheld)
 
 
 def _public(name: str, value: Any, own: bool) -> bool:
     """Any text of a site's plugin may be a secret. Pumice's own plugins take lists of plain names too."""
     if name.startswith("binpack.resources.") and own:
         return True  # The weight of a resource, whatever that is called.
+    if own and isinstance(value, dict) and not _PRIVATE_NAME.search(name):
+        return all(_public(str(key), part, own) for key, part in value.items())
     harmless = _PLAIN_NAMES if own else _PLAIN_VALUE
     return not _PRIVATE_NAME.search(name) and bool(harmless.fullmatch(str(value)))
 

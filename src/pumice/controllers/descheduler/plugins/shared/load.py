@@ -5,11 +5,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import TypeVar
 
-import msgspec
-
 from pumice.api.effects import Result
 from pumice.api.meta import Key, Object, key_of
-from pumice.api.metrics import NodeMetric, NodeMetrics, PodMetrics
+from pumice.api.metrics import NodeMetric, NodeMetrics, PodMetrics, decoded
 from pumice.api.node import Node
 from pumice.api.quantity import ResourceList, Resources, add, parse_resources
 from pumice.controllers.descheduler.plugin import Round
@@ -69,11 +67,4 @@ def _sum(parts: list[ResourceList]) -> Resources:
 
 
 def _decoded(kind: type[T], result: Result | None) -> dict[Key, T]:
-    decoded = {}
-    for found, document in result.documents if result else ():
-        try:
-            raw = document if isinstance(document, msgspec.Raw) else msgspec.json.encode(document)
-            decoded[found.key] = msgspec.json.decode(raw, type=kind)
-        except msgspec.ValidationError:
-            continue
-    return decoded
+    return {found.key: found for found in decoded(kind, result.documents if result else ())}
