@@ -6,6 +6,7 @@ from pumice.api import keys
 from pumice.controllers.budgets import BudgetWarnings
 from pumice.controllers.commands import StrayCommands
 from pumice.controllers.cooldown import CooldownWarnings
+from pumice.controllers.coscheduling.controller import CoschedulingController
 from pumice.controllers.hypernode.status import HyperNodeStatuses
 from pumice.controllers.job.controller import JobController
 from pumice.controllers.migration.arbiter import Arbiter
@@ -20,7 +21,7 @@ from pumice.runtime.store import Store
 _BY_VOLCANOS_NAME = {
     "job-controller": (JobController.name, StrayCommands.name),
     "queue-controller": (QueueController.name, StrayCommands.name),
-    "pg-controller": (PodGroupController.name,),
+    "pg-controller": (PodGroupController.name, CoschedulingController.name),
     "hyperNode-controller": (HyperNodeStatuses.name,),
 }
 
@@ -39,6 +40,7 @@ def controllers(
         QueueController(store, default_queue),
         JobController(store, scheduler_names[0]),
         PodGroupController(store, scheduler_names, inherit_owner_annotations),
+        CoschedulingController(store, scheduler_names),
         StrayCommands(store),
         Arbiter(store, migration),
         MigrationController(store, migration, scheduler_names),

@@ -6,6 +6,7 @@ from itertools import islice
 from typing import Any
 
 from pumice.api import keys
+from pumice.api.coscheduling import gang_name
 from pumice.api.effects import ConfirmGone, Create, Delete, Effect, Failure, Patch, Record, Together
 from pumice.api.meta import Json, Key, Kind, Object, key_of
 from pumice.api.pod import Pod
@@ -82,10 +83,8 @@ class PodGroupController:
     def _group_of(self, pod: Pod) -> Key | None:
         if pod.spec.scheduler_name not in self._scheduler_names or pod.finished or pod.terminating:
             return None
-        name = _group_name(pod)
-        return (
-            key_of(pod.namespace, name) if pod.annotations.get(keys.GROUP_NAME) in (None, "", name) else None
-        )
+        name, named = _group_name(pod), pod.annotations.get(keys.GROUP_NAME)
+        return key_of(pod.namespace, name) if named == name or not (named or gang_name(pod)) else None
 
     def _group_to_join(self, pod: Pod) -> Key | None:
         return None if pod.annotations.get(keys.GROUP_NAME) else self._group_of(pod)
@@ -121,6 +120,22 @@ def _whole_number(text: str) -> int | None:
     return int(digits) if digits.isdecimal() and len(digits) < 10 else None
 
 
+def inherited_spec(pod: Pod) -> Json:
+    """The priority and the network topology that a PodGroup takes from its pod."""
+    spec: Json = {}
+    if pod.spec.priority_class_name:
+        spec["priorityClassName"] = pod.spec.priority_class_name
+    if keys.TOPOLOGY_MODE in pod.annotations or keys.TOPOLOGY_HIGHEST_TIER in pod.annotations:
+        spec["networkTopology"] = {"mode": pod.annotations.get(keys.TOPOLOGY_MODE, "").lower() or "hard"}
+        # Whatever is no number is a tier's name, so a mistyped one makes the pod wait and say so.
+        tier = pod.annotations.get(keys.TOPOLOGY_HIGHEST_TIER, "")
+        if (number := _whole_number(tier)) is not None:
+            spec["networkTopology"]["highestTierAllowed"] = number
+        elif name := tier.strip().removeprefix("+"):
+            spec["networkTopology"]["highestTierName"] = name[:253]
+    return spec
+
+
 def _create_group(pod: Pod, owner: Workload | None) -> list[Effect]:
     warnings: list[Effect] = []
 
@@ -138,16 +153,7 @@ def _create_group(pod: Pod, owner: Workload | None) -> list[Effect]:
     with suppress(ValueError):  # The scheduler reports a request that is out of range, on the pod.
         usage = quota_usage(pod.spec)
         spec["minResources"] = format_resources({name: size * each for name, each in usage.items()})
-    if pod.spec.priority_class_name:
-        spec["priorityClassName"] = pod.spec.priority_class_name
-    if keys.TOPOLOGY_MODE in pod.annotations or keys.TOPOLOGY_HIGHEST_TIER in pod.annotations:
-        spec["networkTopology"] = {"mode": pod.annotations.get(keys.TOPOLOGY_MODE, "").lower() or "hard"}
-        # Whatever is no number is a tier's name, so a mistyped one makes the pod wait and say so.
-        tier = pod.annotations.get(keys.TOPOLOGY_HIGHEST_TIER, "")
-        if (number := _whole_number(tier)) is not None:
-            spec["networkTopology"]["highestTierAllowed"] = number
-        elif name := tier.strip().removeprefix("+"):
-            spec["networkTopology"]["highestTierName"] = name[:253]
+    spec |= inherited_spec(pod)
     from_owner = owner.annotations.items() if owner else ()
     cap = owner.labels.get(keys.MAX_COOLDOWN_TIMES) if owner else None
     owners = [as_json(each) for each in pod.metadata.owner_references] if pod.controller else [pod.as_owner()]
