@@ -5,8 +5,9 @@ import sys
 
 import pytest
 
+from pumice.api.batch import Job
 from pumice.api.errors import PumiceError
-from pumice.cli.job.submit import from_file
+from pumice.cli.manifest_file import from_file
 from pumice.cli.output import print_table
 
 
@@ -41,4 +42,4 @@ def test_a_table_shows_markup_and_escape_codes_as_text_and_cuts_no_name(terminal
 def test_a_file_that_cannot_be_run_is_told_why(text, complaint, tmp_path):
     (file := tmp_path / "job.yaml").write_text(text)
     with pytest.raises(PumiceError, match=complaint):
-        from_file(file, "team")
+        from_file(Job.api, file, "team")

@@ -69,7 +69,7 @@ def test_each_component_has_its_lease():
 @pytest.mark.parametrize(
     ("read", "message"),
     [
-        (lambda: values.controllers_off(["*,jobflow-controller"]), "jobflow-controller is not supported"),
+        (lambda: values.controllers_off(["*,sharding-controller"]), "sharding-controller is not supported"),
         (lambda: values.controllers_off(["*,-gc-controller"]), "both or neither"),
         (lambda: values.controllers_off(["jobs"]), "has no 'jobs'"),
         (lambda: values.node_selector(["role=train"]), "must be like KEY:VALUE"),

@@ -10,6 +10,7 @@ each_crd = pytest.mark.parametrize("crd", crds.manifests(), ids=lambda crd: crd[
 
 # Upstream spells these out as of one Kubernetes release; Pumice stores them as written.
 PASSED_THROUGH = {"Job": {".spec.tasks[].template", ".spec.volumes[].volumeClaim"}}
+PASSED_THROUGH |= {"JobTemplate": PASSED_THROUGH["Job"], "JobFlow": {".spec.flows[].patch.jobSpec"}}
 
 
 @pytest.fixture

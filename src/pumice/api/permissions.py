@@ -57,6 +57,8 @@ _COMMANDS = "commands.bus.volcano.sh"
 _HYPERNODES = "hypernodes.topology.volcano.sh"
 _RESERVATIONS = "reservations.scheduling.koordinator.sh"
 _MIGRATIONS = "podmigrationjobs.scheduling.koordinator.sh"
+_FLOWS = "jobflows.flow.volcano.sh"
+_TEMPLATES = "jobtemplates.flow.volcano.sh"
 _CLAIMS = "resourceclaims.resource.k8s.io"
 _WORKLOADS = "replicasets.apps statefulsets.apps daemonsets.apps jobs.batch"
 _STORAGE = " ".join(
@@ -94,9 +96,7 @@ PERMISSIONS: tuple[Permission, ...] = (
     *_need(SCHEDULER, "create", "pods/binding", "Binding"),
     *_need(SCHEDULER, "patch", "pods/status", "Why a pod waits; nominations"),
     *_need(SCHEDULER, "list watch", "resourcequotas", "Admitting a gang within its namespace's quota"),
-    *_need(
-        SCHEDULER, "list watch", "numatopologies.nodeinfo.volcano.sh", "The plugin numa-aware", optional=True
-    ),
+    *_need(SCHEDULER, "list watch", "numatopologies.nodeinfo.volcano.sh", "The plugin numa-aware"),
     *_need(SCHEDULER, "list watch", f"persistentvolumes {_STORAGE}", "Placing pods with volumes"),
     *_need(SCHEDULER, "patch", "persistentvolumes persistentvolumeclaims", "Binding volumes", optional=True),
     *_need(
@@ -147,6 +147,9 @@ PERMISSIONS: tuple[Permission, ...] = (
         optional=True,
     ),
     *_need(CONTROLLERS, "get create delete", "secrets", "The Job plugins ssh and mpi", optional=True),
+    *_need(CONTROLLERS, "list watch patch", f"{_FLOWS} {_TEMPLATES}", "JobFlows and their problems"),
+    *_need(CONTROLLERS, "patch", f"{_FLOWS}/status {_TEMPLATES}/status", "JobFlow status"),
+    *_need(CONTROLLERS, "create", _JOBS, "A JobFlow's Jobs", optional=True),
     *_need(CONTROLLERS, "get create delete", _HYPERNODES, "HyperNode discovery"),
     *_need(CONTROLLERS, "patch", f"{_HYPERNODES}/status", "HyperNode status"),
     *_need(CONTROLLERS, "delete", _MIGRATIONS, "Removing old migrations"),
@@ -157,7 +160,7 @@ PERMISSIONS: tuple[Permission, ...] = (
     *_need(
         CONTROLLERS,
         "update",
-        f"{_JOBS}/finalizers {_MIGRATIONS}/finalizers",
+        f"{_JOBS}/finalizers {_FLOWS}/finalizers {_MIGRATIONS}/finalizers",
         "Owner references under OwnerReferencesPermissionEnforcement, as on OpenShift",
         optional=True,
     ),

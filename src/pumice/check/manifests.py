@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import msgspec
 
 from pumice.api.batch import Job
+from pumice.api.flow import JobFlow, JobTemplate
 from pumice.api.meta import Kind, Object
 from pumice.api.migration import PodMigrationJob
 from pumice.api.mistakes import FieldPath
@@ -23,7 +24,9 @@ from pumice.crds.schema import SUBDOMAIN
 from pumice.inputs.objects import Found
 
 _TYPED: tuple[Kind, ...] = (Job, PodGroup, Queue, PriorityClass, Reservation, PodMigrationJob, HyperNode)
+_TYPED += (JobFlow,)
 _KINDS = {(kind.api.api_version, kind.api.kind): kind for kind in _TYPED}
+_KINDS[JobTemplate.api.api_version, JobTemplate.api.kind] = Job  # It has a Job's spec, and so its rules.
 _NAME = ("metadata", "name")
 
 
@@ -48,6 +51,7 @@ class Manifests:
         self.queues: dict[str, Queue] = {}
         self.classes: dict[str, PriorityClass] = {}
         self.hypernodes: dict[str, HyperNode] = {}
+        self.templates: set[str] = set()
         self.groups: dict[str, PodGroup] = {}
         """By name alone: a namespace is often given when a file is applied."""
         self._children: dict[str, dict[str, Queue]] = defaultdict(dict)
@@ -72,6 +76,8 @@ class Manifests:
             except msgspec.ValidationError as problem:
                 if not fields.findings:
                     yield error(found, (), f"Pumice cannot read this {kind.api.kind}: {problem}")
+        if decoded and found.document["kind"] == JobTemplate.api.kind:
+            self.templates.add(decoded.name)
         self.all.append(Manifest(fields, decoded))
 
     def _in_name(self, fields: Fields) -> Iterator[Finding]:

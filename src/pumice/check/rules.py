@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from pumice.api import keys, queue_checks, refusals
 from pumice.api.batch import Job
 from pumice.api.errors import hint
+from pumice.api.flow import JobFlow
 from pumice.api.mistakes import FieldPath, Mistakes
 from pumice.api.reservation import Reservation
 from pumice.api.scheduling import PodGroup, Queue
@@ -20,6 +21,7 @@ from pumice.controllers.job import plugins, validation
 from pumice.controllers.job.defaults import with_defaults
 from pumice.controllers.job.group import group_spec
 from pumice.controllers.job.queues import not_a_leaf
+from pumice.controllers.jobflow import validation as flows
 from pumice.scheduler.reservations.stand_ins import stand_in
 
 _BUILT_IN_QUEUES = (keys.DEFAULT_QUEUE, keys.ROOT_QUEUE)
@@ -36,6 +38,11 @@ def check_rules(manifests: Manifests) -> Iterator[Finding]:
                     yield from manifest.error(path, message)
                 if why := not_a_leaf(manifests.queues, found.spec.queue or keys.DEFAULT_QUEUE):
                     yield from manifest.error(("spec", "queue"), why.message)
+            case JobFlow():
+                for path, message in flows.mistakes(found):
+                    yield from manifest.error(path, message)
+                for path, message in flows.ignored(found):
+                    yield from manifest.warning(path, message)
             case PodGroup():
                 for path, topology in topologies(manifest):
                     for message in validation.topology_mistakes(topology):
@@ -122,6 +129,8 @@ def _in_references(manifest: Manifest, manifests: Manifests) -> Iterator[Finding
             if unclaimed and keys.GROUP_NAME in notes and not isinstance(found, Job | Reservation):
                 message = "the pod names a PodGroup but no schedulerName, so kube-scheduler would place it"
                 yield from manifest.warning((*place, keys.GROUP_NAME), message)
+    for position, step in enumerate(found.spec.flows if isinstance(found, JobFlow) else ()):
+        yield from look_up(("spec", "flows", position, "name"), step.name, "JobTemplate", manifests.templates)
     for path, name in queues.items():
         yield from look_up(path, name, "Queue", manifests.queues, _BUILT_IN_QUEUES)
     for path, name in classes.items():

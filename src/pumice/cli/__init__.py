@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from pumice.api.errors import PumiceError
-from pumice.cli import job, pod, queue, reservation
+from pumice.cli import flow, job, pod, queue, reservation
 from pumice.cli.check import check
 from pumice.cli.completion import VARIABLE, completion
 from pumice.cli.dashboard import dashboard
@@ -50,8 +50,8 @@ for command in (
     completion,
 ):
     app.command()(command)
-for noun in (job, queue, pod, reservation):
-    app.add_typer(noun.app)
+for noun in (job.app, flow.jobflow, flow.jobtemplate, queue.app, pod.app, reservation.app):
+    app.add_typer(noun)
 
 
 @app.command()

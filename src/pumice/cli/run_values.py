@@ -16,14 +16,14 @@ _CONTROLLERS = (
     "gc-controller",
     "hyperNode-controller",
     "job-controller",
+    "jobflow-controller",
+    "jobtemplate-controller",
     "pg-controller",
     "queue-controller",
 )
 _MISSING_CONTROLLERS = (
     "colocation-config-controller",
     "cronjob-controller",
-    "jobflow-controller",
-    "jobtemplate-controller",
     "sharding-controller",
 )
 

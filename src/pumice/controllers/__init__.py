@@ -9,6 +9,8 @@ from pumice.controllers.cooldown import CooldownWarnings
 from pumice.controllers.coscheduling.controller import CoschedulingController
 from pumice.controllers.hypernode.status import HyperNodeStatuses
 from pumice.controllers.job.controller import JobController
+from pumice.controllers.jobflow.controller import JobFlowController
+from pumice.controllers.jobflow.templates import JobTemplateController
 from pumice.controllers.migration.arbiter import Arbiter
 from pumice.controllers.migration.controller import MigrationController
 from pumice.controllers.migration.settings import MigrationSettings
@@ -22,6 +24,8 @@ _BY_VOLCANOS_NAME = {
     "job-controller": (JobController.name, StrayCommands.name),
     "queue-controller": (QueueController.name, StrayCommands.name),
     "pg-controller": (PodGroupController.name, CoschedulingController.name),
+    "jobflow-controller": (JobFlowController.name,),
+    "jobtemplate-controller": (JobTemplateController.name,),
     "hyperNode-controller": (HyperNodeStatuses.name,),
 }
 
@@ -47,6 +51,8 @@ def controllers(
         BudgetWarnings(store, scheduler_names),
         CooldownWarnings(store, scheduler_names),
         HyperNodeStatuses(store),
+        JobFlowController(store),
+        JobTemplateController(store),
     ]
     off = {ours for name in without for ours in _BY_VOLCANOS_NAME.get(name, ())}
     return [controller for controller in every if controller.name not in off]

@@ -7,6 +7,7 @@ from typing import Any
 
 from pumice.crds import (
     command,
+    flow,
     hypernode,
     job,
     job_rules,
@@ -32,6 +33,8 @@ DEFINITIONS = (
     reservation.DEFINITION,
     migration.DEFINITION,
     hypernode.DEFINITION,
+    flow.FLOW,
+    flow.TEMPLATE,
     numatopology.DEFINITION,
 )
 # They come into force in this order, so one with a probe vouches for those before it.

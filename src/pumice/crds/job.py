@@ -139,7 +139,7 @@ _VOLUME = record(
     required=["mountPath"],
 )
 
-_SPEC = record(
+SPEC = record(
     "What to run.",
     {
         "tasks": checked(
@@ -161,6 +161,10 @@ _SPEC = record(
         "runningEstimate": string("How long the Job is expected to run, such as 2h."),
         "ttlSecondsAfterFinished": count("Delete the Job this many seconds after it has finished."),
     },
+)
+
+TASK_COUNTS = map_of(
+    "Pod counts by task.", record(None, {"phase": map_of("Pod counts by phase.", integer())})
 )
 
 _STATUS = record(
@@ -190,9 +194,7 @@ _STATUS = record(
         "failed": count("Pods that have failed."),
         "terminating": count("Pods that are being deleted."),
         "unknown": count("Pods whose phase is not known."),
-        "taskStatusCount": map_of(
-            "Pod counts by task.", record(None, {"phase": map_of("Pod counts by phase.", integer())})
-        ),
+        "taskStatusCount": TASK_COUNTS,
         "retryCount": count("How often the Job has been restarted."),
         "version": count("Rises when the Job's pods are torn down, which tells old pods from new."),
         "runningDuration": string("The time from creation to the last change of phase."),
@@ -214,5 +216,5 @@ DEFINITION = Definition(
         Column("AGE", ".metadata.creationTimestamp", "date"),
         Column("QUEUE", ".spec.queue", wide=True),
     ],
-    schema=record("A batch job whose pods are scheduled as a gang.", {"spec": _SPEC, "status": _STATUS}),
+    schema=record("A batch job whose pods are scheduled as a gang.", {"spec": SPEC, "status": _STATUS}),
 )

@@ -9,7 +9,6 @@ from pumice.api import keys
 from pumice.api.batch import Job
 from pumice.api.devices import ResourceClaim, ResourceSlice
 from pumice.api.meta import Api
-from pumice.api.node import Node
 from pumice.api.pod import Pod
 from pumice.api.scheduling import PodGroup, Queue
 from pumice.doctor.findings import Severity
@@ -26,11 +25,14 @@ SETTINGS = {
     ("extender",): "one that fails refuses, or abstains if it is ignorable, whatever the verb.",
     ("pdb",): "a budget selects pods as the Eviction API does, so an empty selector matches all.",
     ("resourcequota",): "a ResourceQuota with scopes is left to the API server.",
+    ("shuffle",): "every protection holds, and a gang that is at its minimum leaves whole or stays.",
+    ("tdm",): "a window across midnight stays open until its end on the next day.",
+    ("rescheduling",): "it really evicts, where Volcano's finds no readings unless metricsPeriod is 10m.",
     ("sla",): "an overdue gang holds room across cycles, and lends it to short jobs.",
 }
 """By the actions or plugins that it concerns."""
 
-PASSIVE_KINDS = ("JobTemplate", "NodeShard", "ColocationConfiguration")
+PASSIVE_KINDS = ("NodeShard", "ColocationConfiguration")
 """Kinds that start no work by themselves, so that nothing stops when they are not served."""
 
 

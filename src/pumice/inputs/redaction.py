@@ -11,6 +11,7 @@ from msgspec import inspect
 from pumice.api import cards, keys, storage
 from pumice.api.batch import JobSpec, JobVolume, Task
 from pumice.api.devices import Device, ExactRequest
+from pumice.api.flow import JobTemplate
 from pumice.api.meta import Json, Kind, ObjectMeta
 from pumice.api.migration import MigrationSpec, ReservationOptions
 from pumice.api.pod import PodSpec, Terminated
@@ -84,6 +85,7 @@ def _special(struct: type) -> dict[str, Filter]:
             "volumes": _of(list[JobVolume]),
             "plugins": _shaped(dict, _plugins),
         },
+        JobTemplate: lambda: {"spec": _of(JobSpec)},
         Task: lambda: {"template": _of(PodTemplate)},
         JobVolume: lambda: {"volumeClaim": _of(storage.ClaimSpec)},
         ReservationSpec: lambda: {"template": _of(PodTemplate)},

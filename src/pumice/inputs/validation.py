@@ -6,8 +6,9 @@ from typing import Any, TypeVar
 import msgspec
 
 from pumice.api import keys
-from pumice.api.batch import Job, Task
+from pumice.api.batch import Job, JobSpec, Task
 from pumice.api.documents import Step
+from pumice.api.flow import JobTemplate
 from pumice.api.meta import Json, Kind, ObjectMeta
 from pumice.api.node import Node
 from pumice.api.pod import Pod, PodSpec
@@ -41,9 +42,9 @@ def validate(kind: Kind, document: Json) -> None:
         _pod(typed.metadata, typed.spec, ())
     elif isinstance(typed, Job):
         _durations(typed.metadata, ())
-        for position, task in enumerate(typed.spec.raw_tasks):
-            path = ("spec", "tasks", position)
-            _template(convert(task, Task, path).template, (*path, "template"))
+        _tasks(typed.spec, ("spec",))
+    elif isinstance(typed, JobTemplate):
+        _tasks(convert(typed.spec, JobSpec, ("spec",)), ("spec",))
     elif isinstance(typed, Reservation):
         _template(typed.spec.template or {}, ("spec", "template"))
     elif isinstance(typed, Workload):
@@ -75,6 +76,12 @@ def convert(value: Any, type: type[T], path: Path) -> T:
         if where.endswith("[...]`") and isinstance(value, dict):
             steps += [key for key, part in value.items() if not isinstance(part, str)][:1]
     raise Invalid((*path, *steps), cause[0].lower() + cause[1:].replace("`", ""))
+
+
+def _tasks(spec: JobSpec, path: Path) -> None:
+    for position, task in enumerate(spec.raw_tasks):
+        place = (*path, "tasks", position)
+        _template(convert(task, Task, place).template, (*place, "template"))
 
 
 def _template(template: Json, path: Path) -> None:

@@ -49,11 +49,13 @@ def run(
     master: Master = "",
 ) -> None:
     """Create a Job of one task from flags, or the Jobs in a file."""
+    from pumice.api.batch import Job
     from pumice.cli.connection import call
-    from pumice.cli.job.submit import from_file, from_flags, submit
+    from pumice.cli.job.submit import from_flags, submit
+    from pumice.cli.manifest_file import from_file
 
     if filename:
-        jobs = from_file(filename, namespace)
+        jobs = from_file(Job.api, filename, namespace)
     else:
         chosen = one_name(name, flag, "job name cannot be left blank")
         jobs = [from_flags(chosen, namespace, image, minimum, replicas, requests, limits, scheduler)]

@@ -4,9 +4,10 @@ from collections import Counter, defaultdict
 
 import msgspec
 
+from pumice.api.batch import Job
 from pumice.api.errors import PumiceError
 from pumice.api.meta import Json, key_of
-from pumice.cli.job.submit import create
+from pumice.cli.manifest_file import create
 from pumice.cli.options import Format
 from pumice.cli.output import age, plain, print_data, print_table
 from pumice.diagnosis.changes import listed
@@ -16,7 +17,7 @@ from pumice.kube.client import Client
 
 async def dry_run(client: Client, jobs: list[Json], output: Format | None) -> int:
     """Gives the exit status."""
-    checked = [await create(client, job, dry_run=True) for job in jobs]
+    checked = [await create(client, Job.api, job, dry_run=True) for job in jobs]
     names = Counter(key_of(job["metadata"]["namespace"], job["metadata"]["name"]) for job in checked)
     if twice := [name for name, count in names.items() if count > 1]:
         raise PumiceError(f"the file holds more than one Job named {twice[0]}")

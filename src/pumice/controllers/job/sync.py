@@ -9,6 +9,7 @@ from pumice.api.batch import LIVE_PHASES, Event, Job, pod_name
 from pumice.api.bus import Command
 from pumice.api.effects import ConfirmGone, Delete, Effect, Failure, Lane, Patch, Step, Together, WakeAt
 from pumice.api.evictions import evicted_by_pumice
+from pumice.api.flow import JobFlow, outcome_is_owed
 from pumice.api.pod import Pod
 from pumice.api.scheduling import PodGroup
 from pumice.controllers.children import as_json, merge_patch, refused_create
@@ -152,6 +153,8 @@ class Sync:
             return self._publish(steps)
         if self.now < (expiry := since.timestamp() + ttl):
             return [*self._publish(steps), WakeAt(expiry)]
+        if outcome_is_owed(job, self.store[JobFlow]):
+            return [*self._publish(steps), WakeAt(self.now + _REPORT_EVERY)]
         return [Delete(job, propagation="Foreground")]
 
     def _refusal(self) -> list[Effect]:
