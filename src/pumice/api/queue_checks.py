@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from pumice.api import keys
 from pumice.api.mistakes import Mistake, located
+from pumice.api.node_groups import group_limits
 from pumice.api.quantity import ResourceList, Resources, add, format_quantity, parse_resources
 from pumice.api.queue_tree import QueueTree, parent_of
 from pumice.api.scheduling import Queue
@@ -19,6 +20,10 @@ def mistakes(queue: Queue, tree: QueueTree, annotated: Iterable[Queue]) -> Itera
     yield from located(("spec", "parent"), _in_parent(queue, tree))
     yield from _in_resources(queue, tree)
     yield from located(("metadata", "annotations", keys.HIERARCHY), _in_hierarchy(queue, annotated))
+    try:
+        group_limits(queue)
+    except ValueError as error:
+        yield Mistake(("metadata", "annotations", keys.NODE_GROUP_LIMITS), str(error))
 
 
 def _in_spec(queue: Queue) -> Iterator[Mistake]:

@@ -80,6 +80,16 @@ class Guarantee(Struct, frozen=True):
     resource: ResourceList = {}
 
 
+class NodeGroups(Struct, frozen=True):
+    required: tuple[str, ...] = field(default=(), name="requiredDuringSchedulingIgnoredDuringExecution")
+    preferred: tuple[str, ...] = field(default=(), name="preferredDuringSchedulingIgnoredDuringExecution")
+
+
+class QueueAffinity(Struct, frozen=True):
+    node_group_affinity: NodeGroups = NodeGroups()
+    node_group_anti_affinity: NodeGroups = NodeGroups()
+
+
 class QueueSpec(Struct, frozen=True):
     weight: int = 1
     priority: int = 0
@@ -89,6 +99,7 @@ class QueueSpec(Struct, frozen=True):
     capability: ResourceList = {}
     deserved: ResourceList = {}
     guarantee: Guarantee = Guarantee()
+    affinity: QueueAffinity | None = None
     extend_clusters: tuple[Json, ...] = ()
 
 

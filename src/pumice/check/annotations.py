@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 
 from pumice.api import keys
 from pumice.api.cooldown import invalid_settings
+from pumice.api.coscheduling import bound_together, ignored_settings
 from pumice.api.errors import hint
 from pumice.api.meta import Json, Object, ObjectMeta
 from pumice.api.mistakes import FieldPath
@@ -64,7 +65,10 @@ _SWITCH, _SIZE = _one_of("true", "false"), _whole(1, words="a whole number of at
 _RULES: dict[str, Rule] = {
     keys.PREEMPTABLE: _truth,
     keys.GROUP_MIN_MEMBER: _SIZE,
-    keys.GANG_MIN_AVAILABLE: _whole(0, words="a whole number of at least 0"),
+    **dict.fromkeys(
+        (keys.GANG_MIN_AVAILABLE, keys.OLD_GANG_MIN_AVAILABLE),
+        _whole(0, words="a whole number of at least 0"),
+    ),
     keys.MIGRATE: _one_of("member", "gang", any_case=True),
     keys.TOPOLOGY_MODE: _one_of("hard", "soft", any_case=True),
     keys.NUMA_POLICY: _one_of("none", "best-effort", "restricted", "single-numa-node"),
@@ -89,7 +93,10 @@ _WRITTEN = (
     *WISHES,
     *(keys.GROUP_NAME, keys.QUEUE_ANNOTATION, keys.GANG_NAME, keys.TOPOLOGY_HIGHEST_TIER),
     *(keys.COOLDOWN_TIME, keys.MAX_COOLDOWN_TIMES, keys.HIERARCHY, keys.HIERARCHY_WEIGHTS),
+    *(keys.NODE_GROUP, keys.NODE_GROUP_LIMITS, keys.TASK_AFFINITY, keys.TASK_ANTI_AFFINITY, keys.TASK_ORDER),
     keys.RESERVATION_RESTRICTED,
+    *(keys.X_POD_GROUP, keys.SIGS_POD_GROUP, keys.OLD_GANG_NAME, keys.GANG_GROUPS, keys.GANG_MODE),
+    *(keys.GANG_TOTAL_NUMBER, keys.GANG_WAITING_TIME, keys.GANG_MATCH_POLICY),
 )
 _KNOWN = {*_WRITTEN, *(value for name, value in vars(keys).items() if name.isupper())}
 
@@ -107,5 +114,11 @@ def check_annotations(found: Found, path: FieldPath, metadata: Json) -> Iterator
             if reason := unreadable(alone):
                 yield error(found, place, reason)
     notes = metadata.get("annotations", {})
+    for key, why in ignored_settings(notes):
+        yield warning(found, (*path, "annotations", key), why)
+    try:
+        bound_together(notes, found.document.get("metadata", {}).get("namespace") or "")
+    except ValueError as mistake:
+        yield error(found, (*path, "annotations", keys.GANG_GROUPS), str(mistake))
     if budget := budget_problem(notes):
         yield error(found, (*path, "annotations", next(key for key in _BUDGETS if key in notes)), budget)

@@ -12,6 +12,7 @@ from pumice.api.flow import JobFlow
 from pumice.api.mistakes import FieldPath, Mistakes
 from pumice.api.reservation import Reservation
 from pumice.api.scheduling import PodGroup, Queue
+from pumice.api.task_topology import topology_mistakes
 from pumice.api.times import positive_duration
 from pumice.api.topology import HyperNode, resolve
 from pumice.check.findings import Finding
@@ -57,6 +58,8 @@ def check_rules(manifests: Manifests) -> Iterator[Finding]:
                     stand_in(found)
                 except ValueError as problem:
                     yield from manifest.error(("spec",), f'Reservation "{found.name}": {problem}')
+        for key, message in topology_mistakes(found) if isinstance(found, Job | PodGroup) else ():
+            yield from manifest.error(("metadata", "annotations", key), message)
         yield from _in_references(manifest, manifests)
 
 

@@ -1,9 +1,10 @@
-"""Warns of cooldown and sla settings that cannot be read, once for each object and value."""
+"""Warns of cooldown, sla and task-topology settings that cannot be read, once for each object and value."""
 
 from collections.abc import Collection, Iterator
+from itertools import islice
 from typing import Any
 
-from pumice.api import keys
+from pumice.api import keys, task_topology
 from pumice.api.batch import Job, job_of, owning_job
 from pumice.api.cooldown import SETTINGS, invalid_settings, template_settings
 from pumice.api.effects import Effect, Failure, Lane, Patch, Record
@@ -13,7 +14,8 @@ from pumice.api.scheduling import PodGroup
 from pumice.api.times import positive_duration
 from pumice.runtime.store import Change, Store
 
-_READ = {*SETTINGS, *keys.SLA_WAITING_TIME, keys.COOLDOWN_WARNINGS}
+_MOST_TOLD = 5
+_READ = {*SETTINGS, *keys.SLA_WAITING_TIME, *task_topology.KEYS, keys.COOLDOWN_WARNINGS}
 
 
 class CooldownWarnings:
@@ -75,4 +77,7 @@ def _invalid(found: Object) -> list[str]:
     for key in () if isinstance(found, Pod) else keys.SLA_WAITING_TIME:
         if (text := found.annotations.get(key)) is not None and not positive_duration(text):
             warnings.add(f"Ignored {key}: {text[:40]!r} is not a duration above zero, such as 30m")
+    if not isinstance(found, Pod):
+        mistakes = islice(task_topology.topology_mistakes(found), _MOST_TOLD)
+        warnings |= {f"Ignored {message}" for _, message in mistakes}
     return sorted(warnings)

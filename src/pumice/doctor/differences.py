@@ -53,7 +53,6 @@ _OWN_AFFINITY = "Give the pods a nodeSelector or node affinity."
 _WAITS = "a pod that needs it waits.", "Leave such pods to kube-scheduler."
 
 FIELDS = (
-    Difference(Queue.api, ("spec", "affinity"), _WARNING, "it has no effect.", _OWN_AFFINITY),
     Difference(
         Queue.api, ("spec", "dequeueStrategy"), _NOTE, "the first waiting gang holds room.", value="fifo"
     ),

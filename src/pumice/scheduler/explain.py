@@ -13,7 +13,7 @@ from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.tasks import Status, Task
 from pumice.scheduler.topology.shortfall import domain_shortfall, roomiest
 
-_ON_ANY_NODE = (Stage.PRE_FILTER, Stage.VOLUME_RESTRICTIONS)
+_ON_ANY_NODE = (Stage.PRE_FILTER, Stage.VOLUME_RESTRICTIONS, Stage.GROUP_LIMITS)
 
 
 @dataclass(frozen=True, slots=True)

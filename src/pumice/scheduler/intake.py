@@ -339,7 +339,7 @@ class Intake:
         queue = self._state.queue(name)
         old, queue.object = queue.object, new
         self.news.queues.add(name)
-        if old and new and (old.spec, old.open) == (new.spec, new.open):
+        if old and new and _terms(old) == _terms(new):
             return
         if old:
             self.news.queues.add(old.spec.parent or keys.ROOT_QUEUE)
@@ -357,6 +357,10 @@ class Intake:
         self._state.shares_epoch += 1
         self._state.queues_epoch += 1
         self.news.everything = True
+
+
+def _terms(queue: Queue) -> object:
+    return queue.spec, queue.open, queue.annotations.get(keys.NODE_GROUP_LIMITS)
 
 
 def _was_whole(group: PodGroup) -> bool:

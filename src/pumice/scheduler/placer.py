@@ -27,6 +27,8 @@ _REGARDLESS_OF_PODS = (
     Stage.CORDON,
     Stage.TAINTS,
     Stage.NODE_AFFINITY,
+    Stage.REVOCABLE_ZONE,
+    Stage.NODE_GROUP,
     Stage.GANG_DOMAIN,
     Stage.VOLUME_BINDING,
     Stage.VOLUME_ZONE,

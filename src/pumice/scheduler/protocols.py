@@ -21,6 +21,7 @@ from pumice.scheduler.state.tasks import Task
 from pumice.scheduler.topology.domains import Domains
 
 if TYPE_CHECKING:
+    from pumice.scheduler.eviction.round import Round
     from pumice.scheduler.placement import Placement
 
 SortKey = Any
@@ -127,6 +128,12 @@ class FiltersNodes(Protocol):
 
 
 @runtime_checkable
+class EntanglesNodes(Protocol):
+    def entangles(self, task: Task) -> bool:
+        """Whether a pod that leaves one node may lift the filter's refusal of another."""
+
+
+@runtime_checkable
 class KnowsNetwork(Protocol):
     def network_domains(self) -> Domains:
         """No switch turns it off, since a hard `networkTopology` is a promise."""
@@ -191,6 +198,27 @@ class VetoesEvictions(Protocol):
 class JudgesVictims(Protocol):
     def judge_victim(self, victim: Task, claim: Claim) -> Vote | Veto:
         """A vote in the plugin's tier. A refusal ends the search among the victim's siblings."""
+
+
+@runtime_checkable
+class NamesVictims(Protocol):
+    """Wants pods gone for no other gang's sake. The action `shuffle` asks it."""
+
+    def next_round(self) -> float | None: ...
+
+    def name_victims(self, round: "Round") -> None:
+        """Must first put its next round off. The round refuses whatever is protected."""
+
+
+@runtime_checkable
+class KeepsTime(Protocol):
+    """Its answers change with the time of day."""
+
+    def tick(self, now: float) -> bool:
+        """Called before each step. True if an answer has changed, which wakes every gang."""
+
+    def changes(self) -> Sequence[float]:
+        """When each answer changes next."""
 
 
 @runtime_checkable

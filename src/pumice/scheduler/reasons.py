@@ -78,6 +78,8 @@ class Stage(IntEnum):
     CORDON = auto()
     TAINTS = auto()
     NODE_AFFINITY = auto()
+    REVOCABLE_ZONE = auto()
+    NODE_GROUP = auto()
     GANG_DOMAIN = auto()
     SUB_GROUP_DOMAIN = auto()
     PORTS = auto()
@@ -96,6 +98,8 @@ class Stage(IntEnum):
     ALLOCATED_DEVICES = auto()
     NUMA = auto()
     NUMA_ROOM = auto()
+    GROUP_LIMITS = auto()
+    """The queue is at its limit in every node group that it may use."""
     HELD = auto()
     OTHER = auto()
 

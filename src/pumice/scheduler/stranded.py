@@ -17,7 +17,7 @@ def review_stranded(cycle: Cycle, gangs: Iterable[Gang]) -> bool:
 
     def has_host(task: Task) -> bool:
         placer = placement.placer
-        kind = task.shape, placer.domains.kind(task), state.devices.kind(task)
+        kind = task.shape, task.gang and task.gang.queue, placer.domains.kind(task), state.devices.kind(task)
         key = task if placer.access.confinement(task) else kind
         if key not in hosted:
             hosted[key] = bool(placer.could_host(task).any())

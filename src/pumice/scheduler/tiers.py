@@ -79,6 +79,11 @@ class Tiers:
         self.judges: dict[Rule, list[list[protocols.JudgesVictims]]] = {
             rule: by_tier(protocols.JudgesVictims, switch) for rule, switch in VICTIM_SWITCHES.items()
         }
+        names = {id(plugin): config.name for tier in built for config, plugin in tier}
+        self.shufflers: dict[str, protocols.NamesVictims] = {
+            names[id(plugin)]: plugin for plugin in every(protocols.NamesVictims, "enabledVictim")
+        }
+        self.timekeepers: list[protocols.KeepsTime] = every(protocols.KeepsTime)
         self.eviction_clearers: list[protocols.ClearsEvictions] = every(protocols.ClearsEvictions)
         self.eviction_noters: list[protocols.NotesEvictions] = every(protocols.NotesEvictions)
         self.spares_critical = any(config.name == "conformance" for tier in tiers for config in tier)
@@ -88,6 +93,7 @@ class Tiers:
         readers = (*self.filters, *every(protocols.ScoresFill, "enableNodeOrder"))
         self.pod_keys = sorted({key for plugin in readers for key in getattr(plugin, "pod_keys", ())})
         """The labels and annotations that tell pods' shapes apart."""
+        self.entanglers: list[protocols.EntanglesNodes] = every(protocols.EntanglesNodes, "enablePredicate")
         self.scorers: list[protocols.ScoresNodes] = every(protocols.ScoresNodes, "enableNodeOrder")
         self.fill_scorers: list[protocols.ScoresFill] = every(protocols.ScoresFill, "enableNodeOrder")
         self.grouping: protocols.GroupsTasks = (*every(protocols.GroupsTasks, "enableJobReady"), _Singly())[0]

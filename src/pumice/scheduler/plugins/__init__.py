@@ -10,6 +10,7 @@ from pumice.scheduler.plugins.extender.plugin import Extender
 from pumice.scheduler.plugins.fragmentation.plugin import Fragmentation
 from pumice.scheduler.plugins.gang import GangPlugin
 from pumice.scheduler.plugins.network_topology import NetworkTopologyAware
+from pumice.scheduler.plugins.nodegroup import NodeGroup
 from pumice.scheduler.plugins.nodeorder import NodeOrder
 from pumice.scheduler.plugins.numa.plugin import NumaAware
 from pumice.scheduler.plugins.overcommit import Overcommit
@@ -18,8 +19,11 @@ from pumice.scheduler.plugins.predicates import Predicates
 from pumice.scheduler.plugins.priority import Priority
 from pumice.scheduler.plugins.proportion import Proportion
 from pumice.scheduler.plugins.resource_strategy_fit import ResourceStrategyFit
+from pumice.scheduler.plugins.rescheduling import Rescheduling
 from pumice.scheduler.plugins.resourcequota import ResourceQuotas
 from pumice.scheduler.plugins.sla import Sla
+from pumice.scheduler.plugins.task_topology.plugin import TaskTopologyPlugin
+from pumice.scheduler.plugins.tdm.plugin import Tdm
 from pumice.scheduler.plugins.usage import Usage
 from pumice.scheduler.protocols import Plugin
 
@@ -34,6 +38,7 @@ PLUGINS: dict[str, type[Plugin]] = {
     "fragmentation": Fragmentation,
     "gang": GangPlugin,
     "network-topology-aware": NetworkTopologyAware,
+    "nodegroup": NodeGroup,
     "nodeorder": NodeOrder,
     "numa-aware": NumaAware,
     "overcommit": Overcommit,
@@ -42,16 +47,15 @@ PLUGINS: dict[str, type[Plugin]] = {
     "priority": Priority,
     "proportion": Proportion,
     "resource-strategy-fit": ResourceStrategyFit,
+    "rescheduling": Rescheduling,
     "resourcequota": ResourceQuotas,
     "sla": Sla,
+    "task-topology": TaskTopologyPlugin,
+    "tdm": Tdm,
     "usage": Usage,
 }
 
 UNSUPPORTED_PLUGINS = frozenset(
     {
-        "nodegroup",
-        "rescheduling",
-        "task-topology",
-        "tdm",
     }
 )

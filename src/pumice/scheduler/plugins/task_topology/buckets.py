@@ -1,0 +1,97 @@
+"""Deals a gang's pods into buckets, each of which would like a node of its own."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from pumice.api.quantity import Resources, add
+from pumice.api.task_topology import TaskTopology
+from pumice.scheduler.state.tasks import NOWHERE, Task
+
+
+@dataclass(slots=True, eq=False)
+class Bucket:
+    index: int
+    roles: set[str] = field(default_factory=set)
+    size: int = 0
+    rows: Counter[int] = field(default_factory=Counter)
+    """How many of its pods each node has."""
+    waiting: Resources = field(default_factory=dict)
+    """What the others request. `pods` counts them."""
+
+
+class Member(NamedTuple):
+    bucket: Bucket
+    request: Resources
+
+
+class Buckets:
+    def __init__(self, topology: TaskTopology, tasks: list[Task]) -> None:
+        self.topology, self.tasks = topology, set(tasks)
+        self.members: dict[Task, Member] = {}
+        self.ranks = {role: rank for rank, role in enumerate(topology.order)}
+        named = {role for pair in topology.together | topology.apart for role in pair}
+        tasks = [task for task in tasks if task.role in named]
+        roles = sorted({task.role for task in tasks})
+        self._friends = {a: [b for b in roles if {a, b} in topology.together] for a in roles}
+        self._foes = {a: [b for b in roles if {a, b} in topology.apart] for a in roles}
+        self._deal(sorted(tasks, key=self._turn))
+        self.largest = max((member.bucket.size for member in self.members.values()), default=0)
+        self._rows_by_role: dict[str, Counter[int]] = defaultdict(Counter)
+        """For each role, where the pods are whose buckets have it."""
+        for task in tasks:
+            if task.node != NOWHERE:
+                self.count(task, 1)
+
+    def count(self, task: Task, sign: int) -> None:
+        """The task has come to its node, or leaves it."""
+        bucket, request = self.members[task]
+        add(bucket.waiting, request, -sign)
+        for rows in (bucket.rows, *(self._rows_by_role[role] for role in bucket.roles)):
+            rows[task.node] += sign
+            if not rows[task.node]:
+                del rows[task.node]
+
+    def hostile(self, bucket: Bucket) -> list[tuple[Counter[int], int]]:
+        """Signed counts by node, which add up to the pods of the buckets that this one should keep from.
+
+        Whole buckets count, so that it does not matter which of their pods are placed first.
+        """
+        foes = {foe for role in bucket.roles for foe in self._foes[role]}
+        return [*((self._rows_by_role[foe], 1) for foe in foes), (bucket.rows, -len(foes & bucket.roles))]
+
+    def _turn(self, task: Task) -> tuple[object, ...]:
+        """Pods that have nodes found buckets, then those that each need their own, and the rest join."""
+        role, name = task.role, task.pod.name
+        alone, rank = role in self._foes[role], self.ranks.get(role, len(self.ranks))
+        return task.node == NOWHERE, not alone, rank, not self._friends[role], len(name), name
+
+    def _deal(self, tasks: list[Task]) -> None:
+        buckets: list[Bucket] = []
+        of_node: dict[int, int] = {}
+        counts = {role: np.zeros(len(tasks), np.int32) for role in self._foes}
+        sizes = np.zeros(len(tasks), np.int32)
+        for task in tasks:
+            index = known = len(buckets)
+            if task.node != NOWHERE:
+                index = of_node.setdefault(task.node, known)
+            elif known:
+                # The most friends, and of those the smallest.
+                pull = -sizes[:known] / len(tasks)
+                for friend in self._friends[task.role]:
+                    pull += counts[friend][:known]
+                for foe in self._foes[task.role]:
+                    pull[counts[foe][:known] > 0] = -np.inf
+                if pull[best := int(pull.argmax())] > -np.inf:
+                    index = best
+            if index == known:
+                buckets.append(Bucket(index))
+            bucket = buckets[index]
+            bucket.roles.add(task.role)
+            bucket.size += 1
+            add(bucket.waiting, task.shape.request)
+            counts[task.role][index] += 1
+            sizes[index] += 1
+            self.members[task] = Member(bucket, task.shape.request)
