@@ -1,6 +1,7 @@
 """Assembles the core that both drivers run."""
 
 from dataclasses import dataclass, field, replace
+from datetime import UTC, tzinfo
 
 from pumice.api import keys
 from pumice.controllers import controllers
@@ -39,6 +40,8 @@ class Options:
     node_selector: frozenset[tuple[str, str]] = frozenset()
     """If there are any, only nodes with one of these labels get pods."""
     priority_classes: bool = True
+    time_zone: tzinfo = UTC
+    """Local time. Only `pumice run` gives the machine's, so that a simulation is the same anywhere."""
     reports: bool = True
     """Without them, the scheduler writes only the status that some decision reads."""
 
@@ -70,6 +73,7 @@ def build_core(options: Options) -> tuple[Core, Scheduler | None]:
             components.append(Descheduler(store, options.descheduler, options.scheduler_names))
     if "scheduler" in options.components:
         scheduler = Scheduler(store, options.config, options.scheduler_names, options.reports)
+        scheduler.state.time_zone = options.time_zone
         scheduler.state.period = options.schedule_period
         scheduler.state.node_selector = options.node_selector
         scheduler.state.priority_classes = options.priority_classes

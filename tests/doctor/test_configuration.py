@@ -2,7 +2,6 @@ import pytest
 
 from pumice.doctor.configuration import check_configuration
 from pumice.doctor.findings import Severity
-from pumice.scheduler.actions import UNSUPPORTED_ACTIONS
 from pumice.scheduler.config import DEFAULT
 from pumice.scheduler.plugins import UNSUPPORTED_PLUGINS
 
@@ -38,9 +37,8 @@ def test_every_problem_of_a_configuration_is_told_once():
 
 def test_whatever_the_scheduler_lacks_is_named():
     plugins = ", ".join(f"{{name: {name}}}" for name in sorted(UNSUPPORTED_PLUGINS))
-    actions = ", ".join(["allocate", *sorted(UNSUPPORTED_ACTIONS)])
-    found = refusals(f"actions: {actions}\ntiers: [{{plugins: [{plugins}]}}]")
-    assert [m.split('"')[1] for m in found] == [*sorted(UNSUPPORTED_ACTIONS), *sorted(UNSUPPORTED_PLUGINS)]
+    found = refusals(f"actions: allocate\ntiers: [{{plugins: [{plugins}]}}]")
+    assert [m.split('"')[1] for m in found] == sorted(UNSUPPORTED_PLUGINS)
     assert refusals(DEFAULT) == []
 
 

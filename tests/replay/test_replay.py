@@ -253,6 +253,14 @@ def test_the_descheduler_evicts_and_its_rounds_do_not_keep_the_run_going(run):
     assert [pod.node for pod in outcome.pods if pod.name == "p2"] == ["b", "a"]
 
 
+def test_usage_has_no_load_to_go_by_and_a_note_says_so(run, caplog):
+    config = "actions: allocate\ntiers: [plugins: [name: usage]]\nmetrics: {address: 'http://127.0.0.1:1'}"
+    outcome = run(NODE, job("j"), config=config)
+    assert outcome.summary.started == 1
+    assert "no measured load" in outcome.notes[0]
+    assert "Prometheus" not in caplog.text
+
+
 def test_an_extender_is_left_out_and_a_note_says_so(run):
     extender = (
         "{name: extender, arguments: {extender.urlPrefix: 'http://127.0.0.1:1', extender.predicateVerb: p}}"
@@ -298,3 +306,19 @@ def test_pods_get_claims_from_a_template_and_free_them(run):
         spec["resourceClaims"] = [{"name": "gpus", "resourceClaimTemplateName": "pair"}]
     outcome = run(NODE, devices.device_class(), devices.resource_slice("a", 3), template, *jobs)
     assert [each.started for each in outcome.jobs] == [0, HOUR]
+
+
+@pytest.mark.parametrize("period", ["1m", "10m"])
+def test_windows_open_and_close_on_time_and_the_simulation_still_ends(run, period):
+    arguments = {"tdm.revocable-zone.day": "10:00-12:00", "tdm.evict.period": period}
+    config = f"actions: allocate, shuffle\ntiers: [{{plugins: [{{name: tdm, arguments: {arguments}}}]}}]"
+    node = m.node("a", gpu=8, labels={keys.REVOCABLE_ZONE: "day"})
+
+    def guest(name, runs_for):
+        notes = {keys.REVOCABLE_ZONE: "*"}
+        return m.job(name, [m.task("w", gpu=8, runs_for=runs_for, annotations=notes)])
+
+    outcome = run(node, guest("first", "90m"), guest("second", "90m"), job("never"), config=config)
+    assert (outcome.ending, outcome.duration) == (Ending.AT_REST, 35.5 * HOUR)
+    if period == "1m":
+        assert run(node, guest("too-long", "3h"), config=config).ending is Ending.LOOP

@@ -8,11 +8,12 @@ from pumice.check.findings import Finding, error, warning
 from pumice.check.spelling import meant
 from pumice.inputs.objects import Found
 from pumice.scheduler import protocols
-from pumice.scheduler.actions import ACTIONS, UNSUPPORTED_ACTIONS
+from pumice.scheduler.actions import ACTIONS
 from pumice.scheduler.actions.evict import Evict
 from pumice.scheduler.config import review_config
 from pumice.scheduler.eviction.terms import Rule
-from pumice.scheduler.plugins import PLUGINS, UNSUPPORTED_PLUGINS
+from pumice.scheduler.plugins import PLUGINS
+from pumice.scheduler.plugins.rescheduling import LOW_NODE_UTILIZATION, ReschedulingArguments
 from pumice.scheduler.tiers import SWITCHES, VICTIM_SWITCHES
 
 _ACTIONS = ("actions",)
@@ -23,6 +24,7 @@ class _Listed(NamedTuple):
     path: FieldPath
     type: type
     switches: Mapping[str, bool]
+    arguments: protocols.Arguments | None = None
 
 
 class SchedulerConf:
@@ -32,13 +34,15 @@ class SchedulerConf:
         self.found = found
         config, self._mistakes = review_config(found.document)
         written = [name.strip() for name in str(found.document.get("actions") or "").split(",")]
-        self.actions = {meant(name, {*ACTIONS, *UNSUPPORTED_ACTIONS}, 0.6) for name in written} - {None}
+        self.actions = {meant(name, {*ACTIONS}, 0.6) for name in written} - {None}
         self._plugins: dict[str, _Listed] = {}
         sound = {plugin.name: plugin for tier in config.tiers for plugin in tier}
         for path, name in _plugin_names(found.document):
             if name in sound:
-                self._plugins[name] = _Listed(path, sound[name].type, sound[name].switches)
-            elif (slip := meant(name, {*PLUGINS, *UNSUPPORTED_PLUGINS}, 0.6) or "") in PLUGINS:
+                self._plugins[name] = _Listed(
+                    path, sound[name].type, sound[name].switches, sound[name].arguments
+                )
+            elif slip := meant(name, PLUGINS, 0.6):
                 self._plugins.setdefault(slip, _Listed(path, PLUGINS[slip], SWITCHES))
 
     def has(self, plugin: str, switch: str = "") -> bool:
@@ -58,7 +62,8 @@ class SchedulerConf:
                 yield error(
                     self.found, _ACTIONS, f'action "{action.name}" can evict nothing: it needs {lack}'
                 )
-        if self.has("cdp") and not evicting:
+        yield from self._shuffling()
+        if self.has("cdp") and not evicting and "shuffle" not in self.actions:
             choices = ", ".join(_EVICTING)
             message = f'plugin "cdp" protects from evictions, but no action evicts: add one of {choices}'
             yield error(self.found, self._plugins["cdp"].path, message)
@@ -72,6 +77,34 @@ class SchedulerConf:
         ):
             if not self.has(name):
                 yield warning(self.found, ("tiers",), f'without the plugin "{name}", {effect}')
+
+    def _shuffling(self) -> Iterator[Finding]:
+        found, shuffles = self.found, "shuffle" in self.actions
+        if shuffles and not any(self.has(name, "enabledVictim") for name in ("tdm", "rescheduling")):
+            need = 'the plugin "tdm" or "rescheduling", with enabledVictim on'
+            yield warning(found, _ACTIONS, f'action "shuffle" can evict nothing: it needs {need}')
+        if self.has("tdm") and not shuffles:
+            message = 'without the action "shuffle", plugin "tdm" evicts nothing when a window closes'
+            yield warning(found, self._plugins["tdm"].path, message)
+        if not (listed := self._plugins.get("rescheduling")):
+            return
+        if not shuffles:
+            yield error(
+                found, listed.path, 'plugin "rescheduling" has no effect without the action "shuffle"'
+            )
+        if not isinstance(arguments := listed.arguments, ReschedulingArguments):
+            return
+        for strategy in arguments.strategies:
+            if strategy.name != LOW_NODE_UTILIZATION:
+                yield warning(found, listed.path, f'strategy "{strategy.name}" has no effect, as in Volcano')
+        if not arguments.band:
+            need = f"the strategy {LOW_NODE_UTILIZATION} with targetThresholds below 100"
+            yield error(found, listed.path, f'plugin "rescheduling" can move nothing: it needs {need}')
+        elif not self.has("usage"):
+            message = (
+                'without the plugin "usage", a pod that "rescheduling" evicts may return to the same node'
+            )
+            yield warning(found, listed.path, message)
 
     def _lack(self, action: type[Evict]) -> str | None:
         needs: list[tuple[type, str]] = [(protocols.FindsStarving, "enableJobStarving")]

@@ -117,6 +117,7 @@ def run(
     import logging
 
     import uvloop
+    from dateutil.tz import tzlocal
 
     from pumice.cli import run_values as values
     from pumice.cli.connection import context_of
@@ -150,6 +151,7 @@ def run(
         default_queue=values.object_name(default_queue, "--default-queue"),
         node_selector=values.node_selector(node_selector or []),
         priority_classes=boolean(priority_class, "--priority-class"),
+        time_zone=tzlocal(),
     )
     if descheduler_conf:
         options = options.with_descheduler(load_descheduler_config(descheduler_conf))

@@ -46,4 +46,5 @@ class Pace:
             *(time for each in components if isinstance(each, Runner) for time in each.deadlines()),
             *(blocker.retry_at for blocker in scheduler.waitlist.blockers.values() if blocker.retry_at),
             *scheduler.keeper.line.wakes.deadlines(),
+            *scheduler.appointments(),
         } - {math.inf}

@@ -10,9 +10,9 @@ import msgspec
 from pumice.api.documents import parse_documents, read_file
 from pumice.api.errors import PumiceError, hint
 from pumice.api.mistakes import FieldPath, Mistake, Mistakes
-from pumice.scheduler.actions import ACTIONS, UNSUPPORTED_ACTIONS
+from pumice.scheduler.actions import ACTIONS
 from pumice.scheduler.load.settings import MetricsSettings, metrics_settings
-from pumice.scheduler.plugins import PLUGINS, UNSUPPORTED_PLUGINS
+from pumice.scheduler.plugins import PLUGINS
 from pumice.scheduler.plugins.hierarchical_drf import HierarchicalDrf
 from pumice.scheduler.protocols import Arguments
 from pumice.scheduler.site.discovery import SitePlugin, installed_plugins
@@ -110,14 +110,14 @@ class _Reader:
         arguments: dict[str, Arguments] = {}
         for name in dict.fromkeys(names):
             with self.mistakes.at(("actions",)):
-                _check_known(name, "action", ACTIONS, UNSUPPORTED_ACTIONS)
+                _check_known(name, "action", ACTIONS)
                 arguments[name] = ACTIONS[name].arguments_type()
         known = tuple(name for name in names if name in arguments)
         for path, entry in self._items(("configurations",), top.get("configurations"), "configurations"):
             with self.mistakes.at((*path, "name")):
                 entry = self._mapping(path, entry, "configurations", ("name", "arguments"))
                 name = _convert(entry.get("name"), str, "the name in configurations")
-                _check_known(name, "action", ACTIONS, UNSUPPORTED_ACTIONS)
+                _check_known(name, "action", ACTIONS)
                 given = self._arguments(path, entry, ACTIONS[name].arguments_type, f'action "{name}"')
                 if given is not None:
                     arguments[name] = given
@@ -153,11 +153,10 @@ class _Reader:
         name = _convert(name, str, "a plugin's name")
         switches = self._switches(path, entry, name)
         if name not in self._installed:
-            _check_known(name, "plugin", PLUGINS | self._installed, UNSUPPORTED_PLUGINS)
+            _check_known(name, "plugin", PLUGINS | self._installed)
         self._list((*path, "name"), name)
         if name in self._installed:
-            built_in = name in PLUGINS or name in UNSUPPORTED_PLUGINS
-            site = SitePlugin(name, self._installed[name], built_in)
+            site = SitePlugin(name, self._installed[name], name in PLUGINS)
             before = len(self.mistakes)
             arguments = self._arguments(path, entry, site.arguments_type, where)
             if arguments is None or len(self.mistakes) > before:
@@ -232,8 +231,6 @@ def _convert(value: Any, type: type[T], what: str) -> T:
         raise ValueError(f"{what}: {error}") from None
 
 
-def _check_known(name: str, what: str, known: Mapping[str, Any], unsupported: frozenset[str]) -> None:
-    if name in unsupported:
-        raise ValueError(f'{what} "{name}" is not supported by Pumice')
+def _check_known(name: str, what: str, known: Mapping[str, Any]) -> None:
     if name not in known:
         raise ValueError(f'unknown {what} "{name}"{hint(name, known) or "; there are " + ", ".join(known)}')

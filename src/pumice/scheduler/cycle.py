@@ -78,3 +78,7 @@ class Action(ABC):
 
     @abstractmethod
     def run(self, cycle: Cycle) -> None: ...
+
+    def deadlines(self, placement: Placement) -> list[float]:
+        """When it wants a cycle even if no gang is awake."""
+        return []

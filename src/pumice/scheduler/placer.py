@@ -117,6 +117,10 @@ class Placer:
         refusals = [refusal for plugin in self._tiers.filters for refusal in plugin.filter(task)]
         return refusals + self.domains.refusals(task)
 
+    def entangled(self, task: Task) -> bool:
+        """Whether a plugin counts the pods of other nodes against the task."""
+        return any(plugin.entangles(task) for plugin in self._tiers.entanglers)
+
     def feasible(self, task: Task) -> Mask:
         feasible = self._ranking(task.shape) > -np.inf
         for refusal in self.filter(task):

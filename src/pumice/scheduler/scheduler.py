@@ -17,6 +17,7 @@ from pumice.runtime.timers import earliest
 from pumice.scheduler.actions import ACTIONS
 from pumice.scheduler.actions.allocate import AWAITING_ROOM
 from pumice.scheduler.actions.evict import Evict
+from pumice.scheduler.actions.shuffle import Shuffle
 from pumice.scheduler.binder import Binder
 from pumice.scheduler.clearance import Clearance
 from pumice.scheduler.config import Config
@@ -104,7 +105,8 @@ class Scheduler:
         self.state.store.documents.keep(self.state.embedded)
         # An action before enqueue would miss what that admits, and no idle cycle follows to make up for it.
         # Evictions come last, since they are for gangs that have found no room.
-        names = sorted(config.actions, key=lambda name: (name != "enqueue", issubclass(ACTIONS[name], Evict)))
+        last = {name for name in config.actions if issubclass(ACTIONS[name], Evict | Shuffle)}
+        names = sorted(config.actions, key=lambda name: (name != "enqueue", name in last))
         self._actions = [(name, ACTIONS[name](config.action_arguments[name])) for name in names]
         self._intake.news.everything = True
 
@@ -129,7 +131,7 @@ class Scheduler:
             self._started = True
             restore_holds(self.state)
         self._take_news(now)
-        if self.waitlist.awake:
+        if self.waitlist.awake or any(time <= now for time in self._rounds()):
             with self.timed(""):
                 self._run_cycle(now)
         self._reporter.step(self.placement, now)
@@ -145,10 +147,21 @@ class Scheduler:
             self._reporter.due(),
             self.state.errands.due(),
             self.keeper.due(),
+            *self.appointments(),
         )
+
+    def appointments(self) -> list[float]:
+        """What actions and plugins do by the clock. They recur for ever, and none is a mere retry."""
+        keepers = self.placement.tiers.timekeepers
+        return self._rounds() + [time for plugin in keepers for time in plugin.changes()]
+
+    def _rounds(self) -> list[float]:
+        return [time for _, action in self._actions for time in action.deadlines(self.placement)]
 
     def _take_news(self, now: float) -> None:
         news, self._intake.news = self._intake.news, News()
+        for plugin in self.placement.tiers.timekeepers:
+            news.everything |= plugin.tick(now)
         news.everything |= self.keeper.review(now)
         woken, self.state.woken = self.state.woken, {}
         news.gangs |= woken

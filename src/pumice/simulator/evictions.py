@@ -3,13 +3,16 @@
 from collections.abc import Collection, Iterator
 
 from pumice.api import keys
+from pumice.api.effects import Cause, Ground
 from pumice.api.meta import Object, key_of
 from pumice.api.pod import Pod
 from pumice.api.scheduling import PodGroup
 from pumice.simulator.server import ApiServer
 
 
-def wrongs_of_eviction(server: ApiServer, pod: Object, enabled: Collection[str]) -> Iterator[str]:
+def wrongs_of_eviction(
+    server: ApiServer, pod: Object, cause: Cause | None, enabled: Collection[str]
+) -> Iterator[str]:
     assert isinstance(pod, Pod)
     mark = pod.condition("DisruptionTarget")
     if not mark or mark.reason != "PreemptionByScheduler" or pod.terminating or pod.finished:
@@ -23,5 +26,7 @@ def wrongs_of_eviction(server: ApiServer, pod: Object, enabled: Collection[str])
         pod.namespace == "kube-system" or pod.spec.priority_class_name.startswith("system-")
     ):
         yield f"{pod.key} is evicted, though it is critical"
+    if cause and cause.rule is Ground.SHUFFLE:
+        return
     if not any(stored.document.get("status", {}).get("nominatedNodeName") for stored in server[Pod].values()):
         yield f"{pod.key} is evicted in vain: no pod is nominated for a node"

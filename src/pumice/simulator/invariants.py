@@ -12,7 +12,14 @@ from pumice.api.meta import Key, Kind, key_of
 from pumice.api.node import Node
 from pumice.api.oversubscription import oversubscription
 from pumice.api.pod import Pod
-from pumice.api.quantity import ResourceList, Resources, add, format_quantity, format_resources, parse_resources
+from pumice.api.quantity import (
+    ResourceList,
+    Resources,
+    add,
+    format_quantity,
+    format_resources,
+    parse_resources,
+)
 from pumice.api.queue_tree import QueueTree, parent_of
 from pumice.api.requests import pod_requests
 from pumice.api.reservation import Reservation

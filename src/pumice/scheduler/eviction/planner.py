@@ -49,7 +49,7 @@ class Planner:
         }
         self._entangled = any(
             t.shape.terms or placement.state.neighbours.matching(t.pod) for t in claim.batch
-        ) or any(plugin.entangles(task) for plugin in placement.tiers.entanglers for task in claim.batch)
+        ) or any(map(self._placer.entangled, claim.batch))
         self._in_parts = any(
             tie.unit.part and tie.limit is not None
             for task in claim.batch

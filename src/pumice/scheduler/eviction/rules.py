@@ -5,6 +5,7 @@ from typing import Any
 from pumice.api import keys
 from pumice.api.batch import Job
 from pumice.api.budgets import PodDisruptionBudget
+from pumice.api.meta import Object
 from pumice.runtime.store import Change
 from pumice.scheduler.eviction.terms import GANG_MINIMUM, NO_LOWER_PRIORITY, Claim, Rule, Veto
 from pumice.scheduler.protocols import Vote
@@ -12,6 +13,13 @@ from pumice.scheduler.state.tasks import Task
 from pumice.scheduler.tiers import Tiers
 
 _TRUE = ("1", "t", "true")
+_PROTECTING = (
+    keys.PREEMPTABLE,
+    keys.COOLDOWN_TIME,
+    keys.MAX_COOLDOWN_TIMES,
+    keys.JDB_MIN_AVAILABLE,
+    keys.JDB_MAX_UNAVAILABLE,
+)
 EXEMPT = Veto(f'{keys.PREEMPTABLE}: "false"')
 IN_TURN = Veto("having evicted this gang before", whole_gang=True)
 _NO_JUDGE = Veto("the configuration, in which no plugin picks victims for this action", whole_gang=True)
@@ -64,10 +72,14 @@ def protection(victim: Task, tiers: Tiers, claim: Claim) -> Veto | None:
 def exempt(task: Task) -> bool:
     """The pod's word goes before its PodGroup's, and whatever is not true means false."""
     for source in filter(None, (task.pod, task.gang.group if task.gang else None)):
-        text = source.annotations.get(keys.PREEMPTABLE, source.labels.get(keys.PREEMPTABLE))
-        if text is not None:
-            return text.strip().lower() not in _TRUE
+        if (word := says_preemptable(source)) is not None:
+            return not word
     return False
+
+
+def says_preemptable(source: Object) -> bool | None:
+    text = source.annotations.get(keys.PREEMPTABLE, source.labels.get(keys.PREEMPTABLE))
+    return None if text is None else text.strip().lower() in _TRUE
 
 
 def lifts_a_protection(change: Change[Any]) -> bool:
@@ -86,5 +98,5 @@ def lifts_a_protection(change: Change[Any]) -> bool:
     reset = keys.EVICTION_COUNTS in old.annotations and not new.annotations.get(keys.EVICTION_COUNTS)
     return reset or any(
         (old.annotations.get(key), old.labels.get(key)) != (new.annotations.get(key), new.labels.get(key))
-        for key in (keys.PREEMPTABLE, keys.COOLDOWN_TIME, keys.MAX_COOLDOWN_TIMES)
+        for key in _PROTECTING
     )

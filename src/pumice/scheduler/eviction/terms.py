@@ -13,6 +13,8 @@ class Rule(StrEnum):
     """Within a queue."""
     RECLAIM = "reclaim"
     """From other queues."""
+    SHUFFLE = "shuffle"
+    """For nobody's sake. The claim names the victims' own gang, and has no batch."""
 
 
 @dataclass(frozen=True, slots=True)

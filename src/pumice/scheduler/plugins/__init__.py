@@ -18,8 +18,8 @@ from pumice.scheduler.plugins.pdb import Pdb
 from pumice.scheduler.plugins.predicates import Predicates
 from pumice.scheduler.plugins.priority import Priority
 from pumice.scheduler.plugins.proportion import Proportion
-from pumice.scheduler.plugins.resource_strategy_fit import ResourceStrategyFit
 from pumice.scheduler.plugins.rescheduling import Rescheduling
+from pumice.scheduler.plugins.resource_strategy_fit import ResourceStrategyFit
 from pumice.scheduler.plugins.resourcequota import ResourceQuotas
 from pumice.scheduler.plugins.sla import Sla
 from pumice.scheduler.plugins.task_topology.plugin import TaskTopologyPlugin
@@ -54,8 +54,3 @@ PLUGINS: dict[str, type[Plugin]] = {
     "tdm": Tdm,
     "usage": Usage,
 }
-
-UNSUPPORTED_PLUGINS = frozenset(
-    {
-    }
-)

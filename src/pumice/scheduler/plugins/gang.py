@@ -3,7 +3,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice
 from typing import TypeVar
 
-from pumice.scheduler.eviction.terms import GANG_MINIMUM, Claim, Veto
+from pumice.scheduler.eviction.terms import GANG_MINIMUM, Claim, Rule, Veto
 from pumice.scheduler.protocols import Plugin, Vote
 from pumice.scheduler.reasons import Blocker, Never, Reason, plural
 from pumice.scheduler.state.gangs import Gang
@@ -40,6 +40,11 @@ class GangPlugin(Plugin):
 
     def starving(self, gang: Gang) -> bool:
         return not self.ready(gang)
+
+    def veto(self, victim: Task, claim: Claim) -> Veto | None:
+        """Shuffle takes no vote, and a gang must leave whole or stay whole."""
+        guarded = claim.rule is Rule.SHUFFLE and not claim.may_break_gangs
+        return GANG_MINIMUM if guarded and not self.can_spare(victim) else None
 
     def judge_victim(self, victim: Task, claim: Claim) -> Vote | Veto:
         # A gang's own pods are for priorities to judge.

@@ -18,7 +18,7 @@ class Priority(Plugin):
         return gang.count(Status.PENDING) > 0
 
     def veto(self, victim: Task, claim: Claim) -> Veto | None:
-        if claim.rule is Rule.RECLAIM:
+        if claim.rule is not Rule.PREEMPT:
             return None
         # Equal gangs are left to the tiers. Equal pods of one gang would only trade places.
         lead = _lead(claim, victim)

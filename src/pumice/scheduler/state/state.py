@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, tzinfo
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
 from pumice.api.budgets import PodDisruptionBudget
@@ -93,6 +94,7 @@ class State:
         """One for each eviction whose deletions are under way."""
         self.node_selector: frozenset[tuple[str, str]] = frozenset()
         self.priority_classes = True
+        self.time_zone: tzinfo = UTC
         self.period = 1.0
         """How soon to ask again about what no watch shows."""
         self.embedded: list[Kind] = []

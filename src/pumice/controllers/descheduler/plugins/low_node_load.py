@@ -16,11 +16,11 @@ from pumice.api.times import format_duration, parse_duration
 from pumice.controllers.descheduler.plugin import Plugin, Round
 from pumice.controllers.descheduler.plugins.shared.anomalies import Anomalies, AnomalyCondition
 from pumice.controllers.descheduler.plugins.shared.arguments import MovingScope, Positive, Thresholds
-from pumice.controllers.descheduler.plugins.shared.levels import Level, Relief, band, check_band
 from pumice.controllers.descheduler.plugins.shared.load import Load, measure, usable
 from pumice.controllers.descheduler.plugins.shared.pods import movable, staying
 from pumice.controllers.descheduler.plugins.shared.targets import Targets
 from pumice.controllers.migration.settings import Count, Section
+from pumice.runtime.levels import Level, Relief, band, check_band
 from pumice.runtime.store import Store
 
 _BELOW_PROD = (range(3000, 4000), range(5000, 6000), range(7000, 8000))

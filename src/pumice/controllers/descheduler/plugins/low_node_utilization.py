@@ -4,10 +4,11 @@ from pumice.api.node import Node
 from pumice.api.pod import Pod
 from pumice.controllers.descheduler.plugin import Plugin, Round
 from pumice.controllers.descheduler.plugins.shared.arguments import Thresholds
-from pumice.controllers.descheduler.plugins.shared.levels import Relief, band, check_band, requested_levels
+from pumice.controllers.descheduler.plugins.shared.levels import requested_levels
 from pumice.controllers.descheduler.plugins.shared.pods import movable, staying
 from pumice.controllers.descheduler.plugins.shared.targets import Targets
 from pumice.controllers.migration.settings import Count, Namespaces, Section
+from pumice.runtime.levels import Relief, band, check_band
 
 
 class Arguments(Section, frozen=True):

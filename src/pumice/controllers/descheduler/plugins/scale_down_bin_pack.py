@@ -11,8 +11,8 @@ from pumice.api.node import Node
 from pumice.api.pod import Pod
 from pumice.controllers.descheduler.plugin import Plugin, Round
 from pumice.controllers.descheduler.plugins.shared.arguments import NativeScope, Positive
-from pumice.controllers.descheduler.plugins.shared.levels import Level
 from pumice.controllers.descheduler.plugins.shared.pods import staying
+from pumice.runtime.levels import Level
 
 _LAST = 2**31 - 1
 

@@ -1,0 +1,178 @@
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Annotated, Literal
+
+import numpy as np
+from msgspec import Meta, field
+
+from pumice.api.node import Node
+from pumice.api.pod import Pod
+from pumice.api.quantity import Resources, add
+from pumice.api.times import parse_duration
+from pumice.runtime.levels import Level, Relief
+from pumice.scheduler.eligibility import queue_obstacle
+from pumice.scheduler.eviction.round import Round
+from pumice.scheduler.placement import Placement
+from pumice.scheduler.plugins.priority import task_priority
+from pumice.scheduler.protocols import Arguments, Plugin
+from pumice.scheduler.state.gangs import total_request
+from pumice.scheduler.state.state import State
+from pumice.scheduler.state.tasks import Status, Task
+
+Percent = Annotated[float, Meta(ge=0, le=100)]
+_MEASURED = ("cpu", "memory")
+LOW_NODE_UTILIZATION = "lowNodeUtilization"
+
+
+class Thresholds(Arguments, frozen=True):
+    cpu: Percent = 100
+    """Measured use, in percent of the node."""
+    memory: Percent = 100
+    """Measured use, in percent of the node."""
+    pods: Percent = 100
+    """Has no effect, as in Volcano."""
+    pod: Percent = 100
+    """Has no effect, as in Volcano."""
+
+    @property
+    def measured(self) -> dict[str, float]:
+        return {"cpu": self.cpu, "memory": self.memory}
+
+
+class Params(Arguments, frozen=True):
+    low: Thresholds = field(default=Thresholds(), name="thresholds")
+    """A node that is within all of these may receive pods."""
+    high: Thresholds = field(default=Thresholds(), name="targetThresholds")
+    """A node that is above any of these loses pods."""
+
+
+class Strategy(Arguments, frozen=True):
+    name: Literal["lowNodeUtilization", "offlineOnly", "lowPriorityFirst"]
+    """Only `lowNodeUtilization` has an effect, as in Volcano."""
+    params: Params | None = None
+    """Its thresholds."""
+
+
+class ReschedulingArguments(Arguments, frozen=True):
+    interval: str = "5m"
+    """How often `shuffle` looks for pods to move."""
+    metrics_period: str = field(default="5m", name="metricsPeriod")
+    """Has no effect: the readings are those that `usage` takes."""
+    strategies: tuple[Strategy, ...] = ()
+    """A list of `name` and `params`. `lowNodeUtilization` takes `thresholds` and `targetThresholds`."""
+    queues: tuple[str, ...] = field(default=(), name="queueSelector")
+    """Only pods in these queues are moved. Empty for all."""
+    labels: dict[str, str] = field(default_factory=dict, name="labelSelector")
+    """Only pods with all of these labels are moved."""
+
+    def __post_init__(self) -> None:
+        if parse_duration(self.interval.strip()) < 1:
+            raise ValueError("interval must be at least 1s")
+
+    @property
+    def band(self) -> Params | None:
+        """None if no node can ever be above it."""
+        given = [each.params for each in self.strategies if each.name == LOW_NODE_UTILIZATION]
+        params = given[-1] if given else None
+        return params if params and min(params.high.measured.values()) < 100 else None
+
+
+class Rescheduling(Plugin):
+    """Have `shuffle` move pods from nodes with a high measured load to nodes with a low one."""
+
+    arguments_type = ReschedulingArguments
+
+    def __init__(self, arguments: ReschedulingArguments, state: State) -> None:
+        super().__init__(arguments, state)
+        self._arguments, self._band = arguments, arguments.band
+        self._interval = parse_duration(arguments.interval.strip())
+        self._next_round = 0.0
+        self._relieved: dict[str, float] = {}
+        """When each node last lost a pod. An earlier reading would cost it another for the same load."""
+        state.loads.wanted |= self._band is not None
+
+    def next_round(self) -> float | None:
+        return self._next_round if self._band and self.state.loads.by_node else None
+
+    def name_victims(self, round: Round) -> None:
+        assert self._band
+        self._next_round = round.now + self._interval
+        state, low, high = self.state, self._band.low.measured, self._band.high.measured
+        loads = state.loads.by_node
+        self._relieved = {name: time for name, time in self._relieved.items() if name in loads}
+        levels = [self._level(row, node) for row, node in state.nodes if node.name in loads]
+        cold = [level for level in levels if level.cold(low) and not level.above(high)]
+        hot = [
+            level
+            for level in levels
+            if level.above(high) and loads[level.node.name].measured > self._relieved.get(level.node.name, 0)
+        ]
+        if not (cold and hot):
+            return
+
+        def candidates(node: Node) -> list[Pod]:
+            tasks = filter(self._selects, round.candidates(state.nodes.row_of[node.name]))
+            return [task.pod for task in sorted(tasks, key=_cost)]
+
+        def request(pod: Pod) -> Resources:
+            return state.tasks[pod.uid].shape.request
+
+        def evict(pod: Pod, reason: str) -> bool:
+            if taken := not round.take(state.tasks[pod.uid], reason):
+                self._relieved[pod.spec.node_name] = round.now
+            return taken
+
+        hot.sort(key=lambda level: -level.weighted(high, {}))
+        targets = _Targets(round.placement, [state.nodes.row_of[level.node.name] for level in cold])
+        Relief(high, candidates, request, evict, targets, "usage").run(levels, hot, cold)
+
+    def _level(self, row: int, node: Node) -> Level:
+        nodes, load = self.state.nodes, self.state.loads.by_node[node.name]
+        whole = {name: nodes.allocatable[name].item(row) for name in _MEASURED}
+        used = {name: int(whole[name] * getattr(load, name) / 100) for name in _MEASURED}
+        leaving = total_request(task for task in nodes.tasks[row] if task.status is Status.RELEASING)
+        return Level(node, whole, {name: used[name] - leaving.get(name, 0) for name in used}, leaving)
+
+    def _selects(self, task: Task) -> bool:
+        """Nothing would bring back a pod without a controller."""
+        queues, labels = self._arguments.queues, self._arguments.labels
+        in_queue = not queues or (task.gang is not None and task.gang.queue.name in queues)
+        return in_queue and task.pod.controller is not None and labels.items() <= task.pod.labels.items()
+
+
+def _cost(task: Task) -> tuple[float, ...]:
+    return task.gang.priority if task.gang else 0, task_priority(task), -task.pod.created
+
+
+class _Targets:
+    """The cold nodes, as the scheduler's own filters and quotas see them. No room is counted twice."""
+
+    def __init__(self, placement: Placement, rows: list[int]) -> None:
+        self._placement = placement
+        self._cold = np.isin(np.arange(len(placement.state.nodes)), rows)
+        self._promised: dict[int, Resources] = defaultdict(dict)
+
+    def move(self, pod: Pod, evict: Callable[[], bool]) -> int | None:
+        task = self._placement.state.tasks[pod.uid]
+        if (row := self._find(task)) is None or not evict():
+            return None
+        add(self._promised[row], task.shape.request)
+        return row
+
+    def _find(self, task: Task) -> int | None:
+        placement, gang = self._placement, task.gang
+        assert gang
+        if queue_obstacle(gang, placement.state):
+            return None
+        with placement.plan.attempt():
+            placement.plan.move(task, Status.PENDING)
+            if placement.tiers.limit_gang(gang, placement.charge([task])):
+                return None
+            rows: list[int] = np.flatnonzero(placement.placer.feasible(task) & self._cold).tolist()
+        room = {name: placement.placer.room(name, soon=False) for name in task.shape.request}
+
+        def fits(row: int) -> bool:
+            promised = self._promised.get(row, {})
+            return all(room[r][row] - promised.get(r, 0) >= n for r, n in task.shape.request.items())
+
+        return next(filter(fits, rows), None)

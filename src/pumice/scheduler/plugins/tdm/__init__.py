@@ -1,0 +1,1 @@
+"""Time-division multiplexing: nodes that are lent for part of each day."""
