@@ -7,7 +7,8 @@ from collections.abc import Iterable
 
 import msgspec
 
-from benchmarks.workloads import WORKLOADS, Workload
+from benchmarks import all_plugins
+from benchmarks.workloads import WORKLOADS, Workload, node_name
 from pumice.api import keys
 from pumice.api.effects import Bind
 from pumice.api.inputs import Listed
@@ -15,6 +16,7 @@ from pumice.api.meta import Api, Json
 from pumice.api.scheduling import Queue
 from pumice.core import Options, build_core
 from pumice.runtime.core import Core
+from pumice.scheduler.config import default_config
 
 
 def load(core: Core, objects: Iterable[tuple[Api, Json]]) -> float:
@@ -30,12 +32,16 @@ def load(core: Core, objects: Iterable[tuple[Api, Json]]) -> float:
     return time.process_time() - started
 
 
-def measure(workload: Workload) -> tuple[float, float]:
+def measure(workload: Workload, with_plugins: bool = False) -> tuple[float, float]:
     """Seconds to take the cluster in, and pods placed a second."""
-    core, _ = build_core(Options(components=("scheduler",)))
+    config = all_plugins.CONFIG if with_plugins else default_config()
+    core, scheduler = build_core(Options(config, components=("scheduler",)))
     queue = (Queue.api, {"metadata": {"name": keys.DEFAULT_QUEUE}})
     waiting = workload.waiting(keys.DEFAULT_SCHEDULER, grouped=True)
-    intake = load(core, itertools.chain([queue], workload.cluster(), waiting))
+    objects = itertools.chain([queue], workload.cluster(), waiting)
+    intake = load(core, all_plugins.dressed(objects) if with_plugins else objects)
+    if with_plugins:
+        scheduler.state.loads.replace(all_plugins.readings([node_name(n) for n in range(workload.nodes)]))
     started, bound = time.process_time(), 0
     while core.due() == 0:
         bound += sum(isinstance(chain.steps[0], Bind) for chain in core.step(0))
@@ -48,9 +54,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     names = [name for name, workload in WORKLOADS.items() if not workload.needs_controllers]
     parser.add_argument("--workloads", nargs="+", choices=names, default=names)
-    for name in parser.parse_args().workloads:
+    parser.add_argument("--all-plugins", action="store_true", help="also time it with the optional plugins")
+    arguments = parser.parse_args()
+    for name in arguments.workloads:
         intake, rate = measure(WORKLOADS[name])
         print(f"{name}: read in {intake:.2f} s, placed {rate:,.0f} pods/s")
+        if arguments.all_plugins:
+            intake, slower = measure(WORKLOADS[name], with_plugins=True)
+            print(f"  all plugins: read in {intake:.2f} s, placed {slower:,.0f} pods/s, {slower / rate:.0%}")
 
 
 if __name__ == "__main__":
