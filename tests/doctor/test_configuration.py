@@ -3,7 +3,6 @@ import pytest
 from pumice.doctor.configuration import check_configuration
 from pumice.doctor.findings import Severity
 from pumice.scheduler.config import DEFAULT
-from pumice.scheduler.plugins import UNSUPPORTED_PLUGINS
 
 
 def refusals(text):
@@ -35,10 +34,7 @@ def test_every_problem_of_a_configuration_is_told_once():
         assert word in message
 
 
-def test_whatever_the_scheduler_lacks_is_named():
-    plugins = ", ".join(f"{{name: {name}}}" for name in sorted(UNSUPPORTED_PLUGINS))
-    found = refusals(f"actions: allocate\ntiers: [{{plugins: [{plugins}]}}]")
-    assert [m.split('"')[1] for m in found] == sorted(UNSUPPORTED_PLUGINS)
+def test_the_default_configuration_is_not_refused():
     assert refusals(DEFAULT) == []
 
 

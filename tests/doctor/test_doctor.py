@@ -102,9 +102,9 @@ def test_a_live_volcano_is_found_with_all_that_it_uses(plane, make):
     held = {"holderIdentity": "host_1", "leaseDurationSeconds": 600, "renewTime": now}
     make("coordination.k8s.io/v1", "Lease", "vc-controller-manager", spec=held)
 
-    affinity = {"nodeGroupAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": ["a"]}}
+    grouped = {"volcano.sh/resource-group": "a"}
     for number in range(5):
-        plane.create(manifests.queue(f"q{number}", affinity=affinity))
+        plane.create(manifests.pod(f"p{number}", namespace=here, annotations=grouped))
     plane.create(manifests.queue("plain"))
     vgpu = {"volcano.sh/vgpu-number": 1}
     plane.create(manifests.pod("shared", namespace=here, extra=vgpu))
@@ -144,8 +144,8 @@ def test_a_live_volcano_is_found_with_all_that_it_uses(plane, make):
     one(found, "FlagRefused", "blocker", "cronjob-controller")
     assert len(found["FlagRefused"]) == 3
     one(found, "FlagIgnored", "note", "--logtostderr")
-    queues = one(found, "FieldDiffers", "warning")
-    assert (queues["count"], queues["examples"]) == (5, ["q0", "q1", "q2"])
+    pods = one(found, "FieldDiffers", "warning")
+    assert (pods["count"], pods["examples"]) == (5, [f"{here}/p{number}" for number in range(3)])
     assert one(found, "FeatureUnsupported", "blocker", "MIG")["examples"] == [f"{here}/mig"]
     assert one(found, "SharingOff", "blocker")["examples"] == [f"{here}/shared"]
 

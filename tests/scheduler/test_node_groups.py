@@ -5,16 +5,19 @@ from random import Random
 import pytest
 
 from pumice.api import keys
+from pumice.defragment.search import search
+from pumice.defragment.settings import Arguments, Settings
 from tests.support import manifests, moves
 from tests.support.cluster import Cluster
 from tests.support.evictions import config, evicted
+from tests.support.scattered import MIGRATION
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 
-def grouped(settings="", actions="backfill", **options):
-    return Cluster(config(actions) + f"      - {{name: nodegroup, {settings}}}\n", **options)
+def grouped(settings="", actions="backfill"):
+    return Cluster(config(actions) + f"      - {{name: nodegroup, {settings}}}\n")
 
 
 def add_groups(cluster, **counts):
@@ -220,3 +223,18 @@ def test_no_queue_ever_leaves_its_groups_or_passes_a_limit(seed):
         used = Counter((q, group) for each, q, gpus in gangs for group in groups_of(each) * gpus)
         fullest = max([fullest, *(n / limits[q][group] for (q, group), n in used.items())])
     assert fullest == 1
+
+
+@pytest.mark.parametrize(("gpus", "targets"), [({"b": 4}, ["b-0"]), ({"b": 3}, [])])
+def test_defragmenting_moves_no_pod_past_its_queues_limit(gpus, targets):
+    cluster = grouped()
+    add_groups(cluster, a=1)
+    add_queue(cluster, "nlp", required="ab", gpus=gpus)
+    add_queue(cluster, "vision", required="a")
+    cluster.submit("small", queue="nlp", gpu=4)
+    cluster.advance("5s")
+    add_groups(cluster, c=1, b=1)
+    cluster.submit("large", queue="vision", gpu=8)
+    cluster.advance("6m")
+    plan = search(cluster.scheduler.placement, Settings(Arguments(), MIGRATION), cluster.now).plan
+    assert [move.target for move in (plan.moves if plan else ())] == targets

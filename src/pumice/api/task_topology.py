@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import combinations
+from itertools import chain, combinations
 from typing import NamedTuple
 
 from pumice.api import keys
@@ -42,7 +42,7 @@ def topology_mistakes(found: Object) -> Iterator[tuple[str, str]]:
         if _too_long(text):
             yield key, f"{key}: it has more than {MOST_NAMES} names"
         lists = _lists(text)
-        for names in [[name for names in lists for name in names]] if key == keys.TASK_ORDER else lists:
+        for names in [list(chain(*lists))] if key == keys.TASK_ORDER else lists:
             for name, count in Counter(names).items():
                 if not _NAME.fullmatch(name):
                     yield key, f'{name[:40]!r} in {key}: it is not a task name, as in "ps,worker"'
@@ -57,7 +57,7 @@ def topology_mistakes(found: Object) -> Iterator[tuple[str, str]]:
 
 @lru_cache(maxsize=256)
 def _read(affinity: str, anti_affinity: str, order: str) -> TaskTopology:
-    in_order = tuple(dict.fromkeys(name for names in _lists(order) for name in names))
+    in_order = tuple(dict.fromkeys(chain(*_lists(order))))
     return TaskTopology(_pairs(affinity), _pairs(anti_affinity), in_order)
 
 

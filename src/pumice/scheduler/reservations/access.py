@@ -106,7 +106,8 @@ class Access:
     def predecessors(self, stand_in: Task) -> list[Task]:
         """The pods that will be gone when an owner comes, and so are no obstacle to the Reservation."""
         state, shape = self._state, stand_in.shape
-        if not (shape.claims or shape.ports or state.neighbours.selections) or not stand_in.gang:
+        matter = shape.claims or shape.ports or state.neighbours.selections
+        if not (matter or self._placer.entangled(stand_in)) or not stand_in.gang:
             return []
         members = stand_in.gang.having(*stand_in.gang.tasks)
         sources = [state.tasks.get(task.pod.annotations.get(keys.REPLACES, "")) for task in members]
