@@ -277,3 +277,4 @@ def test_check_and_simulate_take_a_flow(tmp_path):
     assert checked.exit_code == 1
     for words in ("has a cycle", 'JobTemplate "train" is not in these files', "greater than total replicas"):
         assert words in checked.output
+    assert "has a cycle" in run(app, ["simulate", str(bad), str(examples / "simulate/cluster.json")]).output

@@ -50,7 +50,9 @@ def test_a_script_written_for_vcctl_takes_a_flow_through_its_life(plane, either_
     assert cli("jobtemplate list").split() == ["Name", "Namespace", "a", here, "b", here]
 
     cli(f"jobtemplate create -f {last}")
-    eventually(lambda: described()["status"]["state"]["phase"] == "Succeed" and not plane.list("vcjob"))
+    eventually(lambda: described()["status"]["state"]["phase"] == "Succeed")
+    # A ttl deletes in the foreground, which takes a garbage collector to finish.
+    eventually(lambda: all("deletionTimestamp" in job["metadata"] for job in plane.list("vcjob")))
     done = described()
     assert keys.PROBLEM not in done["metadata"].get("annotations", {})
     assert [record["state"] for record in done["status"]["jobStatusList"]] == ["Completed"] * 3

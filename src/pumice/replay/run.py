@@ -5,7 +5,10 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
 
+from pumice.api.cronjob import CronJob
+from pumice.api import keys
 from pumice.api.errors import PumiceError
+from pumice.api.flow import JobFlow
 from pumice.api.meta import Json, Object, key_of
 from pumice.api.migration import PodMigrationJob
 from pumice.api.pod import Pod
@@ -57,6 +60,9 @@ def replay(
     # Only migrations read the reasons on waiting pods.
     migrates = options.descheduler or any(kind_of(each) is PodMigrationJob for _, each in timeline.arrivals)
     options = replace(options, config=replace(options.config, tiers=tiers), reports=bool(migrates))
+    if not until and any(kind_of(each) is CronJob for _, each in timeline.arrivals):
+        notes.append("CronJobs start no Jobs without --until, since a schedule has no end.")
+        options = replace(options, without_controllers=options.without_controllers | {"cronjob-controller"})
     start = timeline.start
     if (limit := until(start) if until else math.inf) < start:
         raise PumiceError(f"--until lies before the start, which is {format_time(start)}")
@@ -80,6 +86,9 @@ def replay(
     if foreign := sum(pod.reason == OTHER_SCHEDULER for pod in pods):
         ours = options.scheduler_names[0]
         notes.append(f"Pods left unplaced because their schedulerName is not {ours}: {foreign}.")
+    for key, flow in run.server[JobFlow].items():
+        if problem := flow.object.annotations.get(keys.PROBLEM):
+            notes.append(f"JobFlow {key}: {problem}.")
     if not nodes:
         notes.append("The input holds no Node.")
     summary, allocation = summary_of(jobs, pods, nodes, duration), allocation_of(pods, nodes)
