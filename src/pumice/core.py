@@ -63,6 +63,7 @@ def build_core(options: Options) -> tuple[Core, Scheduler | None]:
             options.migration,
             inherit_owner_annotations=options.inherit_owner_annotations,
             default_queue=options.default_queue,
+            time_zone=options.time_zone,
             without=options.without_controllers,
         )
         components += [Runner(controller, store) for controller in chosen]

@@ -11,6 +11,7 @@ each_crd = pytest.mark.parametrize("crd", crds.manifests(), ids=lambda crd: crd[
 # Upstream spells these out as of one Kubernetes release; Pumice stores them as written.
 PASSED_THROUGH = {"Job": {".spec.tasks[].template", ".spec.volumes[].volumeClaim"}}
 PASSED_THROUGH |= {"JobTemplate": PASSED_THROUGH["Job"], "JobFlow": {".spec.flows[].patch.jobSpec"}}
+PASSED_THROUGH["CronJob"] = {f".spec.jobTemplate{path}" for path in PASSED_THROUGH["Job"]}
 
 
 @pytest.fixture

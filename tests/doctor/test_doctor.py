@@ -90,7 +90,7 @@ def test_a_live_volcano_is_found_with_all_that_it_uses(plane, make):
     }
     volume = {"name": "c", "configMap": {"name": "conf", "items": [{"key": "theirs", "path": "s.conf"}]}}
     deploy(plane, "sched", scheduler, volumes=[volume])
-    line = f"/manager --lock_object_namespace={here} --frobnicate --controllers=+cronjob-controller -v=4 2>&1"
+    line = f"/manager --lock_object_namespace={here} --frobnicate --controllers=sharding-controller -v=4 2>&1"
     manager = {"image": "renamed", "command": ["sh", "-c", line]}
     deploy(plane, "ctl", manager, labels={"app": "volcano-controller"})
     deploy(plane, "elects", {"image": "vc-controller-manager"})
@@ -141,7 +141,7 @@ def test_a_live_volcano_is_found_with_all_that_it_uses(plane, make):
     one(found, "SettingDiffers", "note", "sla")
     one(found, "FlagRefused", "blocker", "--plugins-dir")
     one(found, "FlagRefused", "blocker", "--frobnicate")
-    one(found, "FlagRefused", "blocker", "cronjob-controller")
+    one(found, "FlagRefused", "blocker", "sharding-controller")
     assert len(found["FlagRefused"]) == 3
     one(found, "FlagIgnored", "note", "--logtostderr")
     pods = one(found, "FieldDiffers", "warning")
@@ -181,7 +181,7 @@ def test_permissions_are_those_of_the_deployment_and_what_cannot_be_read_is_a_fi
 
 def test_old_crds_of_a_helm_release_and_a_volcano_outside_the_cluster_are_reported(plane):
     plane.use_crds("none")
-    queues, cron_jobs = (next(m for m in crds.manifests() if m["metadata"]["name"] == QUEUES) for _ in "ab")
+    queues, strange = (next(m for m in crds.manifests() if m["metadata"]["name"] == QUEUES) for _ in "ab")
     schema = queues["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
     del schema["title"], schema["properties"]["status"]["properties"]["completed"]
     del schema["properties"]["spec"]["properties"]["deserved"]
@@ -189,14 +189,14 @@ def test_old_crds_of_a_helm_release_and_a_volcano_outside_the_cluster_are_report
         "meta.helm.sh/release-name": "v",
         "meta.helm.sh/release-namespace": "n",
     }
-    cron_jobs["metadata"]["name"] = "cronjobs.batch.volcano.sh"
-    cron_jobs["spec"] |= {"group": "batch.volcano.sh", "names": {"kind": "CronJob", "plural": "cronjobs"}}
+    strange["metadata"]["name"] = "sweeps.batch.volcano.sh"
+    strange["spec"] |= {"group": "batch.volcano.sh", "names": {"kind": "Sweep", "plural": "sweeps"}}
     groups = next(m for m in crds.manifests() if m["spec"]["names"]["kind"] == "PodGroup")
     groups["spec"]["versions"][0]["name"] = "v1alpha2"
-    for crd in (queues, cron_jobs, groups):
+    for crd in (queues, strange, groups):
         plane.create(crd)
-    nightly = {"apiVersion": "batch.volcano.sh/v1beta1", "kind": "CronJob", "metadata": {"name": "nightly"}}
-    eventually(lambda: plane.request("POST", "/apis/batch.volcano.sh/v1beta1/cronjobs", nightly))
+    nightly = {"apiVersion": "batch.volcano.sh/v1beta1", "kind": "Sweep", "metadata": {"name": "nightly"}}
+    eventually(lambda: plane.request("POST", "/apis/batch.volcano.sh/v1beta1/sweeps", nightly))
     path = f"/apis/{manifests.SCHEDULING}/queues"
     eventually(lambda: plane.request("POST", path, manifests.queue("q"), fieldManager="vc-scheduler"))
 
@@ -207,6 +207,6 @@ def test_old_crds_of_a_helm_release_and_a_volcano_outside_the_cluster_are_report
     one(found, "StatusPruned", "blocker", "status.completed")
     one(found, "SpecPruned", "warning", "spec.deserved")
     assert one(found, "HelmOwnsCrds", "warning", "helm uninstall", "n/v")["examples"] == [QUEUES]
-    assert one(found, "KindNotServed", "blocker", "cronjobs")["examples"] == ["nightly"]
+    assert one(found, "KindNotServed", "blocker", "sweeps")["examples"] == ["nightly"]
     assert one(found, "RivalOutside", "warning", "scheduler")["examples"] == ["Queue q"]
     one(found, "Permitted", "ok", "The current user")

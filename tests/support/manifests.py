@@ -133,6 +133,15 @@ def job(name, tasks, *, namespace="default", min_available=None, queue=None, pri
     }
 
 
+def cronjob(name, schedule, tasks, *, namespace="default", job_spec=None, **spec):
+    return {
+        "apiVersion": "batch.volcano.sh/v1alpha1",
+        "kind": "CronJob",
+        "metadata": {"name": name, "namespace": namespace},
+        "spec": {"schedule": schedule, "jobTemplate": {"spec": {"tasks": tasks, **(job_spec or {})}}, **spec},
+    }
+
+
 def _given(**fields):
     return {name: value for name, value in fields.items() if value is not None}
 

@@ -8,7 +8,7 @@ from typing import ClassVar
 import msgspec
 
 from pumice.api.indexes import MOST_PODS
-from pumice.api.meta import Api, Json, Key, Object, OwnerReference, Struct, key_of
+from pumice.api.meta import Api, FinalizedMeta, Json, Key, Object, OwnerReference, Struct, key_of
 from pumice.api.scheduling import NetworkTopology
 from pumice.api.times import parse_duration
 
@@ -163,6 +163,7 @@ class JobStatus(Struct, frozen=True):
 
 class Job(Object, frozen=True):
     api: ClassVar[Api] = Api("batch.volcano.sh/v1alpha1", "Job", "jobs")
+    metadata: FinalizedMeta = FinalizedMeta()
     spec: JobSpec = JobSpec()
     status: JobStatus = JobStatus()
 

@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from pumice.api.meta import Api, Json, Object, ObjectMeta, Struct
+from pumice.api.meta import Api, FinalizedMeta, Json, Object, Struct
 from pumice.api.quantity import Quantity
 from pumice.api.selectors import NodeSelector
 
@@ -147,13 +147,9 @@ class ClaimStatus(Struct, frozen=True):
     reserved_for: tuple[Consumer, ...] = ()
 
 
-class ClaimMeta(ObjectMeta, frozen=True):
-    finalizers: tuple[str, ...] = ()
-
-
 class ResourceClaim(Object, frozen=True):
     api: ClassVar[Api] = Api(_VERSION, "ResourceClaim", "resourceclaims", optional=True)
-    metadata: ClaimMeta = ClaimMeta()
+    metadata: FinalizedMeta = FinalizedMeta()
     spec: ClaimSpec = ClaimSpec()
     status: ClaimStatus = ClaimStatus()
 

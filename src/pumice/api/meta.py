@@ -42,6 +42,12 @@ class ObjectMeta(Struct, frozen=True):
     generate_name: str = ""
 
 
+class FinalizedMeta(ObjectMeta, frozen=True):
+    """For the few kinds on which Pumice keeps a finalizer."""
+
+    finalizers: tuple[str, ...] = ()
+
+
 @dataclass(frozen=True, slots=True)
 class Api:
     """Where the API server serves a kind."""

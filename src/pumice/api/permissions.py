@@ -51,6 +51,7 @@ def _lease(components: tuple[str, ...], verbs: str, *names: str) -> Permission:
 
 
 _JOBS = "jobs.batch.volcano.sh"
+_CRONJOBS = "cronjobs.batch.volcano.sh"
 _GROUPS = "podgroups.scheduling.volcano.sh"
 _QUEUES = "queues.scheduling.volcano.sh"
 _COMMANDS = "commands.bus.volcano.sh"
@@ -120,6 +121,9 @@ PERMISSIONS: tuple[Permission, ...] = (
     ),
     *_need(CONTROLLERS, "get delete", _JOBS, "Commands for a Job; ttlSecondsAfterFinished"),
     *_need(CONTROLLERS, "patch", f"{_JOBS}/status", "Job status"),
+    *_need(CONTROLLERS, "get list watch patch", _CRONJOBS, "CronJobs"),
+    *_need(CONTROLLERS, "patch", f"{_CRONJOBS}/status", "CronJob status"),
+    *_need(CONTROLLERS, "create", _JOBS, "A CronJob's Jobs"),
     *_need(CONTROLLERS, "create", "pods", "A Job's pods"),
     *_need(CONTROLLERS, "get create delete", _GROUPS, "PodGroups for Jobs, workloads and pods"),
     *_need(
@@ -160,7 +164,7 @@ PERMISSIONS: tuple[Permission, ...] = (
     *_need(
         CONTROLLERS,
         "update",
-        f"{_JOBS}/finalizers {_FLOWS}/finalizers {_MIGRATIONS}/finalizers",
+        f"{_JOBS}/finalizers {_CRONJOBS}/finalizers {_FLOWS}/finalizers {_MIGRATIONS}/finalizers",
         "Owner references under OwnerReferencesPermissionEnforcement, as on OpenShift",
         optional=True,
     ),

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import msgspec
 
 from pumice.api.batch import Job
+from pumice.api.cronjob import CronJob
 from pumice.api.flow import JobFlow, JobTemplate
 from pumice.api.meta import Kind, Object
 from pumice.api.migration import PodMigrationJob
@@ -24,7 +25,7 @@ from pumice.crds.schema import SUBDOMAIN
 from pumice.inputs.objects import Found
 
 _TYPED: tuple[Kind, ...] = (Job, PodGroup, Queue, PriorityClass, Reservation, PodMigrationJob, HyperNode)
-_TYPED += (JobFlow,)
+_TYPED += (CronJob, JobFlow)
 _KINDS = {(kind.api.api_version, kind.api.kind): kind for kind in _TYPED}
 _KINDS[JobTemplate.api.api_version, JobTemplate.api.kind] = Job  # It has a Job's spec, and so its rules.
 _NAME = ("metadata", "name")

@@ -2,11 +2,14 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from datetime import UTC
 
+import msgspec
 from msgspec.structs import replace
 
 from pumice.api import keys, queue_checks, refusals
 from pumice.api.batch import Job
+from pumice.api.cronjob import CronJob
 from pumice.api.errors import hint
 from pumice.api.flow import JobFlow
 from pumice.api.mistakes import FieldPath, Mistakes
@@ -18,6 +21,8 @@ from pumice.api.topology import HyperNode, resolve
 from pumice.check.findings import Finding
 from pumice.check.manifests import Manifest, Manifests
 from pumice.check.topologies import topologies
+from pumice.controllers.cronjob.runs import job_for
+from pumice.controllers.cronjob.schedule import schedule_of
 from pumice.controllers.job import plugins, validation
 from pumice.controllers.job.defaults import with_defaults
 from pumice.controllers.job.group import group_spec
@@ -26,6 +31,8 @@ from pumice.controllers.jobflow import validation as flows
 from pumice.scheduler.reservations.stand_ins import stand_in
 
 _BUILT_IN_QUEUES = (keys.DEFAULT_QUEUE, keys.ROOT_QUEUE)
+_SOME_RUN = 1_800_000_000
+"""Its Job's name is as long as any in this century."""
 _BUILT_IN_CLASSES = ("system-cluster-critical", "system-node-critical")
 
 
@@ -39,6 +46,8 @@ def check_rules(manifests: Manifests) -> Iterator[Finding]:
                     yield from manifest.error(path, message)
                 if why := not_a_leaf(manifests.queues, found.spec.queue or keys.DEFAULT_QUEUE):
                     yield from manifest.error(("spec", "queue"), why.message)
+            case CronJob():
+                yield from _in_cronjob(manifest, found, manifests)
             case JobFlow():
                 for path, message in flows.mistakes(found):
                     yield from manifest.error(path, message)
@@ -87,6 +96,15 @@ def _job_mistakes(job: Job, manifests: Manifests) -> Mistakes:
     return mistakes
 
 
+def _in_cronjob(manifest: Manifest, cron: CronJob, manifests: Manifests) -> Iterator[Finding]:
+    if isinstance(mistakes := schedule_of(cron, UTC), Mistakes):
+        for path, message in mistakes:
+            yield from manifest.error(path, message)
+    job = msgspec.convert(job_for(cron, _SOME_RUN, UTC), Job)
+    for path, message in _job_mistakes(job, manifests):
+        yield from manifest.error(("spec", "jobTemplate", *path), message)
+
+
 def _hint_for(job: Job, path: FieldPath, message: str) -> str:
     if message.endswith(refusals.BAD_ACTION):
         owner = job.spec.tasks()[int(path[2])] if path[1] == "tasks" else job.spec
@@ -129,7 +147,7 @@ def _in_references(manifest: Manifest, manifests: Manifests) -> Iterator[Finding
         )
         with suppress(KeyError):
             unclaimed = not fields.pod_specs[*path[:-1], "spec"].get("schedulerName")
-            if unclaimed and keys.GROUP_NAME in notes and not isinstance(found, Job | Reservation):
+            if unclaimed and keys.GROUP_NAME in notes and not isinstance(found, CronJob | Job | Reservation):
                 message = "the pod names a PodGroup but no schedulerName, so kube-scheduler would place it"
                 yield from manifest.warning((*place, keys.GROUP_NAME), message)
     for position, step in enumerate(found.spec.flows if isinstance(found, JobFlow) else ()):

@@ -13,6 +13,7 @@ from pumice.live.endpoints import Listener, listen, load_tls
 from pumice.live.rate_limit import RateLimit
 
 _CONTROLLERS = (
+    "cronjob-controller",
     "gc-controller",
     "hyperNode-controller",
     "job-controller",
@@ -23,7 +24,6 @@ _CONTROLLERS = (
 )
 _MISSING_CONTROLLERS = (
     "colocation-config-controller",
-    "cronjob-controller",
     "sharding-controller",
 )
 

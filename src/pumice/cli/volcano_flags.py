@@ -63,7 +63,7 @@ BOOLEANS = frozenset({
 
 FEATURE_GATES = {
     "CSIStorage": True,
-    "CronVolcanoJobSupport": False,
+    "CronVolcanoJobSupport": True,
     "DynamicResourceAllocation": True,
     "PodDisruptionBudgetsSupport": True,
     "PriorityClass": True,
@@ -74,6 +74,8 @@ FEATURE_GATES = {
     "WorkLoadSupport": True,
 }
 """Pumice has no gates. It behaves as if they were set like this."""
+_CRON_GATE = "CronVolcanoJobSupport"
+"""The exception: false leaves out the cronjob-controller."""
 
 _FILES = ("kubeconfig", "scheduler-conf", "descheduler-conf", "tls-cert-file", "tls-private-key-file")
 """Empty means none, as templates write it. Typer would read the current folder."""
@@ -93,6 +95,7 @@ class GoCommand(TyperCommand):
 def translate(arguments: list[str], own: Collection[str]) -> tuple[list[str], list[str]]:
     """The arguments for Typer, and what to log about the rest."""
     kept, ignored, rest = [], {}, deque(arguments)
+    cron_jobs = True
     while rest:
         argument = rest.popleft()
         flag, equals, value = argument.partition("=")
@@ -115,9 +118,12 @@ def translate(arguments: list[str], own: Collection[str]) -> tuple[list[str], li
         elif name in _REASONS:
             ignored[name] = f"--{name} has no effect: {_REASONS[name]}"
         elif name == "feature-gates":
-            _check_gates(value)
+            cron_jobs = _read_gates(value).get(_CRON_GATE, cron_jobs)
         elif value != FIXED[name].value:
             raise PumiceError(f"--{name}={value} is not supported: {FIXED[name].because}.")
+    if not cron_jobs:
+        chosen = any(argument.startswith("--controllers=") for argument in kept)
+        kept.insert(0, "--controllers=-cronjob-controller" + ("" if chosen else ",*"))
     return kept, list(ignored.values())
 
 
@@ -135,11 +141,14 @@ def _next_value(name: str, rest: deque[str]) -> str:
     return rest.popleft()
 
 
-def _check_gates(gates: str) -> None:
+def _read_gates(gates: str) -> dict[str, bool]:
+    read = {}
     for gate in filter(None, map(str.strip, gates.split(","))):
         name, _, value = map(str.strip, gate.partition("="))
         if name not in FEATURE_GATES:
             raise PumiceError(f"--feature-gates has no {name!r}. Pumice knows {', '.join(FEATURE_GATES)}.")
-        if boolean(value, f"--feature-gates: {name}") != FEATURE_GATES[name]:
+        read[name] = boolean(value, f"--feature-gates: {name}")
+        if read[name] != FEATURE_GATES[name] and name != _CRON_GATE:
             state = "always on" if FEATURE_GATES[name] else "missing"
             raise PumiceError(f"--feature-gates={gate} is not supported: in Pumice that feature is {state}.")
+    return read

@@ -1,12 +1,14 @@
 """The controllers: they turn Jobs and other workloads into PodGroups and pods, and tend the queues."""
 
 from collections.abc import Collection, Sequence
+from datetime import UTC, tzinfo
 
 from pumice.api import keys
 from pumice.controllers.budgets import BudgetWarnings
 from pumice.controllers.commands import StrayCommands
 from pumice.controllers.cooldown import CooldownWarnings
 from pumice.controllers.coscheduling.controller import CoschedulingController
+from pumice.controllers.cronjob.controller import CronJobController
 from pumice.controllers.hypernode.status import HyperNodeStatuses
 from pumice.controllers.job.controller import JobController
 from pumice.controllers.jobflow.controller import JobFlowController
@@ -24,6 +26,7 @@ _BY_VOLCANOS_NAME = {
     "job-controller": (JobController.name, StrayCommands.name),
     "queue-controller": (QueueController.name, StrayCommands.name),
     "pg-controller": (PodGroupController.name, CoschedulingController.name),
+    "cronjob-controller": (CronJobController.name,),
     "jobflow-controller": (JobFlowController.name,),
     "jobtemplate-controller": (JobTemplateController.name,),
     "hyperNode-controller": (HyperNodeStatuses.name,),
@@ -37,6 +40,7 @@ def controllers(
     *,
     inherit_owner_annotations: bool = True,
     default_queue: str = keys.DEFAULT_QUEUE,
+    time_zone: tzinfo = UTC,
     without: Collection[str] = (),
 ) -> list[Controller]:
     """A Job that names no scheduler gets the first of `scheduler_names`."""
@@ -51,6 +55,7 @@ def controllers(
         BudgetWarnings(store, scheduler_names),
         CooldownWarnings(store, scheduler_names),
         HyperNodeStatuses(store),
+        CronJobController(store, time_zone),
         JobFlowController(store),
         JobTemplateController(store),
     ]

@@ -7,6 +7,7 @@ from typing import Any
 
 from pumice.crds import (
     command,
+    cronjob,
     flow,
     hypernode,
     job,
@@ -33,6 +34,7 @@ DEFINITIONS = (
     reservation.DEFINITION,
     migration.DEFINITION,
     hypernode.DEFINITION,
+    cronjob.DEFINITION,
     flow.FLOW,
     flow.TEMPLATE,
     numatopology.DEFINITION,

@@ -5,6 +5,7 @@ import math
 import time
 
 from pumice.api import keys
+from pumice.api.cronjob import CronJob
 from pumice.api.errors import PumiceError
 from pumice.api.meta import Json, Kind
 from pumice.api.scheduling import Queue
@@ -21,7 +22,8 @@ async def read_snapshot(client: Client, most_objects: float = math.inf) -> Snaps
     queues = await _documents(client, Queue)
     root = next((queue for queue in queues if queue["metadata"]["name"] == keys.ROOT_QUEUE), None)
     options = published_options((root["metadata"].get("annotations") or {}) if root else {})
-    kinds = [kind for kind in build_core(options)[0].kinds if kind is not Queue]
+    # A what-if is about the work that is there, so no CronJob adds to it.
+    kinds = [kind for kind in build_core(options)[0].kinds if kind not in (Queue, CronJob)]
     documents = queues
     for listed in await asyncio.gather(*(_documents(client, k) for k in kinds), return_exceptions=True):
         if isinstance(listed, BaseException):

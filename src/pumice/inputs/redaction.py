@@ -10,6 +10,7 @@ from msgspec import inspect
 
 from pumice.api import cards, keys, storage
 from pumice.api.batch import JobSpec, JobVolume, Task
+from pumice.api.cronjob import CronJobTemplate, TemplateMeta
 from pumice.api.devices import Device, ExactRequest
 from pumice.api.flow import JobTemplate
 from pumice.api.meta import Json, Kind, ObjectMeta
@@ -86,6 +87,8 @@ def _special(struct: type) -> dict[str, Filter]:
             "plugins": _shaped(dict, _plugins),
         },
         JobTemplate: lambda: {"spec": _of(JobSpec)},
+        CronJobTemplate: lambda: {"spec": _of(JobSpec)},
+        TemplateMeta: lambda: {"annotations": _shaped(dict, _annotations)},
         Task: lambda: {"template": _of(PodTemplate)},
         JobVolume: lambda: {"volumeClaim": _of(storage.ClaimSpec)},
         ReservationSpec: lambda: {"template": _of(PodTemplate)},

@@ -7,6 +7,7 @@ import msgspec
 
 from pumice.api import keys
 from pumice.api.batch import Job, JobSpec, Task
+from pumice.api.cronjob import CronJob
 from pumice.api.documents import Step
 from pumice.api.flow import JobTemplate
 from pumice.api.meta import Json, Kind, ObjectMeta
@@ -45,6 +46,9 @@ def validate(kind: Kind, document: Json) -> None:
         _tasks(typed.spec, ("spec",))
     elif isinstance(typed, JobTemplate):
         _tasks(convert(typed.spec, JobSpec, ("spec",)), ("spec",))
+    elif isinstance(typed, CronJob):
+        path = ("spec", "jobTemplate", "spec")
+        _tasks(convert(typed.spec.job_template.spec, JobSpec, path), path)
     elif isinstance(typed, Reservation):
         _template(typed.spec.template or {}, ("spec", "template"))
     elif isinstance(typed, Workload):

@@ -1,0 +1,1 @@
+"""Starts a Job at each time of a CronJob's schedule."""
