@@ -7,6 +7,7 @@ from pumice.api import keys
 from pumice.api.numa import BEST_EFFORT, RESTRICTED
 from pumice.api.numa import SINGLE_NUMA_NODE as SINGLE
 from pumice.scheduler.plugins.numa.layout import take
+from pumice.simulator.faults import Faults
 from tests.support import manifests
 from tests.support.cluster import Cluster
 from tests.support.evictions import evicted
@@ -157,6 +158,26 @@ def test_a_task_s_policy_takes_it_to_the_node_where_it_spans_least(cluster):
     assert job.pods[0].node == "whole"
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_no_numa_node_is_overbooked_under_faults_and_every_gang_runs(seed):
+    random, cluster = Random(seed), Cluster(CONFIG, Faults.everything(seed))
+    cluster.add_priority_class("high", 100)
+    nodes = [node.name for node in cluster.add_nodes(3)]
+    for name in nodes:
+        cluster.apply(numatopology(name, SINGLE))
+    jobs = []
+    for n in range(40):
+        if n < 10:
+            options = {"priority_class": random.choice(["high", None]), **guaranteed(5, policy=SINGLE)}
+            jobs.append(cluster.submit(f"j{n}", random.randint(1, 4), runs_for="30s", **options))
+        cluster.advance("5s")
+        live = [pod.node for pod in cluster.list("Pod") if not pod.object.finished]
+        assert all(live.count(name) <= 2 for name in nodes)
+    cluster.inject()
+    cluster.advance("15m")
+    assert {job.phase for job in jobs} == {"Completed"}
+
+
 def test_cpus_come_from_the_narrowest_set_with_the_lowest_mask():
     random = Random(0)
     for _ in range(500):
@@ -170,6 +191,7 @@ def test_cpus_come_from_the_narrowest_set_with_the_lowest_mask():
 
 def test_reports_and_oversubscription_reach_the_scheduler_from_a_real_api_server(plane, tmp_path):
     (config := tmp_path / "scheduler.yaml").write_text(CONFIG)
+    plane.use_crds("pumice")
     plane.create(manifests.node("numa", cpu=4))
     plane.patch("Node", "numa", {"spec": {"taints": []}})
     plane.create(numatopology("numa", SINGLE, free="4-11"))

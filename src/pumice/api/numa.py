@@ -1,6 +1,7 @@
 """Numatopologies, which Volcano's resource exporter writes for each node, and the CPUs that a pod pins."""
 
 import re
+from functools import lru_cache
 from typing import ClassVar
 
 from msgspec import field
@@ -55,10 +56,11 @@ class Numatopology(Object, frozen=True):
     spec: NumatopologySpec = NumatopologySpec()
 
 
-def cpu_ranges(cpu_set: str) -> list[range]:
+@lru_cache(1024)
+def cpu_ranges(cpu_set: str) -> tuple[range, ...]:
     """Of a list such as `0-3,8`. A part that cannot be read names no CPU."""
     parts = (_RANGE.fullmatch(part.strip()) for part in cpu_set.split(","))
-    return [range(int(part[1]), int(part[2] or part[1]) + 1) for part in parts if part]
+    return tuple(range(int(part[1]), int(part[2] or part[1]) + 1) for part in parts if part)
 
 
 def pinned_cpus(spec: PodSpec) -> tuple[int, ...] | None:

@@ -32,7 +32,7 @@ class Sra(Arguments, frozen=True, rename="camel"):
     """The scarce resources, separated by commas."""
     weight: Weight = 0
     """The weight of this score, which runs from 0 to 100."""
-    resource_weight: dict[str, Weight] = {}
+    resource_weight: dict[str, Weight] = field(default={})
     """The weight of each within it, 1 unless given."""
 
     def __post_init__(self) -> None:
@@ -45,7 +45,7 @@ class Proportional(Arguments, frozen=True, rename="camel"):
     """Keep CPU and memory free for idle devices."""
     resources: str = ""
     """The devices' resources, separated by commas."""
-    resource_proportion: dict[str, Weight] = {}
+    resource_proportion: dict[str, Weight] = field(default={})
     """`<resource>.cpu` in cores and `<resource>.memory` in GB, for each idle device. 1 unless given."""
 
     def __post_init__(self) -> None:
@@ -57,7 +57,7 @@ class Proportional(Arguments, frozen=True, rename="camel"):
 class ResourceStrategyFitArguments(Arguments, frozen=True):
     weight: Weight = field(default=10, name="resourceStrategyFitWeight")
     """The weight of the score by `resources`, which runs from 0 to 100."""
-    resources: dict[str, ResourceStrategy] = {}
+    resources: dict[str, ResourceStrategy] = field(default={})
     """A `type` and `weight` by resource name or `prefix*`. If empty, cpu and memory are `LeastAllocated`."""
     sra: Sra = Sra()
     """Prefer nodes that lack scarce resources: `enable`, `resources`, `weight`, `resourceWeight`."""

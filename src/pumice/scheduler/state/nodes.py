@@ -72,7 +72,8 @@ class Groups(Generic[V]):
 
 def _essence(node: Node) -> tuple[object, ...]:
     cards = node.annotations.get(REGISTER), node.annotations.get(UNHEALTHY)
-    return node.labels, node.spec, replace(node.status, images=(), conditions=()), cards, oversubscription(node)
+    status = replace(node.status, images=(), conditions=())
+    return node.labels, node.spec, status, cards, oversubscription(node)
 
 
 class Nodes:

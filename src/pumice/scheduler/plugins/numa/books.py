@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from operator import add
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -14,9 +15,16 @@ from pumice.scheduler.plugins.numa.report import Report
 from pumice.scheduler.state.rooms import StandIn
 from pumice.scheduler.state.shapes import Shape
 from pumice.scheduler.state.state import State
-from pumice.scheduler.state.tasks import PROMISED, Status, Task
+from pumice.scheduler.state.tasks import PROMISED, STAYING, Status, Task
 
 _SPARE_LAYOUTS = 1024
+
+
+class _Use(NamedTuple):
+    status: Status
+    pinned: tuple[int, ...]
+    entry: str | None
+    """Where the report lists it."""
 
 
 class Books:
@@ -25,7 +33,7 @@ class Books:
     def __init__(self, state: State) -> None:
         self._state = state
         self._pinned: WeakKeyDictionary[Shape, tuple[int, ...] | None] = WeakKeyDictionary()
-        self._arrivals: dict[int, dict[Task, None]] = defaultdict(dict)
+        self._arrivals: dict[int, dict[Task, tuple[int, ...]]] = defaultdict(dict)
         """By row, the tasks that pin CPUs, in the order in which the kubelet will meet them."""
         self._reports: dict[int, Report] = {}
         self._stale: set[int] = set()
@@ -42,15 +50,15 @@ class Books:
 
     def track(self, task: Task, sign: int) -> None:
         # The kubelet knows nothing of reserved room, and its owner must not find it in the way.
-        if not self.pinned(task.shape) or isinstance(task.pod, StandIn):
+        if not (pinned := self.pinned(task.shape)) or isinstance(task.pod, StandIn):
             return
         row = task.node
         self._stale.add(row)
         if sign > 0:
             # A victim that is off its node for a trial keeps its turn.
             self._arrivals[row] = {
-                other: None
-                for other in (*self._arrivals[row], task)
+                other: cpus
+                for other, cpus in (self._arrivals[row] | {task: pinned}).items()
                 if other.node == row or (other.status is Status.PENDING and other.pod.spec.node_name)
             }
 
@@ -85,32 +93,34 @@ class Books:
         if not (report := self._reports.get(row)) or not report.layout.policy:
             self._codes[:, row] = 0
             return
-        tasks = [task for task in self._arrivals.get(row, ()) if task.node == row]
-        unreported = self._unreported(report, tasks)
-        soon = self._free(report, [t for t in tasks if t.status is not Status.RELEASING], unreported)
-        now = self._free(report, [t for t in tasks if t.status not in PROMISED], unreported)
-        for view, free in enumerate((tuple(map(min, now, soon)), soon)):
+        uses = self._uses(report, row)
+        now = soon = _free(report, [use for use in uses if use.status is not Status.RELEASING])
+        if any(use.status not in STAYING for use in uses):
+            now = tuple(map(min, soon, _free(report, [use for use in uses if use.status not in PROMISED])))
+        for view, free in enumerate((now, soon)):
             if (layout := report.layout._replace(free=free)) not in self._code_of:
                 self._code_of[layout] = len(self.layouts)
                 self.layouts.append(layout)
             self._codes[view, row] = self._code_of[layout]
 
-    def _unreported(self, report: Report, tasks: list[Task]) -> set[Task]:
+    def _uses(self, report: Report, row: int) -> list[_Use]:
         """CPUs that are taken by nobody in particular are put down to the earliest bound pods."""
-        nameless, unreported = report.nameless, set()
-        for task in tasks:
-            cpus = sum(self.pinned(task.shape) or ())
-            if task.pod.spec.node_name and cpus <= nameless:
-                nameless -= cpus
-            elif not report.entry(task.pod):
-                unreported.add(task)
-        return unreported
+        nameless, uses = report.nameless, []
+        for task, pinned in self._arrivals.get(row, {}).items():
+            if task.node != row:
+                continue
+            if nameless and task.pod.spec.node_name and sum(pinned) <= nameless:
+                nameless -= sum(pinned)
+            else:
+                uses.append(_Use(task.status, pinned, report.entry(task.pod) if report.held else None))
+        return uses
 
-    def _free(self, report: Report, tasks: list[Task], unreported: set[Task]) -> Counts:
-        free = report.layout.free
-        for gone in report.held.keys() - {report.entry(task.pod) for task in tasks}:
-            free = tuple(map(add, free, report.held[gone]))
-        for task in tasks:
-            for cpus in (self.pinned(task.shape) or ()) if task in unreported else ():
-                free = take(report.layout.sizes, free, cpus)
-        return free
+
+def _free(report: Report, uses: list[_Use]) -> Counts:
+    free, sizes = report.layout.free, report.layout.sizes
+    for gone in report.held.keys() - {use.entry for use in uses}:
+        free = tuple(map(add, free, report.held[gone]))
+    for use in uses:
+        for cpus in () if use.entry else use.pinned:
+            free = take(sizes, free, cpus)
+    return free

@@ -1,6 +1,7 @@
 """Foresees what a kubelet's topology manager will do with a pod."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -33,6 +34,7 @@ class Layout(NamedTuple):
         return sum(after != before for after, before in zip(free, self.free, strict=True))
 
 
+@lru_cache(4096)
 def take(sizes: Counts, free: Counts, cpus: int) -> Counts:
     """What is left once a container has its CPUs: whole NUMA nodes first, then from the fullest."""
     left = list(free)
