@@ -57,7 +57,14 @@ def test_controllers_are_chosen_as_in_volcano():
     assert values.controllers_off(["*,-sharding-controller"]) == set()
     assert values.controllers_off(["*,-hyperNode-controller"]) == {"hyperNode-controller"}
     chosen = ["+job-controller,gc-controller", "pg-controller,-pg-controller"]
-    assert values.controllers_off(chosen) == {"queue-controller", "hyperNode-controller"}
+    unnamed = ("cronjob", "hyperNode", "jobflow", "jobtemplate", "queue")
+    assert values.controllers_off(chosen) == {f"{name}-controller" for name in unnamed}
+
+
+@pytest.mark.parametrize("more", [[], ["--controllers=*"]])
+def test_the_gate_of_cronjobs_turns_their_controller_off(more):
+    kept, _ = translate([*more, "--feature-gates=CronVolcanoJobSupport=false"], {"controllers"})
+    assert values.controllers_off([each.partition("=")[2] for each in kept]) == {"cronjob-controller"}
 
 
 def test_each_component_has_its_lease():

@@ -33,6 +33,9 @@ def test_an_example_works_on_the_nodes_of_pumice_up(name, request):
     config = path.with_suffix(".conf")
     plane.run_pumice(*([f"--scheduler-conf={config}"] if config.exists() else []))
     plane.kubectl("apply", "--validate=strict", f"--filename={path}")
+    for cron in plane.list("cronvj"):
+        overdue = {"status": {"lastScheduleTime": "2020-01-01T00:00:00Z"}}
+        plane.patch("cronvj", cron["metadata"]["name"], overdue, subresource="status")
 
     eventually(lambda: any(group["status"]["phase"] == "Running" for group in plane.list("podgroups")))
     for job in plane.list("vcjob"):
