@@ -10,16 +10,19 @@ import numpy as np
 
 from pumice.api import keys
 from pumice.api.node_groups import group_limits, group_scores
-from pumice.api.quantity import Resources, add, format_quantity
+from pumice.api.quantity import Resources, add
 from pumice.api.queue_tree import QueueTree
 from pumice.api.scheduling import Queue, QueueAffinity
 from pumice.scheduler.protocols import Arguments, Plugin
-from pumice.scheduler.reasons import Reason, Refusal, Stage
+from pumice.scheduler.reasons import Reason, Refusal, Stage, amount_of
 from pumice.scheduler.state.gangs import QueueState
 from pumice.scheduler.state.nodes import Groups, Mask, Scores
 from pumice.scheduler.state.rooms import UNCHARGED, StandIn
 from pumice.scheduler.state.state import State
 from pumice.scheduler.state.tasks import CHARGED, NOWHERE, Task
+
+_Passed = tuple[str, str, int, bool]
+"""A limit's group, resource and amount, and whether the pod is past it all by itself."""
 
 
 class NodeGroupArguments(Arguments, frozen=True):
@@ -36,8 +39,10 @@ class _Terms:
     groups: Groups[str]
     refusals: list[Refusal]
     allowed: dict[str, float] = field(default_factory=dict)
-    limits: dict[str, Resources] = field(default_factory=dict)
+    limits: list[tuple[str, str, int]] = field(default_factory=list)
+    """Each is a group, a resource and the most of it."""
     used: dict[str | None, Resources] = field(default_factory=lambda: defaultdict(dict))
+    answers: dict[tuple[_Passed, ...], list[Refusal]] = field(default_factory=dict)
 
     @cached_property
     def scores(self) -> Scores | None:
@@ -65,7 +70,7 @@ class NodeGroup(Plugin):
         if not (queue := self._queue_of(task)):
             return ()
         terms = self._terms_of(queue)
-        return terms.refusals + self._over_limits(task, queue, terms) if terms.limits else terms.refusals
+        return self._within_limits(task, queue, terms) if terms.limits else terms.refusals
 
     def entangles(self, task: Task) -> bool:
         queue = self._queue_of(task)
@@ -86,37 +91,25 @@ class NodeGroup(Plugin):
         elif not task.pod.spec.node_name:
             self._proxies[task] = None
 
-    def _over_limits(self, task: Task, queue: QueueState, terms: _Terms) -> list[Refusal]:
-        request, kept = task.shape.request, self._kept(queue)
-        full: dict[str, tuple[str, bool]] = {}
-        for group, limits in terms.limits.items():
-            for name in sorted(limits.keys() & request.keys()):
-                left = limits[name] - terms.used[group].get(name, 0) - kept[group].get(name, 0)
-                if request[name] > left:
-                    limit = f"{format_quantity(name, limits[name])} {name}"
-                    reason = f'node(s) would take queue "{queue.name}" past its {limit} in group "{group}"'
-                    full[group] = reason, request[name] > limits[name]
-                    if request[name] > limits[name]:
-                        break
-        everywhere = len(full) == len(terms.allowed)
-        stage = Stage.GROUP_LIMITS if everywhere else Stage.OTHER
-        refusals = []
-        for group, (reason, for_good) in full.items():
-            nodes = terms.groups.among((group,))
-            refusals.append(Refusal(reason, nodes, stage, verdict=Reason.QUOTA))
-            if for_good:
-                refusals.append(Refusal(reason, nodes, Stage.NODE_GROUP))
-        return refusals
+    def _within_limits(self, task: Task, queue: QueueState, terms: _Terms) -> list[Refusal]:
+        request, used = task.shape.request, self._with_proxies(queue, terms) if self._proxies else terms.used
+        passed: tuple[_Passed, ...] = ()
+        for group, name, most in terms.limits:
+            if name in request and request[name] + used[group].get(name, 0) > most:
+                passed += ((group, name, most, request[name] > most),)
+        if passed not in terms.answers:
+            terms.answers[passed] = terms.refusals + _refusals(passed, queue, terms)
+        return terms.answers[passed]
 
-    def _kept(self, queue: QueueState) -> dict[str | None, Resources]:
-        """What proxies keep for the queue. A pod that moves within its group counts once."""
-        kept: dict[str | None, Resources] = defaultdict(dict)
+    def _with_proxies(self, queue: QueueState, terms: _Terms) -> dict[str | None, Resources]:
+        """What the queue uses and what is kept for it. A pod that moves within its group counts once."""
+        used = defaultdict(dict, {group: dict(amounts) for group, amounts in terms.used.items()})
         for proxy in self._proxies:
             if (task := self._principal(proxy)) and task.gang and task.gang.queue is queue:
                 group = self._group(proxy.node)
                 if task.status not in CHARGED or self._group(task.node) != group:
-                    add(kept[group], proxy.shape.request)
-        return kept
+                    add(used[group], proxy.shape.request)
+        return used
 
     def _principal(self, task: Task) -> Task | None:
         if task.gang and task.gang.queue.name != UNCHARGED:
@@ -163,12 +156,24 @@ class NodeGroup(Plugin):
             return _Terms(groups, [Refusal(reason, nodes.present, Stage.PRE_FILTER)])
         reason = f'node(s) were outside the node groups of queue "{queue.name}"'
         outside = Refusal(reason, ~groups.among(tuple(allowed)), Stage.NODE_GROUP)
-        return _Terms(
-            groups, [outside], allowed, {name: of for name, of in limits.items() if name in allowed}
-        )
+        each = [(g, name, n) for g in allowed for name, n in sorted(limits.get(g, {}).items())]
+        return _Terms(groups, [outside], allowed, each)
 
     def _affinity(self, queue: Queue) -> QueueAffinity:
         line = [queue]
         if self.switches.get("enableHierarchy"):
             line += QueueTree(self.state.store[Queue], lambda name: {}).ancestors(queue)
         return next((each.spec.affinity for each in line if each.spec.affinity), QueueAffinity())
+
+
+def _refusals(passed: tuple[_Passed, ...], queue: QueueState, terms: _Terms) -> list[Refusal]:
+    everywhere = len({group for group, *_ in passed}) == len(terms.allowed)
+    refusals = []
+    for group, name, most, for_good in passed:
+        limit, nodes = amount_of(name, {name: most}), terms.groups.among((group,))
+        reason = f'node(s) would take queue "{queue.name}" past its {limit} in group "{group}"'
+        stage = Stage.GROUP_LIMITS if everywhere else Stage.OTHER
+        refusals.append(Refusal(reason, nodes, stage, verdict=Reason.QUOTA))
+        if for_good:  # No pod's leaving helps, so nothing is to be evicted or held there.
+            refusals.append(Refusal(reason, nodes, Stage.NODE_GROUP))
+    return refusals

@@ -1,6 +1,5 @@
 """Deals a gang's pods into buckets, each of which would like a node of its own."""
 
-from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from pumice.api.quantity import Resources, add
 from pumice.api.task_topology import TaskTopology
+from pumice.scheduler.state.nodes import Scores
 from pumice.scheduler.state.tasks import NOWHERE, Task
 
 
@@ -16,7 +16,7 @@ class Bucket:
     index: int
     roles: set[str] = field(default_factory=set)
     size: int = 0
-    rows: Counter[int] = field(default_factory=Counter)
+    rows: dict[int, int] = field(default_factory=dict)
     """How many of its pods each node has."""
     waiting: Resources = field(default_factory=dict)
     """What the others request. `pods` counts them."""
@@ -28,7 +28,7 @@ class Member(NamedTuple):
 
 
 class Buckets:
-    def __init__(self, topology: TaskTopology, tasks: list[Task]) -> None:
+    def __init__(self, topology: TaskTopology, tasks: list[Task], rows: int) -> None:
         self.topology, self.tasks = topology, set(tasks)
         self.members: dict[Task, Member] = {}
         self.ranks = {role: rank for rank, role in enumerate(topology.order)}
@@ -39,8 +39,9 @@ class Buckets:
         self._foes = {a: [b for b in roles if {a, b} in topology.apart] for a in roles}
         self._deal(sorted(tasks, key=self._turn))
         self.largest = max((member.bucket.size for member in self.members.values()), default=0)
-        self._rows_by_role: dict[str, Counter[int]] = defaultdict(Counter)
-        """For each role, where the pods are whose buckets have it."""
+        self.rows = rows
+        self._seen = {role: np.zeros(rows) for role in roles if self._foes[role]}
+        """For each role that has foes, how many pods each node has of the buckets that it is in."""
         for task in tasks:
             if task.node != NOWHERE:
                 self.count(task, 1)
@@ -49,18 +50,23 @@ class Buckets:
         """The task has come to its node, or leaves it."""
         bucket, request = self.members[task]
         add(bucket.waiting, request, -sign)
-        for rows in (bucket.rows, *(self._rows_by_role[role] for role in bucket.roles)):
-            rows[task.node] += sign
-            if not rows[task.node]:
-                del rows[task.node]
+        if here := bucket.rows.pop(task.node, 0) + sign:
+            bucket.rows[task.node] = here
+        for role in bucket.roles:
+            if role in self._seen:
+                self._seen[role][task.node] += sign
 
-    def hostile(self, bucket: Bucket) -> list[tuple[Counter[int], int]]:
-        """Signed counts by node, which add up to the pods of the buckets that this one should keep from.
+    def weigh_neighbours(self, bucket: Bucket, pods: Scores) -> None:
+        """Add the bucket's own pods, and take off a full bucket for each pod of a hostile one.
 
-        Whole buckets count, so that it does not matter which of their pods are placed first.
+        Whole buckets are hostile, so that it does not matter which of their pods are placed first.
         """
         foes = {foe for role in bucket.roles for foe in self._foes[role]}
-        return [*((self._rows_by_role[foe], 1) for foe in foes), (bucket.rows, -len(foes & bucket.roles))]
+        for foe in foes:
+            pods -= self.largest * self._seen[foe]
+        own = 1 + self.largest * len(foes & bucket.roles)
+        for row, count in bucket.rows.items():
+            pods[row] += own * count
 
     def _turn(self, task: Task) -> tuple[object, ...]:
         """Pods that have nodes found buckets, then those that each need their own, and the rest join."""

@@ -1,6 +1,8 @@
 import numpy as np
 from msgspec import field
 
+from pumice.api.quantity import Resources
+from pumice.api.scheduling import PodGroup
 from pumice.api.task_topology import task_topology
 from pumice.scheduler.plugins.task_topology.buckets import Buckets
 from pumice.scheduler.protocols import Arguments, Plugin, Weight
@@ -9,8 +11,8 @@ from pumice.scheduler.state.nodes import Mask, Scores
 from pumice.scheduler.state.state import State
 from pumice.scheduler.state.tasks import DEMANDING, Status, Task
 
-_DEALT = tuple(DEMANDING - {Status.VACANT})
-_GANGS_KEPT = 256
+_DEALT = DEMANDING - {Status.VACANT}
+_GANGS_KEPT = 128
 
 
 class TaskTopologyArguments(Arguments, frozen=True):
@@ -26,7 +28,7 @@ class TaskTopologyPlugin(Plugin):
     def __init__(self, arguments: TaskTopologyArguments, state: State) -> None:
         super().__init__(arguments, state)
         self._weight = arguments.weight
-        self._dealt: dict[Gang | None, Buckets] = {}
+        self._dealt: dict[Gang | None, tuple[PodGroup, Buckets]] = {}
 
     def task_key(self, task: Task) -> tuple[int, int, int]:
         if not (buckets := self._buckets(task)):
@@ -37,38 +39,47 @@ class TaskTopologyPlugin(Plugin):
     def score(self, task: Task, feasible: Mask) -> Scores | None:
         if not (buckets := self._buckets(task)) or task not in buckets.members:
             return None
-        nodes, bucket = self.state.nodes, buckets.members[task].bucket
-        # Taking the waiting pods to be of one size keeps this to one pass over the nodes.
-        waiting = bucket.waiting.get("pods", 0)
-        pods = np.full(len(nodes), float(waiting))
-        for name, total in bucket.waiting.items() if waiting > 1 else ():
-            room = nodes.allocatable[name] - nodes.used[name] + nodes.coming[name]
-            pods = np.minimum(pods, np.maximum(room * float(waiting) // total, 1))
-        for rows, times in [
-            (bucket.rows, 1),
-            *((r, -n * buckets.largest) for r, n in buckets.hostile(bucket)),
-        ]:
-            if rows and times:
-                pods[list(rows)] += times * np.fromiter(rows.values(), float)
-        return pods * (100 * self._weight / buckets.largest)
+        bucket = buckets.members[task].bucket
+        pods = self._room_for(bucket.waiting)
+        buckets.weigh_neighbours(bucket, pods)
+        pods *= 100 * self._weight / buckets.largest
+        return pods
 
     def track(self, task: Task, sign: int) -> None:
-        if (buckets := self._dealt.get(task.gang)) and task in buckets.members and task.status in _DEALT:
-            buckets.count(task, sign)
+        if task.gang in self._dealt and task.status in _DEALT:
+            buckets = self._dealt[task.gang][1]
+            if task in buckets.members and task.node < buckets.rows:
+                buckets.count(task, sign)
+
+    def _room_for(self, waiting: Resources) -> Scores:
+        """How many of these pods each node could take, were they all of their mean size."""
+        nodes, count = self.state.nodes, waiting.get("pods", 0)
+        if count < 2:
+            return np.ones(len(nodes))
+        pods = np.full(len(nodes), float(count))
+        for name, total in waiting.items():
+            room = nodes.allocatable[name] - nodes.used[name]
+            if self.state.releasing:
+                room += nodes.coming[name]
+            np.minimum(pods, room / (total / count), out=pods)
+        np.floor(pods, out=pods)
+        return pods
 
     def _buckets(self, task: Task) -> Buckets | None:
-        """Dealt anew when the gang's pods or annotations have changed."""
-        gang = task.gang
-        if not (gang and gang.group and (topology := task_topology(gang.group))):
+        """Dealt anew for a new pod, and when the PodGroup shows other annotations or that pods have ended."""
+        if not (gang := task.gang) or not gang.group:
             return None
-        buckets = self._dealt.pop(gang, None)
-        if (
-            not buckets
-            or (buckets.topology, len(buckets.tasks)) != (topology, gang.count(*_DEALT))
-            or (task.status in _DEALT and task not in buckets.tasks)
-        ):
-            buckets = Buckets(topology, gang.having(*_DEALT))
+        group, buckets = self._dealt.get(gang, (None, None))
+        rows = len(self.state.nodes)
+        stale = not buckets or buckets.rows != rows or (task not in buckets.tasks and task.status in _DEALT)
+        if group is gang.group and not stale:
+            return buckets
+        self._dealt.pop(gang, None)
+        if not (topology := task_topology(gang.group)):
+            return None
+        if not buckets or stale or (buckets.topology, len(buckets.tasks)) != (topology, gang.count(*_DEALT)):
+            buckets = Buckets(topology, gang.having(*_DEALT), rows)
         if len(self._dealt) >= _GANGS_KEPT:
             del self._dealt[next(iter(self._dealt))]
-        self._dealt[gang] = buckets
+        self._dealt[gang] = gang.group, buckets
         return buckets
