@@ -36,7 +36,6 @@ def test_a_table_shows_markup_and_escape_codes_as_text_and_cuts_no_name(terminal
         ("- a", "not a Job"),
         ("{apiVersion: batch/v1, kind: Job, metadata: {}}", "a Job of batch/v1"),
         ("metadata: {namespace: other}", "names the namespace other"),
-        ("metadata: {labels: {on: a}}", "Quote words"),
     ],
 )
 def test_a_file_that_cannot_be_run_is_told_why(text, complaint, tmp_path):

@@ -45,12 +45,6 @@ def _as_new(api: Api, document: Any, path: Path, namespace: str) -> Json:
     new.pop("status", None)
     new["metadata"] = {key: value for key, value in new["metadata"].items() if key not in _ASSIGNED}
     new["metadata"]["namespace"] = namespace or written or "default"
-    try:
-        msgspec.json.encode(new)
-    except (TypeError, ValueError):
-        raise PumiceError(
-            f"{path} has a key or value that is not text. Quote words like on and no."
-        ) from None
     return new
 
 

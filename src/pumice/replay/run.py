@@ -5,8 +5,8 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
 
-from pumice.api.cronjob import CronJob
 from pumice.api import keys
+from pumice.api.cronjob import CronJob
 from pumice.api.errors import PumiceError
 from pumice.api.flow import JobFlow
 from pumice.api.meta import Json, Object, key_of
