@@ -201,7 +201,7 @@ def test_old_crds_of_a_helm_release_and_a_volcano_outside_the_cluster_are_report
     eventually(lambda: plane.request("POST", path, manifests.queue("q"), fieldManager="vc-scheduler"))
 
     found = doctor(plane, status=1)
-    one(found, "CrdMissing", "blocker", "jobs.batch.volcano.sh")
+    one(found, "CrdMissing", "blocker", "CRD jobs.batch.volcano.sh")
     one(found, "CrdMissing", "warning", "hypernodes")
     one(found, "VersionNotServed", "blocker", "podgroups", "v1alpha2")
     one(found, "StatusPruned", "blocker", "status.completed")
