@@ -266,7 +266,9 @@ def test_only_firm_pods_preempt_and_only_on_ordinary_nodes_within_budgets():
     first, second = cluster.submit("first", annotations=FIRM), cluster.submit("second", annotations=FIRM)
     cluster.advance("2m")
     assert (first.pods[0].node, second.bound, "lent" in filler.nodes) == ("own", 0, True)
-    assert keys.JDB_MAX_UNAVAILABLE in second.waiting_on
+    annotate(cluster, filler.group, {keys.JDB_MAX_UNAVAILABLE: "2"})
+    cluster.advance("5s")
+    assert (second.pods[0].node, "lent" in filler.nodes) == ("own", True)
 
 
 def measure(cluster, **percents):

@@ -17,7 +17,7 @@ from pumice.runtime.core import Core
 from pumice.scheduler.figures import GpuSeconds, waits
 from pumice.scheduler.scheduler import Scheduler
 
-_PLUGINS = {*PLUGINS, "Defragment"}
+_PLUGINS = {*PLUGINS, "Defragment", "rescheduling", "tdm"}
 """Anyone who creates a PodMigrationJob can name a trigger, and must not mint series with it."""
 
 

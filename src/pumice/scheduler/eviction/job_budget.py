@@ -30,7 +30,7 @@ def over_budget(victim: Task, state: State) -> Veto | None:
     pods, running = gang.count(*gang.tasks) - gang.count(*_NO_PODS), gang.count(Status.RUNNING)
     if job := job_of(victim.pod, state.store[Job]):
         # Between a pod's end and its replacement, the gang would seem to lack nothing.
-        pods = max(pods, sum(task.replicas for task in job.spec.tasks()))
+        pods = max(pods, sum(task.get("replicas") or 0 for task in job.spec.raw_tasks))
     amount = -(-int(found[1]) * pods // 100) if found[2] else int(found[1])
     if key == keys.JDB_MIN_AVAILABLE:
         return None if running > amount else Veto(key)

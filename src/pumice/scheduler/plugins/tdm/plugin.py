@@ -146,7 +146,8 @@ class Tdm(Plugin):
             masks = {_SHUT: shut, _UNKNOWN: zones.where(bool) & ~shut & ~lent, _UNASKED: lent}
             every = [Refusal(why, mask, Stage.REVOCABLE_ZONE) for why, mask in masks.items() if mask.any()]
             refusals = {False: every, True: [each for each in every if each.reason != _UNASKED]}
-            self._known = nodes.epoch, _Zones(shut, refusals, 100.0 * lent if lent.any() else None)
+            scores = np.where(lent, 100.0, 0.0) if lent.any() else None
+            self._known = nodes.epoch, _Zones(shut, refusals, scores)
         return self._known[1]
 
 
