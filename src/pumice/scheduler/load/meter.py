@@ -31,12 +31,12 @@ class LoadMeter:
             return
         for errand in self._errands:
             errands.cancel(errand)
+        if not settings or not self._settings or settings.source is not self._settings.source:
+            loads.replace({})
         self._settings, self._complaint, loads.source_up = settings, "", False
         self._errands = [self._read(settings), self._expire()] if settings else []
         for errand in self._errands:
             errands.start(errand)
-        if not settings:
-            loads.replace({})
 
     def _read(self, settings: MetricsSettings) -> Errand[None]:
         state, loads = self._state, self._state.loads

@@ -1,8 +1,10 @@
 """Keeps pods off nodes that are busy by measurement, whatever their pods request."""
 
+import math
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Annotated, Any
+from operator import add, sub
+from typing import Annotated
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -12,7 +14,7 @@ from pumice.api.quantity import Resources, parse_quantity
 from pumice.api.requests import pod_limits
 from pumice.scheduler.protocols import Arguments, Plugin, Weight
 from pumice.scheduler.reasons import Refusal
-from pumice.scheduler.state.nodes import Columns, Mask, Scores
+from pumice.scheduler.state.nodes import Mask, Scores
 from pumice.scheduler.state.shapes import LARGEST_REQUEST, Shape
 from pumice.scheduler.state.state import State
 from pumice.scheduler.state.tasks import STAYING, Status, Task
@@ -22,7 +24,9 @@ Ratio = Annotated[float, Meta(ge=0, le=1)]
 
 _RESOURCES = ("cpu", "memory")
 _REASONS = ("node(s) had a CPU load over the threshold", "node(s) had a memory load over the threshold")
-_FEW_ROWS = 8
+_Estimate = tuple[int, ...]
+"""CPU, CPU on a risky node, and the same two for memory. Whole numbers, so that sums do not drift."""
+_NOTHING: _Estimate = (0, 0, 0, 0)
 
 
 class Thresholds(Arguments, frozen=True):
@@ -58,23 +62,20 @@ class Estimator(Arguments, frozen=True):
             "memory": memory * 2**20 if isinstance(memory, int) else parse_quantity(memory),
         }
 
-    def estimate(self, shape: Shape) -> Resources:
-        """What a pod will use of each resource, and how much more than that on a risky node."""
+    def estimate(self, shape: Shape) -> _Estimate:
         limits: Resources = {}
         with suppress(ValueError):
             limits = pod_limits(shape.spec)
-        amounts = {}
+        amounts = []
         for name in _RESOURCES:
             if shape.best_effort:
-                plain = float(self.best_effort[name])
-                risky = plain * self.risk_factor
+                plain, limit = float(self.best_effort[name]), math.inf
             else:
                 request = shape.request.get(name, 0)
-                limit = min(max(limits.get(name, 0), request), LARGEST_REQUEST)
+                limit = max(limits.get(name, 0), request)
                 plain = request * self.request_ratio + (limit - request) * self.burst_ratio
-                risky = min(plain * self.risk_factor, limit)
-            amounts |= {name: round(plain), f"risk {name}": min(round(risky - plain), LARGEST_REQUEST)}
-        return amounts
+            amounts += [round(plain), round(min(plain * self.risk_factor, limit))]
+        return tuple(amounts)
 
 
 class UsageArguments(Arguments, frozen=True):
@@ -98,14 +99,17 @@ class Usage(Plugin):
     def __init__(self, arguments: UsageArguments, state: State) -> None:
         super().__init__(arguments, state)
         self._arguments = arguments
-        self._estimates: WeakKeyDictionary[Shape, Resources] = WeakKeyDictionary()
-        self._new: dict[Task, Resources] = {}
+        weights = arguments.cpu_weight, arguments.memory_weight
+        self._weights = [weight / (sum(weights) or 1) for weight in weights]
+        self._estimates: WeakKeyDictionary[Shape, _Estimate] = WeakKeyDictionary()
+        self._new: dict[Task, _Estimate] = {}
         """The tasks that no reading shows yet."""
-        self._expected = Columns()
+        self._expected: dict[int, _Estimate] = {}
+        """Their sum, by row."""
         self._epochs = (-1, -1)
         self._refusals: list[Refusal] = []
         self._scores: Scores = np.zeros(0)
-        self._measured = self._sizes = np.zeros((2, 0))
+        self._measured = np.zeros((2, 0))
         self._stale: set[int] = set()
         self._hot = self._hot_nodes()
         state.loads.wanted = True
@@ -116,11 +120,11 @@ class Usage(Plugin):
         return self._refusals
 
     def score(self, task: Task, feasible: Mask) -> Scores | None:
-        if not self.state.loads.by_node:
+        if not self.state.loads.by_node or not any(self._weights):
             return None
         self._catch_up()
-        for rows in self._stale if len(self._stale) <= _FEW_ROWS else [slice(None)]:
-            self._scores[rows] = self._score(rows)
+        for row in self._stale:
+            self._scores[row] = 100 * self._arguments.weight * (1 - self._load(row))
         self._stale.clear()
         return self._scores
 
@@ -130,15 +134,12 @@ class Usage(Plugin):
         elif estimate := self._estimate(task.shape) if self._is_new(task) else None:
             self._new[task] = estimate
         if estimate:
-            self._grow()
-            self._expected.add(task.node, estimate, sign)
+            total = tuple(map(add if sign > 0 else sub, self._expected.pop(task.node, _NOTHING), estimate))
+            if total != _NOTHING:
+                self._expected[task.node] = total
             self._stale.add(task.node)
 
-    def _grow(self) -> None:
-        if extra := len(self.state.nodes) - len(self._expected["cpu"]):
-            self._expected.grow(extra)
-
-    def _estimate(self, shape: Shape) -> Resources:
+    def _estimate(self, shape: Shape) -> _Estimate:
         if (estimate := self._estimates.get(shape)) is None:
             estimate = self._estimates[shape] = self._arguments.estimator.estimate(shape)
         return estimate
@@ -176,22 +177,17 @@ class Usage(Plugin):
             self._refusals = [
                 Refusal(why, mask) for why, mask in zip(_REASONS, over, strict=True) if mask.any()
             ]
-            self._grow()
             # A node without a reading counts as full, and so scores nothing.
             self._measured = np.nan_to_num(loads.percent() / 100, nan=1)
-            self._sizes = np.maximum([nodes.allocatable[name] for name in _RESOURCES], 1)
-            self._scores = self._score(slice(None))
-            self._stale.clear()
+            self._scores = 100 * self._arguments.weight * (1 - np.dot(self._weights, self._measured))
+            self._stale = set(self._expected)
 
-    def _score(self, rows: int | slice) -> Any:
-        """Of one row as plain numbers, since NumPy is slow on an array of one."""
-        risky = self._load(rows, False) >= self._arguments.estimator.risk_threshold
-        return 100 * self._arguments.weight * (1 - self._load(rows, risky))
-
-    def _load(self, rows: int | slice, risky: Any) -> Any:
-        weights, total = (self._arguments.cpu_weight, self._arguments.memory_weight), 0.0
+    def _load(self, row: int) -> float:
+        """With the estimates of its new pods. In plain numbers, since NumPy is slow on one row."""
+        expected, sizes = self._expected.get(row, _NOTHING), self.state.nodes.allocatable
+        plain = risky = 0.0
         for place, name in enumerate(_RESOURCES):
-            expected = self._expected[name][rows] + self._expected[f"risk {name}"][rows] * risky
-            part = self._measured[place, rows] + expected / self._sizes[place, rows]
-            total = total + weights[place] * np.minimum(part, 1)
-        return total / (sum(weights) or 1)
+            measured, size = self._measured.item(place, row), sizes[name].item(row) or 1
+            plain += self._weights[place] * min(measured + expected[2 * place] / size, 1)
+            risky += self._weights[place] * min(measured + expected[2 * place + 1] / size, 1)
+        return risky if plain >= self._arguments.estimator.risk_threshold else plain
