@@ -83,17 +83,20 @@ class Placer:
 
     def _best_free_node(self, task: Task, fit: Fit) -> int | None:
         scores = self._rank(task.shape, _ALL, soon=True) if fit is Fit.SOON else self._ranking(task.shape)
-        for refusal in self.filter(task):
-            scores = np.where(refusal.nodes, -np.inf, scores)
-        feasible = scores > -np.inf
+        feasible, refusals = scores > -np.inf, self.filter(task)
+        for refusal in refusals:
+            feasible &= ~refusal.nodes
         if not feasible.any():
             return None
         if fit is Fit.TIGHT:
             return int(np.where(feasible, self._slack(task.shape), np.inf).argmin())
+        total = scores
         for scorer in self._tiers.scorers:
             if (extra := scorer.score(task, feasible)) is not None:
-                scores = np.where(feasible, scores + extra, -np.inf)
-        return int(scores.argmax())
+                total = total + extra
+        if refusals or total is not scores:
+            total = np.where(feasible, total, -np.inf)
+        return int(total.argmax())
 
     def takes(self, task: Task, row: int, soon: bool) -> bool:
         """Whether the task may go on this node, in free or in reserved room."""

@@ -34,13 +34,15 @@ class _Need:
     layouts: list[Layout] | None = None
     spans: Amounts = field(default_factory=lambda: np.zeros(0, np.int64))
     """For each of the layouts, how many NUMA nodes the pod would span, or a key of `_REFUSALS`."""
+    distinct: set[int] = field(default_factory=set)
+    """Of `spans`. It spares a pass over the nodes for an answer that none of them has."""
 
-    def spans_in(self, layouts: list[Layout]) -> Amounts:
+    def catch_up(self, layouts: list[Layout]) -> None:
         if layouts is not self.layouts:
-            self.layouts, self.spans = layouts, self.spans[:0]
-        if new := layouts[len(self.spans) :]:
-            self.spans = np.append(self.spans, [self._span(layout) for layout in new])
-        return self.spans
+            self.layouts, self.spans, self.distinct = layouts, self.spans[:0], set()
+        if new := [self._span(layout) for layout in layouts[len(self.spans) :]]:
+            self.spans = np.append(self.spans, new)
+            self.distinct.update(new)
 
     def _span(self, layout: Layout) -> int:
         if self.policy and self.policy != layout.policy:
@@ -66,22 +68,26 @@ class NumaAware(Plugin):
         self._books.track(task, sign)
 
     def filter(self, task: Task) -> Sequence[Refusal]:
-        if (spans := self._spans(task)) is None:
+        if not (need := self._need_of(task)):
             return ()
-        masks = ((spans == code, *refusal) for code, refusal in _REFUSALS.items())
+        spans = need.spans.take(self._books.codes())
+        masks = ((spans == code, *refusal) for code, refusal in _REFUSALS.items() if code in need.distinct)
         return [Refusal(reason, mask, stage) for mask, reason, stage in masks if mask.any()]
 
     def score(self, task: Task, feasible: Mask) -> Scores | None:
-        if not _policy(task) or (spans := self._spans(task)) is None:
+        need = self._need_of(task) if _policy(task) else None
+        if not need or len(need.distinct - _REFUSALS.keys()) < 2:
             return None
-        scaled = of_highest(spans.astype(np.float64), feasible)
+        scaled = of_highest(need.spans.astype(np.float64).take(self._books.codes()), feasible)
         return None if scaled is None else self._weight * (100 - scaled)
 
-    def _spans(self, task: Task) -> Amounts | None:
+    def _need_of(self, task: Task) -> _Need | None:
         if (pinned := self._books.pinned(task.shape)) is None:
             return None
-        codes = self._books.codes()
-        return self._need(_policy(task), pinned).spans_in(self._books.layouts)[codes]
+        self._books.codes()  # It may add layouts.
+        need = self._need(_policy(task), pinned)
+        need.catch_up(self._books.layouts)
+        return need
 
 
 def _policy(task: Task) -> str:
