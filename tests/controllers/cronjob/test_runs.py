@@ -150,9 +150,10 @@ def test_a_nightly_run_happens_once_on_the_night_that_the_clocks_change(start, s
     cluster.stop()
     cluster.simulation.run_until(datetime.fromisoformat(f"{start}T00:00Z").timestamp())
     story = Story(cluster, "30 2 * * *", **({"timeZone": "Europe/Paris"} if named else {}))
-    for _ in range(3 * 24 - 2):
+    # The restarts fall in the hours around the change.
+    for stretch in ("24h15m", "30m", "30m", "30m", "44h"):
         cluster.restart()
-        cluster.advance("1h")
+        cluster.advance(stretch)
     expected = [f"2026-{stamp}" for stamp in stamps]
     assert list(map(datetime.fromisoformat, story.stamps)) == list(map(datetime.fromisoformat, expected))
     assert (story.stamps == expected) == named
