@@ -77,7 +77,7 @@ def test_what_is_not_used_is_noted(read):
     others = """
     - {apiVersion: v1, kind: Secret, metadata: {name: a}}
     - {apiVersion: v1, kind: Secret, metadata: {name: b}}
-    - {apiVersion: scheduling.x-k8s.io/v1alpha1, kind: PodGroup, metadata: {name: c}}
+    - {apiVersion: example.com/v1, kind: PodGroup, metadata: {name: c}}
     - {resources: [a.yaml]}
     - {apiVersion: apps/v1, kind: DaemonSet, metadata: {name: d}}
     """
@@ -85,8 +85,9 @@ def test_what_is_not_used_is_noted(read):
     assert [document["kind"] for document in workload.documents] == ["Node", "DaemonSet"]
     assert workload.notes == [
         "skipped 2 documents of kind Secret, which scheduling does not use",
-        "skipped 1 document of kind PodGroup in scheduling.x-k8s.io/v1alpha1, "
-        "which Pumice knows only in scheduling.volcano.sh/v1beta1",
+        "skipped 1 document of kind PodGroup in example.com/v1, "
+        "which Pumice knows only in scheduling.volcano.sh/v1beta1 or scheduling.x-k8s.io/v1alpha1 "
+        "or scheduling.sigs.k8s.io/v1alpha1",
         "skipped 1 document of no kind in b.yaml",
         "no pods are made for these DaemonSets: default/d",
     ]

@@ -1,14 +1,25 @@
 """Which schema a manifest is held to."""
 
+from pumice.api.coscheduling import FOREIGN_GROUPS
 from pumice.api.errors import hint
 from pumice.check import kubernetes
 from pumice.check.findings import Finding, error, warning
 from pumice.check.spelling import meant
 from pumice.crds import DEFINITIONS
-from pumice.crds.schema import Schema, record, string
+from pumice.crds.common import resources
+from pumice.crds.schema import Schema, count, record, string
 from pumice.inputs.objects import Found
 
 _OURS = {(f"{each.group}/{each.version}", each.kind): each.schema for each in DEFINITIONS}
+_FOREIGN_SPEC = {
+    "minMember": count("No pod is bound until this many can be."),
+    "minResources": resources("What the Queue must have room for before the gang is admitted."),
+    "scheduleTimeoutSeconds": count("Has no effect."),
+}
+_FOREIGN_GROUP = record(
+    None, {"spec": record(None, _FOREIGN_SPEC), "status": {"x-kubernetes-preserve-unknown-fields": True}}
+)
+_FOREIGN = {(kind.api.api_version, kind.api.kind): _FOREIGN_GROUP for kind in FOREIGN_GROUPS.values()}
 _KNOWN = [*_OURS, *((version, kind) for version, kinds in kubernetes.KINDS.items() for kind in kinds)]
 _PEERS = (".volcano.sh", ".koordinator.sh")
 
@@ -24,7 +35,7 @@ def schema_for(found: Found) -> Schema | Finding | None:
         if slip := meant(lacking, document.keys() - {lacking}, 0.75):
             return error(found, (slip,), f'unknown field "{slip}"; did you mean "{lacking}"?')
         return error(found, (lacking,), f"the object has no {lacking}")
-    if schema := _OURS.get((version, kind)):
+    if schema := _OURS.get((version, kind)) or _FOREIGN.get((version, kind)):
         common = {"apiVersion": string(), "kind": string()}
         fields = common | {"metadata": kubernetes.schema_of(kubernetes.METADATA)} | schema["properties"]
         return record(None, fields, required=schema.get("required", ()))

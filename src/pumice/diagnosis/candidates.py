@@ -9,6 +9,7 @@ import msgspec
 
 from pumice.api.batch import Job, owning_job
 from pumice.api.cards import offer_of
+from pumice.api.coscheduling import GROUP_PREFIX
 from pumice.api.meta import Json, Object, key_of
 from pumice.api.node import Node
 from pumice.api.pod import PodSpec
@@ -72,6 +73,8 @@ def fewer_workers(gang: Gang, trial: Trial) -> Ladder | None:
         size = tasks[position].replicas
         top = min(size - 1, sum(task.replicas for task in tasks) - (job.spec.min_success or 0))
         return Ladder(lambda n: (_scale_job(job, position, size - n),), top, size // 2) if top > 0 else None
+    if gang.name.startswith(GROUP_PREFIX):
+        return None  # Its minimum is set elsewhere, and the controller would undo the edit.
     if (group := gang.group) and not group.controller and (size := gang.min_member) > 1:
         return Ladder(lambda n: (_scale_group(group, size - n),), size - 1, size // 2)
     return None

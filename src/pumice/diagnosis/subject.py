@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from pumice.api import keys
 from pumice.api.batch import Job
+from pumice.api.coscheduling import gang_name
 from pumice.api.errors import PumiceError
 from pumice.api.meta import Kind, Object, key_of
 from pumice.api.pod import Pod
@@ -12,6 +13,7 @@ from pumice.core import Options
 from pumice.diagnosis.whatif import Trial
 from pumice.kube.client import Client
 from pumice.kube.errors import ApiError
+from pumice.kube.listing import fetch
 from pumice.scheduler.explain import explain
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.tasks import STARTED, Status
@@ -38,8 +40,25 @@ async def find(client: Client, text: str, namespace: str) -> Object:
             if error.status not in (403, 404):
                 raise
             forbidden = forbidden or (error if error.status == 403 else None)
+    if PodGroup in kinds and not forbidden and (found := await _foreign_gang(client, name, namespace)):
+        return found
     what = kinds[0].api.kind if word else "Job, PodGroup or pod"
     raise forbidden or PumiceError(f'there is no {what} "{name}" in namespace "{namespace}"')
+
+
+async def _foreign_gang(client: Client, name: str, namespace: str) -> Object | None:
+    """The PodGroup that Pumice made for a gang of another spelling, or a pod that says why it did not."""
+    try:
+        pods = (typed(Pod, each) for each in (await fetch(client, Pod.api, namespace)).items)
+        members = (pod for pod in pods if isinstance(pod, Pod) and gang_name(pod) == name)
+        pod = min(members, key=lambda pod: (pod.finished, bool(pod.spec.node_name)), default=None)
+        if pod and not pod.finished and (group := pod.annotations.get(keys.GROUP_NAME)):
+            return typed(PodGroup, await client.get(PodGroup.api, group, namespace))
+    except ApiError as error:
+        if error.status not in (403, 404):
+            raise
+        return None
+    return pod
 
 
 def phase_of(subject: Object) -> str:

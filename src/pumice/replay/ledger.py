@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from pumice.api import keys
 from pumice.api.batch import Job, owning_job
+from pumice.api.coscheduling import GROUP_PREFIX, gang_name, group_name
 from pumice.api.effects import Cause, Delete, Evict, Ground, Result, Together
 from pumice.api.meta import Key, Object, key_of
 from pumice.api.node import Node
@@ -108,11 +109,13 @@ class Ledger:
             if pod.finished:
                 return
             ours = pod.spec.scheduler_name in self._scheduler_names
-            job = self._job_of(pod, pod.annotations.get(keys.GROUP_NAME, "")) if ours else None
+            job = self._job_of(pod, _group_of(pod)) if ours else None
             entry = self.pods[pod.uid] = PodEntry(pod, job, requests_of(pod), now, bool(node))
             if job:
                 job.pods.append(entry)
             self._note("created", pod)
+        elif entry.job and pod.annotations.get(keys.GROUP_NAME, "").startswith(GROUP_PREFIX):
+            self._refile(entry, entry.job, self._job_of(pod, _group_of(pod)))
         entry.pod = pod
         if node and entry.placed is None:
             entry.placed = now
@@ -132,6 +135,15 @@ class Ledger:
         elif what == "created":
             self.repeats[pod.key] += 1
             self.most_repeats = max(self.most_repeats, self.repeats[pod.key])
+
+    def _refile(self, entry: PodEntry, old: JobEntry, new: JobEntry) -> None:
+        """Which gangs bind together shows only when their pods are enrolled."""
+        if new is not old:
+            entry.job = new
+            new.pods.append(entry)
+            old.pods.remove(entry)
+            if not old.pods:
+                self.jobs.pop((old.kind, old.namespace, old.name), None)
 
     def _job_of(self, member: Object, group: str) -> JobEntry:
         namespace, owner = member.namespace, member.controller
@@ -153,6 +165,10 @@ class Ledger:
             entry = self.jobs[key] = JobEntry(*key, self._server.now)
             self.last_news = self._server.now
         return entry
+
+
+def _group_of(pod: Pod) -> str:
+    return pod.annotations.get(keys.GROUP_NAME) or (group_name(name) if (name := gang_name(pod)) else "")
 
 
 def requests_of(pod: Pod) -> Resources:

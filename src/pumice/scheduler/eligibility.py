@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from pumice.api import keys
+from pumice.api.coscheduling import gang_name
 from pumice.scheduler.reasons import Blocker, Never, Reason
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.rooms import UNCHARGED
@@ -25,6 +26,8 @@ def gang_obstacles(gang: Gang) -> Iterator[Blocker]:
     group, queue = gang.group, gang.queue
     if not gang.name:
         message = f"The pod has no {keys.GROUP_NAME} annotation; Pumice's controllers add one if they run."
+        if any(gang_name(task.pod) for task in gang.having(*gang.tasks)):
+            message = f"The pod has not joined its gang yet. If that lasts, {keys.PROBLEM} on it says why."
         yield Blocker(Reason.GROUP_MISSING, message, Never())
         return
     if not group or group.terminating:

@@ -11,7 +11,7 @@ apiversion: v1  # error: did you mean "apiVersion"?
 kind: Pod
 metadata: {name: a}
 ---
-apiVersion: scheduling.x-k8s.io/v1alpha1
+apiVersion: example.com/v1alpha1
 kind: PodGroup
 ---
 apiVersion: v1

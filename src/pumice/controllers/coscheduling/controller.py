@@ -93,14 +93,18 @@ class CoschedulingController:
         if leftovers := self._end_earlier_run(plan, group):
             return leftovers
         if not group:
+            # The scheduler believes that a gang was whole only if it finds members on nodes.
+            if adopted := self._enrol(plan, only_bound=True):
+                return adopted
             refusal = refused_create(failure)
-            return [*(self._hold(plan, refusal) if refusal else ()), _create(plan)]
+            create = _create(plan, running=self._holds_nodes(plan.key))
+            return [*(self._hold(plan, refusal) if refusal else ()), create]
         have = as_json(group.spec)
         wanted = minimums_of(plan.together, plan.started) if plan.started else _spec(plan)
         wanted = {name: value for name, value in wanted.items() if value or name in have}
         if patch := merge_patch({name: have[name] for name in wanted if name in have}, wanted):
             return [Patch(group, {"spec": patch}, guarded=True)]
-        return self._enrol(key, plan, group)
+        return self._enrol(plan)
 
     def _plan(self, key: Key) -> _Plan | None:
         pod = next(filter(is_live, self._gangs.pods[key].values()), None)
@@ -160,8 +164,9 @@ class CoschedulingController:
             *(Record(pod, "Invalid", message, warning=True) for pod in pods),
         ]
 
-    def _enrol(self, key: Key, plan: _Plan, group: PodGroup) -> list[Effect]:
-        membership: Json = {keys.GROUP_NAME: group.name}
+    def _enrol(self, plan: _Plan, *, only_bound: bool = False) -> list[Effect]:
+        namespace, _, name = plan.key.partition("/")
+        membership: Json = {keys.GROUP_NAME: name}
         if len(plan.together) > 1:
             membership[keys.TASK_SPEC] = object_name(plan.gang.name)
 
@@ -171,11 +176,12 @@ class CoschedulingController:
 
         # Members that succeeded under another scheduler count as they did there.
         owners = _owners(plan)
-        done = [pod for pod in self._gangs.pods[key].values() if pod.finished and _owner(pod) in owners]
+        named = self._gangs.pods[gang_key(namespace, plan.gang.name)].values()
+        done = [pod for pod in named if pod.finished and _owner(pod) in owners]
         movable = (
             pod
             for pod in (*done, *plan.gang.pods)
-            if not pod.spec.node_name or _enrolled_in(pod) in (None, group.key)
+            if (_enrolled_in(pod) in (None, plan.key) if pod.spec.node_name else not only_bound)
         )
         pods = list(islice((pod for pod in movable if _lacks(pod, wanted(pod))), BATCH))
         groups = [source for source in plan.gang.sources if not isinstance(source, Pod)]
@@ -228,7 +234,8 @@ def _spec(plan: _Plan) -> Json:
     return spec | {"queue": queues[0]} if (queues := queues_of(plan.together)) else spec
 
 
-def _create(plan: _Plan) -> Create:
+def _create(plan: _Plan, running: bool) -> Create:
+    """A gang that another scheduler started may have shrunk since, and must not pass for half bound."""
     pod = _foremost(plan.together)
     metadata = {
         "name": plan.key.partition("/")[2],
@@ -237,4 +244,5 @@ def _create(plan: _Plan) -> Create:
         "annotations": inherited_annotations(pod),
     }
     spec = {"queue": keys.DEFAULT_QUEUE} | {name: value for name, value in _spec(plan).items() if value}
-    return Create(PodGroup, {"metadata": metadata, "spec": spec})
+    status = {"status": {"phase": "Running"}} if running else {}
+    return Create(PodGroup, {"metadata": metadata, "spec": spec, **status})
