@@ -13,7 +13,7 @@ from pumice.scheduler.config import DEFAULT, parse_config
 from pumice.scheduler.load.loads import Load
 from pumice.simulator.documents import merged
 
-CONFIG = parse_config(
+_CONFIG = (
     DEFAULT.replace("backfill", "backfill, shuffle")
     + """\
       - name: nodegroup
@@ -34,6 +34,9 @@ CONFIG = parse_config(
               params: {thresholds: {cpu: 20, memory: 20}, targetThresholds: {cpu: 80, memory: 80}}
 """
 )
+CONFIG = parse_config(_CONFIG)
+LENIENT = parse_config(_CONFIG.replace("name: nodegroup", "{name: nodegroup, arguments: {strict: false}}"))
+"""For plain objects, whose queue has no affinity."""
 
 _POLICY = "single-numa-node"
 _GROUPS = ("a", "b", "c")

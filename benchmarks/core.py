@@ -16,7 +16,9 @@ from pumice.api.meta import Api, Json
 from pumice.api.scheduling import Queue
 from pumice.core import Options, build_core
 from pumice.runtime.core import Core
-from pumice.scheduler.config import default_config
+from pumice.scheduler.config import Config, default_config
+
+_WITH_PLUGINS = {"plugins on": (all_plugins.LENIENT, False), "all at work": (all_plugins.CONFIG, True)}
 
 
 def load(core: Core, objects: Iterable[tuple[Api, Json]]) -> float:
@@ -32,15 +34,14 @@ def load(core: Core, objects: Iterable[tuple[Api, Json]]) -> float:
     return time.process_time() - started
 
 
-def measure(workload: Workload, with_plugins: bool = False) -> tuple[float, float]:
+def measure(workload: Workload, config: Config, dressed: bool = False) -> tuple[float, float]:
     """Seconds to take the cluster in, and pods placed a second."""
-    config = all_plugins.CONFIG if with_plugins else default_config()
     core, scheduler = build_core(Options(config, components=("scheduler",)))
     queue = (Queue.api, {"metadata": {"name": keys.DEFAULT_QUEUE}})
     waiting = workload.waiting(keys.DEFAULT_SCHEDULER, grouped=True)
     objects = itertools.chain([queue], workload.cluster(), waiting)
-    intake = load(core, all_plugins.dressed(objects) if with_plugins else objects)
-    if with_plugins:
+    intake = load(core, all_plugins.dressed(objects) if dressed else objects)
+    if dressed:
         scheduler.state.loads.replace(all_plugins.readings([node_name(n) for n in range(workload.nodes)]))
     started, bound = time.process_time(), 0
     while core.due() == 0:
@@ -57,11 +58,11 @@ def main() -> None:
     parser.add_argument("--all-plugins", action="store_true", help="also time it with the optional plugins")
     arguments = parser.parse_args()
     for name in arguments.workloads:
-        intake, rate = measure(WORKLOADS[name])
+        intake, rate = measure(WORKLOADS[name], default_config())
         print(f"{name}: read in {intake:.2f} s, placed {rate:,.0f} pods/s")
-        if arguments.all_plugins:
-            intake, slower = measure(WORKLOADS[name], with_plugins=True)
-            print(f"  all plugins: read in {intake:.2f} s, placed {slower:,.0f} pods/s, {slower / rate:.0%}")
+        for how, setup in _WITH_PLUGINS.items() if arguments.all_plugins else ():
+            intake, slower = measure(WORKLOADS[name], *setup)
+            print(f"  {how}: read in {intake:.2f} s, placed {slower:,.0f} pods/s, {slower / rate:.0%}")
 
 
 if __name__ == "__main__":

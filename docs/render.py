@@ -40,6 +40,7 @@ _PAGES = {
     "fragmentation": "packing.md",
     "nodegroup": "node-groups.md",
     "numa-aware": "numa.md",
+    "resource-strategy-fit": "placement.md#strategies-by-resource",
     "usage": "usage.md",
     **{name: f"shuffle.md#{name}" for name in ("tdm", "rescheduling")},
     "shuffle": "shuffle.md",
