@@ -9,6 +9,7 @@ from pumice.api.errors import PumiceError
 from pumice.api.times import format_time
 from pumice.inputs.published import options_of
 from pumice.scheduler.config import parse_config
+from pumice.scheduler.reports.configuration import publishable
 from pumice.simulator.links import Response
 from tests.support.cluster import Cluster
 
@@ -208,6 +209,13 @@ def test_the_published_configuration_has_the_thresholds_and_not_the_address():
     text = cluster.get("Queue", "root").object.annotations[keys.CONFIGURATION]
     assert "hunter2" not in text
     assert options_of(text).config.tiers == cluster.scheduler.config.tiers
+
+
+def test_arguments_that_hold_lists_are_published_too():
+    strategy = "{name: lowNodeUtilization, params: {thresholds: {cpu: 20}}}"
+    plugin = f"{{name: rescheduling, arguments: {{strategies: [{strategy}]}}}}"
+    config = parse_config(f"actions: allocate\ntiers: [plugins: [{plugin}]]")
+    assert publishable(config, ["volcano"]).withheld == {}
 
 
 @pytest.mark.parametrize("switch", ["tls: {insecureSkipVerify: 'true'}", "tls.insecureSkipVerify: true"])
