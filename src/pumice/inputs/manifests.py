@@ -124,7 +124,8 @@ class Manifests:
 def _used_kinds() -> dict[str, list[Kind]]:
     kinds: dict[str, list[Kind]] = {}
     used: list[Kind] = [*build_core(Options())[0].kinds, Deployment, NodeMetric, NodeMetrics, PodMetrics]
-    for kind in dict.fromkeys([*used, ResourceClaimTemplate]):
+    used.append(ResourceClaimTemplate)
+    for kind in dict.fromkeys(used):
         kinds.setdefault(kind.api.kind, []).append(kind)
     return kinds
 

@@ -5,6 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from pumice.api import keys
+from pumice.api.numa import Numatopology
 from pumice.scheduler.plugins.numa.books import Books
 from pumice.scheduler.plugins.numa.layout import Layout
 from pumice.scheduler.protocols import Arguments, Plugin, Weight
@@ -68,7 +69,7 @@ class NumaAware(Plugin):
         self._books.track(task, sign)
 
     def filter(self, task: Task) -> Sequence[Refusal]:
-        if not (need := self._need_of(task)):
+        if not (self.state.store[Numatopology] or _policy(task)) or not (need := self._need_of(task)):
             return ()
         spans = need.spans.take(self._books.codes())
         masks = ((spans == code, *refusal) for code, refusal in _REFUSALS.items() if code in need.distinct)

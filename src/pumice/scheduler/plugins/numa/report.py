@@ -16,7 +16,7 @@ class _Machine(NamedTuple):
     numa_nodes: list[set[int]]
     usable: set[int]
 
-    def count(self, cpus: set[int]) -> Counts:
+    def by_numa(self, cpus: set[int]) -> Counts:
         return tuple(len(cpus & each) for each in self.numa_nodes)
 
 
@@ -41,14 +41,14 @@ class Report:
         aligns = spec.policies.cpu_manager == "static" and spec.policies.topology_manager in POLICIES
         policy = spec.policies.topology_manager if aligns else ""
         sizes = tuple(map(len, machine.numa_nodes))
-        self.layout = Layout(policy, sizes, machine.count(machine.usable), machine.count(free))
+        self.layout = Layout(policy, sizes, machine.by_numa(machine.usable), machine.by_numa(free))
         self.held: dict[str, Counts] = {}
         """By the pod's UID, or by its key if the exporter gives no UID."""
         taken = machine.usable - free
         for pod in spec.pod_allocations:
             own = _among(taken, ",".join(c.allocations.get("cpu", "") for c in pod.container_allocations))
             if own:
-                self.held[pod.uid or f"{pod.namespace}/{pod.name}"] = machine.count(own)
+                self.held[pod.uid or f"{pod.namespace}/{pod.name}"] = machine.by_numa(own)
                 taken -= own
         self.nameless = 0 if spec.pod_allocations else len(taken)
         """CPUs that are taken, where the exporter does not say by whom."""
