@@ -42,6 +42,8 @@ class Plugin:
     """Its `enable*` switches, set once it is built."""
     votes_last = False
     """Its vote is costly, so it is asked only if no other in its tier refuses."""
+    tracks_binding = True
+    """If false, `track` is spared a task's step from placed to binding, which moves no room."""
 
     def __init__(self, arguments: Any, state: State) -> None:
         self.state = state

@@ -57,6 +57,7 @@ class NodeGroup(Plugin):
     """Keeps the pods of a queue to the node groups of its `affinity`, and within its limits in each."""
 
     arguments_type = NodeGroupArguments
+    tracks_binding = False
 
     def __init__(self, arguments: NodeGroupArguments, state: State) -> None:
         super().__init__(arguments, state)

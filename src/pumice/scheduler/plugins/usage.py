@@ -95,6 +95,7 @@ class Usage(Plugin):
     """Refuses nodes whose measured CPU or memory use is over a threshold, and prefers the least used."""
 
     arguments_type = UsageArguments
+    tracks_binding = False
 
     def __init__(self, arguments: UsageArguments, state: State) -> None:
         super().__init__(arguments, state)

@@ -1,6 +1,6 @@
 """Nodes as NumPy columns: one row for each node, so that a question is answered for all at once."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -197,10 +197,15 @@ class Nodes:
 
     def touched_since(self, touches: int) -> Rows:
         """The rows that were touched since `touches` was read, or all rows if that is quicker."""
-        behind = self.touches - touches
-        if behind > min(len(self._touched), len(self.objects) // 4):
-            return slice(None)
-        return np.fromiter(dict.fromkeys(self._touched[len(self._touched) - behind :]), np.intp)
+        rows = self.few_touched_since(touches, len(self.objects) // 4)
+        return slice(None) if rows is None else np.fromiter(rows, np.intp)
+
+    def few_touched_since(self, touches: int, most: int) -> Iterable[int] | None:
+        """Likewise, for work that is done row by row. None after more than `most` touches."""
+        start = touches - self._touched_before
+        if start < 0 or len(self._touched) - start > most:
+            return None
+        return dict.fromkeys(self._touched[start:])
 
     def _grow(self) -> None:
         size = len(self.objects)

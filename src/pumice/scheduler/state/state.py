@@ -121,6 +121,7 @@ class State:
         """Rises when a Queue comes, goes or changes its spec."""
         self.quotas: KeepsQuotas | None = None
         self._trackers: list[TracksTasks] = []
+        self._binding_trackers: list[TracksTasks] = []
 
     @property
     def reclaims(self) -> bool:
@@ -146,6 +147,7 @@ class State:
 
     def track_with(self, trackers: list[TracksTasks]) -> None:
         self._trackers = trackers
+        self._binding_trackers = [each for each in trackers if getattr(each, "tracks_binding", True)]
         for tasks in self.nodes.tasks:
             for task in tasks:
                 for tracker in trackers:
@@ -156,13 +158,14 @@ class State:
         before, room = task.status, self.rooms.leaving(task)
         # Most moves are steps from placed to running, which leave the node as full as it was.
         same_room = task.node == node and before in STAYING and status in STAYING
+        trackers = self._binding_trackers if same_room and status is Status.BINDING else self._trackers
         if task.node != NOWHERE:
-            self._count_on_node(task, -1, same_room)
+            self._count_on_node(task, -1, same_room, trackers)
         task.status, task.node = status, node
         if task.seat and status is Status.PENDING and task.seat.status in UNBOUND:
             task.seat = None  # Others may have its cards by the time that it is placed again.
         if node != NOWHERE:
-            self._count_on_node(task, 1, same_room)
+            self._count_on_node(task, 1, same_room, trackers)
         self.neighbours.moved(task)
         if task.shape.claims:
             self.storage.count(task)
@@ -173,7 +176,7 @@ class State:
         if room or (self.rooms.by_uid and node != NOWHERE):
             self.rooms.arrived(task, room)
 
-    def _count_on_node(self, task: Task, sign: int, same_room: bool) -> None:
+    def _count_on_node(self, task: Task, sign: int, same_room: bool, trackers: list[TracksTasks]) -> None:
         nodes, row, status = self.nodes, task.node, task.status
         if task.shape.ask:
             self.cards.count(task, task.shape.ask, sign)
@@ -191,7 +194,7 @@ class State:
         elif status in PROMISED:
             nodes.coming.add(row, task.shape.request, -sign)
         nodes.touch(row)
-        for tracker in self._trackers:
+        for tracker in trackers:
             tracker.track(task, sign)
 
     def _count_in_gang(self, task: Task, gang: Gang, before: Status) -> None:

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from operator import add
-from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -15,16 +14,11 @@ from pumice.scheduler.plugins.numa.report import Report
 from pumice.scheduler.state.rooms import StandIn
 from pumice.scheduler.state.shapes import Shape
 from pumice.scheduler.state.state import State
-from pumice.scheduler.state.tasks import PROMISED, STAYING, Status, Task
+from pumice.scheduler.state.tasks import PROMISED, STAYING, UNBOUND, Status, Task
 
-_SPARE_LAYOUTS = 1024
-
-
-class _Use(NamedTuple):
-    status: Status
-    pinned: tuple[int, ...]
-    entry: str | None
-    """Where the report lists it."""
+_MOST_CHANGES = 16_384
+_Use = tuple[Status, tuple[int, ...], str | None]
+"""A task's status, the CPUs that it pins, and where the report lists it."""
 
 
 class Books:
@@ -42,11 +36,14 @@ class Books:
         """Only grows, until it is replaced by another list."""
         self._code_of = {Layout(): 0}
         self._codes: NDArray[np.intp] = np.zeros((2, 0), np.intp)
+        self.changed: list[int] = []
+        """The rows that were worked out again, in turn. It starts afresh with `layouts`."""
 
     def pinned(self, shape: Shape) -> tuple[int, ...] | None:
-        if shape not in self._pinned:
-            self._pinned[shape] = pinned_cpus(shape.spec)
-        return self._pinned[shape]
+        try:
+            return self._pinned[shape]
+        except KeyError:
+            return self._pinned.setdefault(shape, pinned_cpus(shape.spec))
 
     def track(self, task: Task, sign: int) -> None:
         # The kubelet knows nothing of reserved room, and its owner must not find it in the way.
@@ -55,6 +52,8 @@ class Books:
         row = task.node
         self._stale.add(row)
         if sign > 0:
+            if task.status in UNBOUND:
+                self._arrivals[row].pop(task, None)  # Others may have been bound since it was last here.
             # A victim that is off its node for a trial keeps its turn.
             self._arrivals[row] = {
                 other: cpus
@@ -65,14 +64,15 @@ class Books:
     def codes(self) -> NDArray[np.intp]:
         """For each row, its place in `layouts`."""
         nodes = self._state.nodes
-        if len(self.layouts) > 2 * len(nodes) + _SPARE_LAYOUTS or self._codes.shape[1] != len(nodes):
-            self.layouts, self._code_of = [Layout()], {Layout(): 0}
-            self._codes = np.zeros((2, len(nodes)), np.intp)
-            self._stale = set(range(len(nodes)))
-        if (self._epoch, self._touches) != (nodes.epoch, nodes.touches):
-            rows = nodes.touched_since(self._touches) if self._epoch == nodes.epoch else slice(None)
-            self._read_reports(range(len(nodes)) if isinstance(rows, slice) else rows.tolist())
-            self._epoch, self._touches = nodes.epoch, nodes.touches
+        size = len(nodes)
+        if len(self.changed) > 4 * size + _MOST_CHANGES or self._codes.shape[1] != size:
+            self.layouts, self._code_of, self.changed = [Layout()], {Layout(): 0}, []
+            self._codes = np.zeros((2, size), np.intp)
+            self._stale = set(range(size))
+        if (self._epoch, self._touches) != (now := (nodes.epoch, nodes.touches)):
+            rows = nodes.few_touched_since(self._touches, size) if self._epoch == nodes.epoch else None
+            self._read_reports(range(size) if rows is None else rows)
+            self._epoch, self._touches = now
         while self._stale:
             self._review(self._stale.pop())
         codes: NDArray[np.intp] = self._codes[int(self._state.neighbours.soon)]
@@ -90,18 +90,24 @@ class Books:
                 self._stale.add(row)
 
     def _review(self, row: int) -> None:
+        self.changed.append(row)
         if not (report := self._reports.get(row)) or not report.layout.policy:
             self._codes[:, row] = 0
             return
         uses = self._uses(report, row)
-        now = soon = _free(report, [use for use in uses if use.status is not Status.RELEASING])
-        if any(use.status not in STAYING for use in uses):
-            now = tuple(map(min, soon, _free(report, [use for use in uses if use.status not in PROMISED])))
-        for view, free in enumerate((now, soon)):
-            if (layout := report.layout._replace(free=free)) not in self._code_of:
-                self._code_of[layout] = len(self.layouts)
-                self.layouts.append(layout)
-            self._codes[view, row] = self._code_of[layout]
+        if {status for status, _, _ in uses} <= STAYING:
+            self._codes[0, row] = self._codes[1, row] = self._code(report, _free(report, uses))
+            return
+        soon = _free(report, [use for use in uses if use[0] is not Status.RELEASING])
+        now = tuple(map(min, soon, _free(report, [use for use in uses if use[0] not in PROMISED])))
+        self._codes[:, row] = self._code(report, now), self._code(report, soon)
+
+    def _code(self, report: Report, free: Counts) -> int:
+        policy, sizes, usable, _ = report.layout
+        code = self._code_of.setdefault(layout := Layout(policy, sizes, usable, free), len(self.layouts))
+        if code == len(self.layouts):
+            self.layouts.append(layout)
+        return code
 
     def _uses(self, report: Report, row: int) -> list[_Use]:
         """CPUs that are taken by nobody in particular are put down to the earliest bound pods."""
@@ -112,15 +118,15 @@ class Books:
             if nameless and task.pod.spec.node_name and sum(pinned) <= nameless:
                 nameless -= sum(pinned)
             else:
-                uses.append(_Use(task.status, pinned, report.entry(task.pod) if report.held else None))
+                uses.append((task.status, pinned, report.entry(task.pod) if report.held else None))
         return uses
 
 
 def _free(report: Report, uses: list[_Use]) -> Counts:
     free, sizes = report.layout.free, report.layout.sizes
-    for gone in report.held.keys() - {use.entry for use in uses}:
+    for gone in report.held.keys() - {entry for _, _, entry in uses} if report.held else ():
         free = tuple(map(add, free, report.held[gone]))
-    for use in uses:
-        for cpus in () if use.entry else use.pinned:
+    for _, pinned, entry in uses:
+        for cpus in () if entry else pinned:
             free = take(sizes, free, cpus)
     return free

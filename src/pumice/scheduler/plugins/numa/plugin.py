@@ -16,6 +16,7 @@ from pumice.scheduler.state.state import State
 from pumice.scheduler.state.tasks import Task
 
 _NO_POLICY, _TOO_SMALL, _FULL = -1, -2, -3
+_FEW_ROWS = 16
 _REFUSALS = {
     _NO_POLICY: ("node(s) didn't have the pod's NUMA topology policy", Stage.NUMA),
     _TOO_SMALL: ("node(s) had NUMA nodes too small for the pod", Stage.NUMA),
@@ -32,18 +33,39 @@ class NumaArguments(Arguments, frozen=True):
 class _Need:
     policy: str
     pinned: tuple[int, ...]
+    soon: bool
     layouts: list[Layout] | None = None
+    by_layout: list[int] = field(default_factory=list)
+    """How many NUMA nodes the pod would span, or a key of `_REFUSALS`."""
     spans: Amounts = field(default_factory=lambda: np.zeros(0, np.int64))
-    """For each of the layouts, how many NUMA nodes the pod would span, or a key of `_REFUSALS`."""
-    distinct: set[int] = field(default_factory=set)
-    """Of `spans`. It spares a pass over the nodes for an answer that none of them has."""
+    """The same, by row."""
+    seen: int = 0
+    """How many of the books' changes `spans` shows."""
+    refusals: list[Refusal] = field(default_factory=list)
+    prefers: bool = False
+    """Whether the pod would span more NUMA nodes in one layout than in another."""
 
-    def catch_up(self, layouts: list[Layout]) -> None:
-        if layouts is not self.layouts:
-            self.layouts, self.spans, self.distinct = layouts, self.spans[:0], set()
-        if new := [self._span(layout) for layout in layouts[len(self.spans) :]]:
-            self.spans = np.append(self.spans, new)
-            self.distinct.update(new)
+    def catch_up(self, books: Books) -> None:
+        codes, layouts = books.codes(), books.layouts
+        if afresh := layouts is not self.layouts:
+            self.layouts, self.by_layout = layouts, []
+        if len(self.by_layout) < len(layouts):
+            self.by_layout += map(self._span, layouts[len(self.by_layout) :])
+            self.prefers = len(set(self.by_layout) - _REFUSALS.keys()) > 1
+        seen, self.seen = self.seen, len(books.changed)
+        if afresh or self.seen - seen > _FEW_ROWS:
+            self.spans = np.array(self.by_layout).take(codes)
+            self._refuse()
+            return
+        for row in books.changed[seen:]:
+            if (span := self.by_layout[codes.item(row)]) != (before := self.spans.item(row)):
+                self.spans[row] = span
+                if span in _REFUSALS or before in _REFUSALS:
+                    self._refuse()
+
+    def _refuse(self) -> None:
+        masks = ((self.spans == code, *refusal) for code, refusal in _REFUSALS.items())
+        self.refusals = [Refusal(reason, mask, stage) for mask, reason, stage in masks if mask.any()]
 
     def _span(self, layout: Layout) -> int:
         if self.policy and self.policy != layout.policy:
@@ -57,6 +79,7 @@ class NumaAware(Plugin):
     """Keep a Guaranteed pod off nodes whose kubelet could not align its CPUs, and prefer few NUMA nodes."""
 
     arguments_type = NumaArguments
+    tracks_binding = False
     pod_keys = (keys.NUMA_POLICY,)
 
     def __init__(self, arguments: NumaArguments, state: State) -> None:
@@ -71,23 +94,18 @@ class NumaAware(Plugin):
     def filter(self, task: Task) -> Sequence[Refusal]:
         if not (self.state.store[Numatopology] or _policy(task)) or not (need := self._need_of(task)):
             return ()
-        spans = need.spans.take(self._books.codes())
-        masks = ((spans == code, *refusal) for code, refusal in _REFUSALS.items() if code in need.distinct)
-        return [Refusal(reason, mask, stage) for mask, reason, stage in masks if mask.any()]
+        return need.refusals
 
     def score(self, task: Task, feasible: Mask) -> Scores | None:
         need = self._need_of(task) if _policy(task) else None
-        if not need or len(need.distinct - _REFUSALS.keys()) < 2:
-            return None
-        scaled = of_highest(need.spans.astype(np.float64).take(self._books.codes()), feasible)
+        scaled = of_highest(need.spans.astype(np.float64), feasible) if need and need.prefers else None
         return None if scaled is None else self._weight * (100 - scaled)
 
     def _need_of(self, task: Task) -> _Need | None:
         if (pinned := self._books.pinned(task.shape)) is None:
             return None
-        self._books.codes()  # It may add layouts.
-        need = self._need(_policy(task), pinned)
-        need.catch_up(self._books.layouts)
+        need = self._need(_policy(task), pinned, self.state.neighbours.soon)
+        need.catch_up(self._books)
         return need
 
 

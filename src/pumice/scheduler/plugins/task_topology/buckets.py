@@ -35,13 +35,13 @@ class Buckets:
         named = {role for pair in topology.together | topology.apart for role in pair}
         tasks = [task for task in tasks if task.role in named]
         roles = sorted({task.role for task in tasks})
-        self._friends = {a: [b for b in roles if {a, b} in topology.together] for a in roles}
-        self._foes = {a: [b for b in roles if {a, b} in topology.apart] for a in roles}
+        self._friends = {a: {b for b in roles if {a, b} in topology.together} for a in roles}
+        self._foes = {a: {b for b in roles if {a, b} in topology.apart} for a in roles}
         self._deal(sorted(tasks, key=self._turn))
         self.largest = max((member.bucket.size for member in self.members.values()), default=0)
         self.rows = rows
         self._seen = {role: np.zeros(rows) for role in roles if self._foes[role]}
-        """For each role that has foes, how many pods each node has of the buckets that it is in."""
+        """For each role that has foes, `largest` for each pod on a node of the buckets that it is in."""
         for task in tasks:
             if task.node != NOWHERE:
                 self.count(task, 1)
@@ -54,7 +54,7 @@ class Buckets:
             bucket.rows[task.node] = here
         for role in bucket.roles:
             if role in self._seen:
-                self._seen[role][task.node] += sign
+                self._seen[role][task.node] += sign * self.largest
 
     def weigh_neighbours(self, bucket: Bucket, pods: Scores) -> None:
         """Add the bucket's own pods, and take off a full bucket for each pod of a hostile one.
@@ -63,7 +63,7 @@ class Buckets:
         """
         foes = {foe for role in bucket.roles for foe in self._foes[role]}
         for foe in foes:
-            pods -= self.largest * self._seen[foe]
+            pods -= self._seen[foe]
         own = 1 + self.largest * len(foes & bucket.roles)
         for row, count in bucket.rows.items():
             pods[row] += own * count
@@ -77,20 +77,17 @@ class Buckets:
     def _deal(self, tasks: list[Task]) -> None:
         buckets: list[Bucket] = []
         of_node: dict[int, int] = {}
-        counts = {role: np.zeros(len(tasks), np.int32) for role in self._foes}
-        sizes = np.zeros(len(tasks), np.int32)
+        # A pod joins the bucket with the most friends, and of those the smallest.
+        effects = {role: self._effect(role, len(tasks)) for role in self._foes}
+        pulls = np.zeros((len(tasks), len(effects)))
+        pulls_on = dict(zip(effects, pulls.T, strict=True))
         for task in tasks:
             index = known = len(buckets)
             if task.node != NOWHERE:
                 index = of_node.setdefault(task.node, known)
             elif known:
-                # The most friends, and of those the smallest.
-                pull = -sizes[:known] / len(tasks)
-                for friend in self._friends[task.role]:
-                    pull += counts[friend][:known]
-                for foe in self._foes[task.role]:
-                    pull[counts[foe][:known] > 0] = -np.inf
-                if pull[best := int(pull.argmax())] > -np.inf:
+                pull = pulls_on[task.role]
+                if pull[best := int(pull[:known].argmax())] > -np.inf:
                     index = best
             if index == known:
                 buckets.append(Bucket(index))
@@ -98,6 +95,10 @@ class Buckets:
             bucket.roles.add(task.role)
             bucket.size += 1
             add(bucket.waiting, task.shape.request)
-            counts[task.role][index] += 1
-            sizes[index] += 1
+            pulls[index] += effects[task.role]
             self.members[task] = Member(bucket, task.shape.request)
+
+    def _effect(self, role: str, friendship: int) -> Scores:
+        """What a pod of this role adds to its bucket's pull on each role."""
+        foes, friends = self._foes[role], self._friends[role]
+        return np.array([-np.inf if to in foes else friendship * (to in friends) - 1.0 for to in self._foes])

@@ -5,6 +5,7 @@ from pumice.api.quantity import Resources
 from pumice.api.scheduling import PodGroup
 from pumice.api.task_topology import task_topology
 from pumice.scheduler.plugins.task_topology.buckets import Buckets
+from pumice.scheduler.plugins.task_topology.room import Room
 from pumice.scheduler.protocols import Arguments, Plugin, Weight
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.nodes import Mask, Scores
@@ -24,10 +25,12 @@ class TaskTopologyPlugin(Plugin):
     """Prefers to put a gang's tasks together or apart, and orders them, as its annotations say."""
 
     arguments_type = TaskTopologyArguments
+    tracks_binding = False
 
     def __init__(self, arguments: TaskTopologyArguments, state: State) -> None:
         super().__init__(arguments, state)
         self._weight = arguments.weight
+        self._room = Room(state)
         self._dealt: dict[Gang | None, tuple[PodGroup, Buckets]] = {}
 
     def task_key(self, task: Task) -> tuple[int, int, int]:
@@ -53,17 +56,10 @@ class TaskTopologyPlugin(Plugin):
 
     def _room_for(self, waiting: Resources) -> Scores:
         """How many of these pods each node could take, were they all of their mean size."""
-        nodes, count = self.state.nodes, waiting.get("pods", 0)
-        if count < 2:
-            return np.ones(len(nodes))
-        pods = np.full(len(nodes), float(count))
-        for name, total in waiting.items():
-            room = nodes.allocatable[name] - nodes.used[name]
-            if self.state.releasing:
-                room += nodes.coming[name]
-            np.minimum(pods, room / (total / count), out=pods)
-        np.floor(pods, out=pods)
-        return pods
+        if (count := waiting.get("pods", 0)) < 2:
+            return np.ones(len(self.state.nodes))
+        mean = {name: total / count for name, total in waiting.items()}
+        return np.minimum(self._room.pods_of(mean), float(count))
 
     def _buckets(self, task: Task) -> Buckets | None:
         """Dealt anew for a new pod, and when the PodGroup shows other annotations or that pods have ended."""
