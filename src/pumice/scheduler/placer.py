@@ -83,8 +83,8 @@ class Placer:
 
     def _best_free_node(self, task: Task, fit: Fit) -> int | None:
         scores = self._rank(task.shape, _ALL, soon=True) if fit is Fit.SOON else self._ranking(task.shape)
-        feasible, refusals = scores > -np.inf, self.filter(task)
-        for refusal in refusals:
+        feasible = scores > -np.inf
+        for refusal in self.filter(task):
             feasible &= ~refusal.nodes
         if not feasible.any():
             return None
@@ -93,10 +93,9 @@ class Placer:
         total = scores
         for scorer in self._tiers.scorers:
             if (extra := scorer.score(task, feasible)) is not None:
-                total = total + extra
-        if refusals or total is not scores:
-            total = np.where(feasible, total, -np.inf)
-        return int(total.argmax())
+                total = np.add(total, extra, out=None if total is scores else total)
+        best = total.argmax()
+        return int(best if feasible[best] else np.where(feasible, total, -np.inf).argmax())
 
     def takes(self, task: Task, row: int, soon: bool) -> bool:
         """Whether the task may go on this node, in free or in reserved room."""

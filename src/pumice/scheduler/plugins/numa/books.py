@@ -73,8 +73,9 @@ class Books:
             rows = nodes.few_touched_since(self._touches, size) if self._epoch == nodes.epoch else None
             self._read_reports(range(size) if rows is None else rows)
             self._epoch, self._touches = now
-        while self._stale:
-            self._review(self._stale.pop())
+        for row in self._stale:
+            self._review(row)
+        self._stale.clear()
         codes: NDArray[np.intp] = self._codes[int(self._state.neighbours.soon)]
         return codes
 

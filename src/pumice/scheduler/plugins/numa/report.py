@@ -1,7 +1,8 @@
 """A Numatopology, counted by NUMA node."""
 
+from collections.abc import Set
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
 
 from pumice.api.numa import POLICIES, CpuDetail, NumaResource, NumatopologySpec, cpu_ranges
 from pumice.api.pod import Pod
@@ -12,7 +13,8 @@ _MIRROR = "kubernetes.io/config.mirror"
 """Holds the UID by which the kubelet knows a static pod."""
 
 
-class _Machine(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class _Machine:
     numa_nodes: list[set[int]]
     usable: set[int]
 
@@ -31,20 +33,26 @@ def _machine(detail: tuple[tuple[str, CpuDetail], ...], reserved: int) -> _Machi
     return _Machine([numa_nodes[numa] for numa in sorted(numa_nodes)], set(usable))
 
 
+@lru_cache(256)
+def _count(machine: _Machine, policy: str, allocatable: str) -> tuple[Layout, frozenset[int]]:
+    """Also gives the CPUs that are taken."""
+    free = _among(machine.usable, allocatable)
+    sizes = tuple(map(len, machine.numa_nodes))
+    layout = Layout(policy, sizes, machine.by_numa(machine.usable), machine.by_numa(free))
+    return layout, frozenset(machine.usable - free)
+
+
 class Report:
     def __init__(self, spec: NumatopologySpec) -> None:
         self.spec = spec
         # The kubelet keeps whole CPUs for the system, from the lowest cores.
         reserved = -(-readable_resources(spec.res_reserved).get("cpu", 0) // 1000)
         machine = _machine(tuple(spec.cpu_detail.items()), reserved)
-        free = _among(machine.usable, spec.numares.get("cpu", NumaResource()).allocatable)
         aligns = spec.policies.cpu_manager == "static" and spec.policies.topology_manager in POLICIES
         policy = spec.policies.topology_manager if aligns else ""
-        sizes = tuple(map(len, machine.numa_nodes))
-        self.layout = Layout(policy, sizes, machine.by_numa(machine.usable), machine.by_numa(free))
+        self.layout, taken = _count(machine, policy, spec.numares.get("cpu", NumaResource()).allocatable)
         self.held: dict[str, Counts] = {}
         """By the pod's UID, or by its key if the exporter gives no UID."""
-        taken = machine.usable - free
         for pod in spec.pod_allocations:
             own = _among(taken, ",".join(c.allocations.get("cpu", "") for c in pod.container_allocations))
             if own:
@@ -59,7 +67,7 @@ class Report:
         return next((name for name in names if name in self.held), None)
 
 
-def _among(cpus: set[int], cpu_set: str) -> set[int]:
+def _among(cpus: Set[int], cpu_set: str) -> set[int]:
     # A range is never spelt out, since it may be of any length.
     found: set[int] = set()
     for part in cpu_ranges(cpu_set):
