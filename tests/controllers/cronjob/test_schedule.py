@@ -101,6 +101,19 @@ CHANGES = [
 ]
 
 
+@pytest.mark.parametrize(("zone", "change"), CHANGES)
+@pytest.mark.parametrize(("text", "hours"), [("0 */2 * * 0", 2), ("0 */3 * * 0", 3), ("30 * * * 0", 1)])
+def test_a_starred_schedule_runs_just_when_the_clock_shows_it(zone, change, text, hours):
+    schedule, middle = read(text, timeZone=zone), int(datetime.fromisoformat(change).timestamp())
+    run, minute = middle - 86400, int(text.split()[0])
+    for instant in range(run + 1800, middle + 86400, 1800):
+        clock = datetime.fromtimestamp(instant, ZoneInfo(zone))
+        if (clock.minute, clock.hour % hours, clock.isoweekday()) == (minute, 0, 7):
+            run = schedule.after(run)
+            assert run == instant
+    assert schedule.after(run) >= middle + 86400
+
+
 @given(
     st.sampled_from(CHANGES),
     st.sampled_from(["0", "15,45", "*/20"]),

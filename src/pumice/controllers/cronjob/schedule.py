@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from datetime import datetime, tzinfo
+from datetime import datetime, timedelta, tzinfo
 from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -16,6 +16,7 @@ from pumice.api.times import parse_duration
 from pumice.controllers.cronjob.dialect import respelt
 
 _LONGEST_SCHEDULE = 1000
+_WIDEST_CHANGE = 3 * 3600
 _SHORTEST_INTERVAL = 60
 """A Job is named after its minute."""
 
@@ -37,11 +38,31 @@ class Calendar:
     zone: tzinfo
 
     def after(self, instant: float) -> float:
+        if any(field.startswith("*") for field in self.expression.split()[:2]):
+            return self._when_the_clock_shows_it(instant)
         # In an hour that the clocks repeat, cronsim may begin with a time from its first pass.
         runs = (
             run.timestamp() for run in CronSim(self.expression, datetime.fromtimestamp(instant, self.zone))
         )
         return next((run for run in runs if run > instant), math.inf)
+
+    def _when_the_clock_shows_it(self, instant: float) -> float:
+        """Given the zone, cronsim errs where the clocks change at midnight or by half an hour."""
+        # If the clocks are about to go back, times that have passed come again.
+        start = min(
+            self._clock(instant), self._clock(instant + _WIDEST_CHANGE) - timedelta(0, _WIDEST_CHANGE)
+        )
+        first = math.inf
+        for shown in CronSim(self.expression, start):
+            passes = (shown.replace(tzinfo=self.zone, fold=fold).timestamp() for fold in (0, 1))
+            runs = [run for run in passes if self._clock(run) == shown]
+            first = min([first, *(run for run in runs if run > instant)])
+            if runs and runs[0] > instant:
+                break
+        return first
+
+    def _clock(self, instant: float) -> datetime:
+        return datetime.fromtimestamp(instant, self.zone).replace(tzinfo=None, fold=0)
 
     def latest(self, run: float, now: float) -> float:
         """The last run up to `now`, or else `run`. It bisects, so the number missed hardly matters."""
