@@ -178,6 +178,23 @@ def test_pods_that_succeeded_do_not_count_for_the_next_gang_of_that_name(cluster
     assert bound(add(cluster, "last", 1, **annotated(3)) + pods) == 3
 
 
+@pytest.mark.parametrize("name", ["ps", "tuner"])
+def test_a_gang_does_not_share_a_podgroup_with_the_partner_of_an_earlier_one(cluster, name):
+    cluster.add_nodes(3, gpu=8)
+    add(cluster, "ps", 1, runs_for="1m", **together(1, "ps"))
+    add(cluster, "worker", 2, runs_for="5m", **together(2, "worker"))
+    cluster.advance("2m")
+    groups = json.dumps(["default/ps", f"default/{name}"])
+    pods = add(cluster, "new", 2, **annotated(2, name, groups=groups))
+    written = len(cluster.writes)
+    cluster.advance("1m")
+    assert (bound(pods), cluster.writes[written:]) == (0, [])
+    assert "in use until gang 'worker' ends" in pods[0].annotations[keys.PROBLEM]
+    pods += add(cluster, "partner", 1, **annotated(1, "ps", groups=groups))
+    cluster.advance("5m")
+    assert (bound(pods), problems(pods)) == (3, {None})
+
+
 def test_a_retry_counts_on_the_pods_of_its_owner_that_succeeded(cluster):
     cluster.add_nodes(2, gpu=8)
     job = {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "j", "namespace": "default"}}

@@ -10,7 +10,14 @@ from itertools import islice
 from typing import Any
 
 from pumice.api import keys
-from pumice.api.coscheduling import FOREIGN_GROUPS, GROUP_PREFIX, gang_name, ignored_settings, object_name
+from pumice.api.coscheduling import (
+    FOREIGN_GROUPS,
+    GROUP_PREFIX,
+    gang_name,
+    group_name,
+    ignored_settings,
+    object_name,
+)
 from pumice.api.effects import Create, Delete, Effect, Failure, Patch, Record, Together
 from pumice.api.meta import Json, Key, Kind, key_of
 from pumice.api.pod import Pod
@@ -115,7 +122,12 @@ class CoschedulingController:
         together = [gang if each == name else self._gangs.read(pod.namespace, each) for each in names]
         shared = gang_key(pod.namespace, names[0])
         group = self._store[PodGroup].get(shared)
-        started = bool(group and group.condition("Scheduled")) and self._holds_nodes(shared)
+        running = {gang_name(each) or "" for each in self._on_nodes(shared)}
+        if running and running.isdisjoint(names):
+            # They started with an earlier gang of that name, and would count towards these minimums.
+            problem = f'PodGroup "{group_name(names[0])}" is in use until gang {min(running)[:80]!r} ends'
+            return _Plan(gang, together, shared, False, problem)
+        started = bool(running and group and group.condition("Scheduled"))
         return _Plan(gang, together, shared, started, obstacle(gang, together, started))
 
     def _follow(self, key: Key, plan: _Plan | None) -> None:
@@ -129,8 +141,11 @@ class CoschedulingController:
             for other in self._lists[key]:
                 self._listed_by.setdefault(other, set()).add(key)
 
+    def _on_nodes(self, key: Key | None) -> Iterator[Pod]:
+        return (pod for pod in self._enrolled[key].values() if pod.spec.node_name and is_live(pod))
+
     def _holds_nodes(self, key: Key | None) -> bool:
-        return any(pod.spec.node_name and is_live(pod) for pod in self._enrolled[key].values())
+        return any(self._on_nodes(key))
 
     def _unused(self, group: PodGroup) -> bool:
         """It would keep its admission, and with it a part of the queue."""
