@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from pumice.api import keys
+from pumice.api.coscheduling import gang_name
 from pumice.api.cronjob import CronJob
 from pumice.api.errors import PumiceError
 from pumice.api.flow import JobFlow
@@ -86,13 +87,26 @@ def replay(
     if foreign := sum(pod.reason == OTHER_SCHEDULER for pod in pods):
         ours = options.scheduler_names[0]
         notes.append(f"Pods left unplaced because their schedulerName is not {ours}: {foreign}.")
-    for key, flow in run.server[JobFlow].items():
-        if problem := flow.object.annotations.get(keys.PROBLEM):
-            notes.append(f"JobFlow {key}: {problem}.")
+    notes += _problems(run.server)
     if not nodes:
         notes.append("The input holds no Node.")
     summary, allocation = summary_of(jobs, pods, nodes, duration), allocation_of(pods, nodes)
     return Outcome(name, format_time(start), duration, ending, summary, jobs, pods, allocation, tuple(notes))
+
+
+def _problems(server: ApiServer) -> list[str]:
+    """Those that no Job's reason tells. A gang's is told once, however many pods it has."""
+    told: dict[str, str] = {}
+    for kind in (JobFlow, CronJob, Pod):
+        for key, stored in server[kind].items():
+            found = stored.object
+            if not (problem := found.annotations.get(keys.PROBLEM)):
+                continue
+            if kind is not Pod:
+                told[f"{kind.api.kind} {key}"] = problem
+            elif (gang := gang_name(found)) and keys.GROUP_NAME not in found.annotations:
+                told[f"Gang {key_of(found.namespace, gang)}"] = problem
+    return [f"{subject}: {problem.removesuffix('.')}." for subject, problem in told.items()]
 
 
 class _Run:
