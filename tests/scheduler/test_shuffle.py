@@ -4,15 +4,19 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 import pytest
+from dateutil.tz import tzstr
 
 from pumice.api import keys
 from pumice.api.effects import Delete, Ground, Patch, Record
 from pumice.api.errors import PumiceError
 from pumice.api.eviction_counts import read_counts
 from pumice.api.times import format_time
+from pumice.inputs.published import options_of
 from pumice.scheduler.config import parse_config
 from pumice.scheduler.plugins.tdm.windows import parse_window
 from pumice.simulator.faults import Faults
+from tests.scheduler.test_usage import PROMETHEUS, answer, vector
+from tests.support import manifests
 from tests.support.cluster import Cluster
 
 ANY_ZONE = {keys.REVOCABLE_ZONE: "*"}
@@ -371,3 +375,79 @@ def test_protections_hold_across_gangs_whoever_names_the_victims(plugin, protect
         spare_node(cluster)
         measure(cluster, hot=90, cold=5)
     assert len(shuffled(cluster)) == evicted
+
+
+def on_eviction(action):
+    return {"policies": [{"event": "PodEvicted", "action": action}]}
+
+
+@pytest.mark.parametrize(("protection", "evicted"), [("none", 1), ("exempt", 0), ("pdb", 0)])
+def test_no_restart_takes_down_a_protected_peer(protection, evicted):
+    cluster = lent()
+    cluster.add_node("own")
+    budget(cluster, allowed=0)
+    tasks = [
+        manifests.task("chief", 1, **PROTECTIONS[protection][0]),
+        manifests.task("worker", 1, annotations=ANY_ZONE),
+    ]
+    job = cluster.submit("job", tasks=tasks, min_available=1, job_spec=on_eviction("RestartJob"))
+    cluster.advance("65m")
+    assert (len(shuffled(cluster)), len(told(job))) == (evicted, 1 - evicted)
+
+
+@pytest.mark.parametrize("action", ["RestartJob", "TerminateJob"])
+def test_no_job_is_restarted_or_ended_to_even_out_load(action):
+    cluster = crowded()
+    job = cluster.submit("job", 6, min_available=1, job_spec=on_eviction(action))
+    spare_node(cluster)
+    measure(cluster, hot=80, cold=5)
+    assert (shuffled(cluster), job.running) == ([], 6)
+
+
+def test_a_moved_pod_is_not_packed_back_onto_its_node():
+    cluster = Cluster(config(f"{RESCHEDULING % ''}, {{name: binpack, arguments: {{binpack.weight: 10}}}}"))
+    cluster.add_node("hot", cpu=10)
+    job = cluster.submit("job", 6, min_available=1)
+    spare_node(cluster)
+    measure(cluster, hot=55, cold=5)
+    cluster.advance("2m")
+    assert sorted(pod.node for pod in job.pods) == ["cold", *["hot"] * 5]
+
+
+def test_a_pod_that_heats_any_node_is_not_chased():
+    cluster = crowded("interval: 1m,")
+    job = cluster.submit("job")
+    spare_node(cluster)
+    for _ in range(10):
+        measure(cluster, **{"hot": 5, "cold": 5} | {job.pods[0].node: 70})
+        cluster.advance("2m")
+    assert len(shuffled(cluster)) == 1
+
+
+def test_an_average_that_still_holds_a_moved_pod_costs_its_node_no_other():
+    cluster = Cluster(config(RESCHEDULING % "interval: 1m,") + f"metrics: {PROMETHEUS}")
+    cluster.add_node("hot", cpu=10)
+    cluster.submit("job", 6, min_available=1)
+    spare_node(cluster)
+    answer(cluster, vector(hot=(55, 1, 0), cold=(5, 1, 0)))
+    cluster.advance("10m")
+    assert len(shuffled(cluster)) == 1
+    cluster.advance("3m")
+    assert len(shuffled(cluster)) == 2
+
+
+def test_windows_strategies_and_local_time_are_published_for_what_ifs():
+    text = config(f"{tdm()}, {RESCHEDULING % 'queueSelector: [a, b],'}")
+    cluster = lent(text, time_zone=ZoneInfo("Europe/Berlin"))
+    cluster.advance("1m")
+    options = options_of(cluster.get("Queue", "root").annotations[keys.CONFIGURATION])
+    assert options.config == parse_config(text)
+    assert options.time_zone.utcoffset(None).total_seconds() == 3600
+
+
+def test_the_published_offset_follows_the_clocks():
+    cluster = Cluster(time_zone=tzstr("AAA-1BBB,J2/2,J300/3"))  # Forward on the second of January.
+    for hours in (1, 2):
+        cluster.advance("13h")
+        options = options_of(cluster.get("Queue", "root").annotations[keys.CONFIGURATION])
+        assert options.time_zone.utcoffset(None).total_seconds() == hours * 3600

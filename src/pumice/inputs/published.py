@@ -1,5 +1,7 @@
 """The configuration that a scheduler has published on the root Queue."""
 
+from datetime import timedelta, timezone
+
 import msgspec
 
 from pumice.api.errors import PumiceError
@@ -28,4 +30,6 @@ def options_of(text: str) -> Options:
         config = parse_config(msgspec.json.encode(published.configuration), "its configuration")
     except PumiceError as error:
         raise PumiceError(f"the scheduler uses something that is not installed here ({error})") from None
-    return Options(config, published.scheduler_names)
+    return Options(
+        config, published.scheduler_names, time_zone=timezone(timedelta(seconds=published.utc_offset))
+    )

@@ -75,7 +75,7 @@ class Scheduler:
         self.load_meter = LoadMeter(self.state)
         self._started = False
         self._pipelined: dict[Gang, None] = {}
-        self._note = ConfigurationNote(f"{self.name}/configuration", store, scheduler_names)
+        self._note = ConfigurationNote(f"{self.name}/configuration", self.state, scheduler_names)
         self._publisher = Runner(self._note, store)
         self.components: Sequence[Component] = (
             self,

@@ -2,15 +2,16 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 
+from pumice.api.batch import Job, Scope, eviction_scope, job_of
 from pumice.api.effects import Ground
 from pumice.runtime.timers import earliest
 from pumice.scheduler.eviction.job_budget import over_budget
 from pumice.scheduler.eviction.planner import Victim
 from pumice.scheduler.eviction.removal import Removal
 from pumice.scheduler.eviction.rules import protection
-from pumice.scheduler.eviction.terms import Claim, Rule, Veto
+from pumice.scheduler.eviction.terms import Claim, Rule, Veto, unit_of
 from pumice.scheduler.placement import Placement
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.tasks import Status, Task
@@ -31,6 +32,7 @@ class Round:
         self._claims: dict[tuple[Gang, bool], Claim] = {}
         self._victims: dict[Gang, list[Victim]] = defaultdict(list)
         self._reasons: dict[Task, str] = {}
+        self._fallout: dict[Hashable, Veto | None] = {}
 
     def candidates(self, row: int) -> list[Task]:
         """Our pods on the node, but for gangs that are being placed or evicted from just now."""
@@ -47,8 +49,16 @@ class Round:
         """Take the pod, or say what protects it."""
         gang = task.gang
         assert gang
+        if veto := self._peers_veto(task, gang):
+            self.lapse = earliest(self.lapse, veto.until)
+            return veto
         alone = gang.count(*_EVICTABLE) == 1 and gang not in self._victims
         return self._take(self._claim(gang, whole=alone), [task], reason)
+
+    def scope(self, task: Task) -> Scope:
+        """How much its Job's policies may take down with the pod."""
+        job = job_of(task.pod, self.placement.state.store[Job])
+        return eviction_scope(job, task.role) if job else Scope.POD
 
     def take_whole(self, gang: Gang, reason: str) -> Veto | None:
         """Take all of the gang's pods, wherever they are, or none."""
@@ -73,6 +83,20 @@ class Round:
         self._victims[claim.gang] += victims
         self._reasons |= dict.fromkeys(tasks, reason)
         return None
+
+    def _peers_veto(self, task: Task, gang: Gang) -> Veto | None:
+        """A restart would take a protected peer down as surely as its own eviction."""
+        if (unit := unit_of(task, scope := self.scope(task))) is task:
+            return None
+        if unit not in self._fallout:
+            placement, claim, veto = self.placement, self._claim(gang, whole=True), None
+            with placement.plan.attempt():
+                for peer in [each for each in gang.having(*_EVICTABLE) if unit_of(each, scope) == unit]:
+                    if veto := protection(peer, placement.tiers, claim) or over_budget(peer, placement.state):
+                        break
+                    placement.plan.move(peer, Status.RELEASING, peer.node)
+            self._fallout[unit] = veto
+        return self._fallout[unit]
 
     def _refusal(self, task: Task, claim: Claim) -> Veto | None:
         if task.pod.spec.scheduler_name not in self.placement.state.scheduler_names:

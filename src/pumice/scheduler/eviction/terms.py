@@ -1,8 +1,11 @@
 """What the planner and the plugins say to each other."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from enum import StrEnum
 
+from pumice.api import keys
+from pumice.api.batch import Scope
 from pumice.api.quantity import Resources
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.tasks import Task
@@ -46,3 +49,11 @@ class Veto:
 
 GANG_MINIMUM = Veto("their gang's minMember")
 NO_LOWER_PRIORITY = Veto("a priority that is not lower", whole_gang=True)
+
+
+def unit_of(task: Task, scope: Scope) -> Hashable:
+    """Equal for the pods that a Job's policy of this scope takes down together."""
+    partition = task.pod.labels.get(keys.PARTITION_ID)
+    if scope is Scope.POD or (scope is Scope.PARTITION and partition is None):
+        return task
+    return (task.gang, task.role, partition)[: 1 + Scope.JOB - scope]

@@ -29,6 +29,8 @@ class Loads:
         """Plugins' methods, called when they do."""
         self.interval = 0.0
         """Between readings."""
+        self.window = 0.0
+        """How far back a reading's average reaches."""
         self.source_up = False
         """Whether the last read succeeded."""
         self._nodes = nodes

@@ -13,6 +13,7 @@ from pumice.scheduler.state.state import State
 log = logging.getLogger(__name__)
 
 _FRESH_FOR = 300.0
+_AVERAGED_OVER = 600.0
 
 
 class LoadMeter:
@@ -41,6 +42,7 @@ class LoadMeter:
     def _read(self, settings: MetricsSettings) -> Errand[None]:
         state, loads = self._state, self._state.loads
         loads.interval = settings.interval
+        loads.window = 0 if settings.source is Source.METRICS_API else _AVERAGED_OVER
         while True:
             asked = state.errands.now
             try:

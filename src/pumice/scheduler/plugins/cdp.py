@@ -9,7 +9,7 @@ from pumice.api.cooldown import cooldown_time, eviction_limit
 from pumice.api.effects import Patch
 from pumice.api.eviction_counts import Count, count_key, digest, planned_pods, read_counts, write_counts
 from pumice.api.meta import Object
-from pumice.scheduler.eviction.terms import Claim, Veto
+from pumice.scheduler.eviction.terms import Claim, Veto, unit_of
 from pumice.scheduler.protocols import Plugin
 from pumice.scheduler.reasons import plural
 from pumice.scheduler.state.gangs import Gang
@@ -80,14 +80,14 @@ class _Losses:
 
     def unit(self, task: Task) -> Hashable:
         """Equal for pods that take down the same pods."""
-        return _unit(task, self._scope(task))
+        return unit_of(task, self._scope(task))
 
     def of(self, victim: Task) -> _Loss:
         job, gang, scope = job_of(victim.pod, self._jobs), victim.gang, self._scope(victim)
         group = gang.group if gang else None
         tasks, absent = [victim], {}
-        if job and gang and (unit := _unit(victim, scope)) is not victim:
-            tasks = [task for task in gang.having(*_PODS) if _unit(task, scope) == unit]
+        if job and gang and (unit := unit_of(victim, scope)) is not victim:
+            tasks = [task for task in gang.having(*_PODS) if unit_of(task, scope) == unit]
             if scope > Scope.PARTITION:
                 present = {task.pod.name for task in tasks}
                 absent = {
@@ -104,13 +104,6 @@ class _Losses:
         if (key := (task.gang, task.role)) not in self._scopes:
             self._scopes[key] = eviction_scope(job, task.role)
         return self._scopes[key]
-
-
-def _unit(task: Task, scope: Scope) -> Hashable:
-    partition = task.pod.labels.get(keys.PARTITION_ID)
-    if scope is Scope.POD or (scope is Scope.PARTITION and partition is None):
-        return task
-    return (task.gang, task.role, partition)[: 1 + Scope.JOB - scope]
 
 
 def _cap(loss: _Loss) -> Veto | None:

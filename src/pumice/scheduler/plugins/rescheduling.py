@@ -1,10 +1,11 @@
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NamedTuple
 
 import numpy as np
 from msgspec import Meta, field
 
+from pumice.api.batch import Scope
 from pumice.api.node import Node
 from pumice.api.pod import Pod
 from pumice.api.quantity import Resources, add
@@ -16,12 +17,16 @@ from pumice.scheduler.placement import Placement
 from pumice.scheduler.plugins.priority import task_priority
 from pumice.scheduler.protocols import Arguments, Plugin
 from pumice.scheduler.state.gangs import total_request
+from pumice.scheduler.state.nodes import Mask, Scores
 from pumice.scheduler.state.state import State
 from pumice.scheduler.state.tasks import Status, Task
 
 Percent = Annotated[float, Meta(ge=0, le=100)]
 _MEASURED = ("cpu", "memory")
 LOW_NODE_UTILIZATION = "lowNodeUtilization"
+_STEERED_FOR = 600.0
+_COLD_SCORE = 100_000.0
+_LEFT_ALONE_FOR = 86_400.0
 
 
 class Thresholds(Arguments, frozen=True):
@@ -77,6 +82,14 @@ class ReschedulingArguments(Arguments, frozen=True):
         return params if params and min(params.high.measured.values()) < 100 else None
 
 
+class _Moves(NamedTuple):
+    """Of one controller's pods."""
+
+    first: float
+    last: float
+    cold: list[int]
+
+
 class Rescheduling(Plugin):
     """Have `shuffle` move pods from nodes with a high measured load to nodes with a low one."""
 
@@ -89,7 +102,15 @@ class Rescheduling(Plugin):
         self._next_round = 0.0
         self._relieved: dict[str, float] = {}
         """When each node last lost a pod. An earlier reading would cost it another for the same load."""
+        self._moves: dict[str, _Moves] = {}
         state.loads.wanted |= self._band is not None
+
+    def score(self, task: Task, feasible: Mask) -> Scores | None:
+        """A packing score would send a moved pod straight back."""
+        moves = self._moves_of(task) if self._moves else None
+        if not moves or self.state.errands.now > moves.last + _STEERED_FOR:
+            return None
+        return np.where(np.isin(np.arange(len(feasible)), moves.cold), _COLD_SCORE, 0.0)
 
     def next_round(self) -> float | None:
         return self._next_round if self._band and self.state.loads.by_node else None
@@ -100,30 +121,38 @@ class Rescheduling(Plugin):
         state, low, high = self.state, self._band.low.measured, self._band.high.measured
         loads = state.loads.by_node
         self._relieved = {name: time for name, time in self._relieved.items() if name in loads}
+        self._moves = {uid: m for uid, m in self._moves.items() if round.now < m.last + _LEFT_ALONE_FOR}
         levels = [self._level(row, node) for row, node in state.nodes if node.name in loads]
         cold = [level for level in levels if level.cold(low) and not level.above(high)]
         hot = [
             level
             for level in levels
-            if level.above(high) and loads[level.node.name].measured > self._relieved.get(level.node.name, 0)
+            if level.above(high)
+            if loads[level.node.name].measured - state.loads.window > self._relieved.get(level.node.name, 0)
         ]
         if not (cold and hot):
             return
+        rows = [state.nodes.row_of[level.node.name] for level in cold]
 
         def candidates(node: Node) -> list[Pod]:
             tasks = filter(self._selects, round.candidates(state.nodes.row_of[node.name]))
-            return [task.pod for task in sorted(tasks, key=_cost)]
+            return [task.pod for task in sorted(tasks, key=_cost) if round.scope(task) is Scope.POD]
 
         def request(pod: Pod) -> Resources:
             return state.tasks[pod.uid].shape.request
 
         def evict(pod: Pod, reason: str) -> bool:
             if taken := not round.take(state.tasks[pod.uid], reason):
+                assert pod.controller
                 self._relieved[pod.spec.node_name] = round.now
+                earlier = self._moves.get(pod.controller.uid)
+                self._moves[pod.controller.uid] = _Moves(
+                    earlier.first if earlier else round.now, round.now, rows
+                )
             return taken
 
         hot.sort(key=lambda level: -level.weighted(high, {}))
-        targets = _Targets(round.placement, [state.nodes.row_of[level.node.name] for level in cold])
+        targets = _Targets(round.placement, rows)
         Relief(high, candidates, request, evict, targets, "usage").run(levels, hot, cold)
 
     def _level(self, row: int, node: Node) -> Level:
@@ -133,8 +162,13 @@ class Rescheduling(Plugin):
         leaving = total_request(task for task in nodes.tasks[row] if task.status is Status.RELEASING)
         return Level(node, whole, {name: used[name] - leaving.get(name, 0) for name in used}, leaving)
 
+    def _moves_of(self, task: Task) -> _Moves | None:
+        return self._moves.get(task.pod.controller.uid) if task.pod.controller else None
+
     def _selects(self, task: Task) -> bool:
         """Nothing would bring back a pod without a controller."""
+        if (moves := self._moves_of(task)) and task.pod.created >= int(moves.first):
+            return False  # One that heats whichever node it is on would be chased for ever.
         queues, labels = self._arguments.queues, self._arguments.labels
         in_queue = not queues or (task.gang is not None and task.gang.queue.name in queues)
         return in_queue and task.pod.controller is not None and labels.items() <= task.pod.labels.items()
