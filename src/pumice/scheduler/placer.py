@@ -86,7 +86,7 @@ class Placer:
         feasible = scores > -np.inf
         for refusal in self.filter(task):
             feasible &= ~refusal.nodes
-        if not feasible.any():
+        if not feasible[feasible.argmax()]:  # Quicker than `any`.
             return None
         if fit is Fit.TIGHT:
             return int(np.where(feasible, self._slack(task.shape), np.inf).argmin())

@@ -185,10 +185,11 @@ class Usage(Plugin):
 
     def _load(self, row: int) -> float:
         """With the estimates of its new pods. In plain numbers, since NumPy is slow on one row."""
-        expected, sizes = self._expected.get(row, _NOTHING), self.state.nodes.allocatable
-        plain = risky = 0.0
-        for place, name in enumerate(_RESOURCES):
-            measured, size = self._measured.item(place, row), sizes[name].item(row) or 1
-            plain += self._weights[place] * min(measured + expected[2 * place] / size, 1)
-            risky += self._weights[place] * min(measured + expected[2 * place + 1] / size, 1)
-        return risky if plain >= self._arguments.estimator.risk_threshold else plain
+        sizes, measured, (of_cpu, of_memory) = self.state.nodes.allocatable, self._measured, self._weights
+        cpu, cores = measured.item(0, row), sizes["cpu"].item(row) or 1
+        memory, size = measured.item(1, row), sizes["memory"].item(row) or 1
+        new_cpu, risky_cpu, new_memory, risky_memory = self._expected.get(row, _NOTHING)
+        plain = of_cpu * min(cpu + new_cpu / cores, 1) + of_memory * min(memory + new_memory / size, 1)
+        if plain < self._arguments.estimator.risk_threshold:
+            return plain
+        return of_cpu * min(cpu + risky_cpu / cores, 1) + of_memory * min(memory + risky_memory / size, 1)

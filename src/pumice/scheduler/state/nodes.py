@@ -103,7 +103,8 @@ class Nodes:
         self._spare: list[int] = []
         self._groups: dict[Hashable, Groups[Any]] = {}
         self._touched: list[int] = []
-        self._touched_before = 0
+        self.touches = 0
+        """How often the pods of any node have changed."""
 
     def __len__(self) -> int:
         """The length of every column, which includes spare rows."""
@@ -186,14 +187,9 @@ class Nodes:
     def touch(self, row: int) -> None:
         """Note that the pods of this node changed."""
         if len(self._touched) > 2 * len(self.objects):
-            half = len(self._touched) // 2
-            del self._touched[:half]
-            self._touched_before += half
+            del self._touched[: len(self._touched) // 2]
         self._touched.append(row)
-
-    @property
-    def touches(self) -> int:
-        return self._touched_before + len(self._touched)
+        self.touches += 1
 
     def touched_since(self, touches: int) -> Rows:
         """The rows that were touched since `touches` was read, or all rows if that is quicker."""
@@ -202,10 +198,11 @@ class Nodes:
 
     def few_touched_since(self, touches: int, most: int) -> Iterable[int] | None:
         """Likewise, for work that is done row by row. None after more than `most` touches."""
-        start = touches - self._touched_before
-        if start < 0 or len(self._touched) - start > most:
+        behind, kept = self.touches - touches, len(self._touched)
+        if behind > most or behind > kept:
             return None
-        return dict.fromkeys(self._touched[start:])
+        rows = self._touched[kept - behind :]
+        return rows if behind < 2 else dict.fromkeys(rows)
 
     def _grow(self) -> None:
         size = len(self.objects)

@@ -34,8 +34,9 @@ class Books:
         self._epoch, self._touches = -1, 0
         self.layouts = [Layout()]
         """Only grows, until it is replaced by another list."""
-        self._code_of = {Layout(): 0}
-        self._codes: NDArray[np.intp] = np.zeros((2, 0), np.intp)
+        self._code_of: dict[tuple[object, ...], int] = {Layout(): 0}
+        self.codes: dict[bool, NDArray[np.intp]] = {soon: np.zeros(0, np.intp) for soon in (False, True)}
+        """For each row, its place in `layouts`: now, and once terminating pods are gone."""
         self.changed: list[int] = []
         """The rows that were worked out again, in turn. It starts afresh with `layouts`."""
 
@@ -52,32 +53,31 @@ class Books:
         row = task.node
         self._stale.add(row)
         if sign > 0:
+            arrivals = self._arrivals[row]
             if task.status in UNBOUND:
-                self._arrivals[row].pop(task, None)  # Others may have been bound since it was last here.
+                arrivals.pop(task, None)  # Others may have been bound since it was last here.
+            arrivals[task] = pinned
             # A victim that is off its node for a trial keeps its turn.
-            self._arrivals[row] = {
-                other: cpus
-                for other, cpus in (self._arrivals[row] | {task: pinned}).items()
-                if other.node == row or (other.status is Status.PENDING and other.pod.spec.node_name)
-            }
+            for other in [other for other in arrivals if other.node != row]:
+                if not (other.status is Status.PENDING and other.pod.spec.node_name):
+                    del arrivals[other]
 
-    def codes(self) -> NDArray[np.intp]:
-        """For each row, its place in `layouts`."""
+    def catch_up(self) -> None:
         nodes = self._state.nodes
+        if self._epoch == nodes.epoch and self._touches == nodes.touches and not self._stale:
+            return
         size = len(nodes)
-        if len(self.changed) > 4 * size + _MOST_CHANGES or self._codes.shape[1] != size:
+        if len(self.changed) > 4 * size + _MOST_CHANGES or len(self.codes[False]) != size:
             self.layouts, self._code_of, self.changed = [Layout()], {Layout(): 0}, []
-            self._codes = np.zeros((2, size), np.intp)
+            self.codes = {soon: np.zeros(size, np.intp) for soon in self.codes}
             self._stale = set(range(size))
-        if (self._epoch, self._touches) != (now := (nodes.epoch, nodes.touches)):
-            rows = nodes.few_touched_since(self._touches, size) if self._epoch == nodes.epoch else None
-            self._read_reports(range(size) if rows is None else rows)
-            self._epoch, self._touches = now
+        rows = nodes.few_touched_since(self._touches, size) if self._epoch == nodes.epoch else None
+        self._read_reports(range(size) if rows is None else rows)
+        self._epoch, self._touches = nodes.epoch, nodes.touches
         for row in self._stale:
-            self._review(row)
+            self.codes[False][row], self.codes[True][row] = self._review(row)
+        self.changed += self._stale
         self._stale.clear()
-        codes: NDArray[np.intp] = self._codes[int(self._state.neighbours.soon)]
-        return codes
 
     def _read_reports(self, rows: Iterable[int]) -> None:
         topologies, names = self._state.store[Numatopology], self._state.nodes.names
@@ -90,24 +90,22 @@ class Books:
                 del self._reports[row]
                 self._stale.add(row)
 
-    def _review(self, row: int) -> None:
-        self.changed.append(row)
+    def _review(self, row: int) -> tuple[int, int]:
         if not (report := self._reports.get(row)) or not report.layout.policy:
-            self._codes[:, row] = 0
-            return
+            return 0, 0
         uses = self._uses(report, row)
         if {status for status, _, _ in uses} <= STAYING:
-            self._codes[0, row] = self._codes[1, row] = self._code(report, _free(report, uses))
-            return
+            code = self._code(report, _free(report, uses))
+            return code, code
         soon = _free(report, [use for use in uses if use[0] is not Status.RELEASING])
         now = tuple(map(min, soon, _free(report, [use for use in uses if use[0] not in PROMISED])))
-        self._codes[:, row] = self._code(report, now), self._code(report, soon)
+        return self._code(report, now), self._code(report, soon)
 
     def _code(self, report: Report, free: Counts) -> int:
-        policy, sizes, usable, _ = report.layout
-        code = self._code_of.setdefault(layout := Layout(policy, sizes, usable, free), len(self.layouts))
-        if code == len(self.layouts):
-            self.layouts.append(layout)
+        fields = (*report.layout[:-1], free)  # Equal to a Layout, and quicker to make.
+        if (code := self._code_of.get(fields)) is None:
+            code = self._code_of[fields] = len(self.layouts)
+            self.layouts.append(Layout(*fields))
         return code
 
     def _uses(self, report: Report, row: int) -> list[_Use]:

@@ -46,7 +46,10 @@ class _Need:
     """Whether the pod would span more NUMA nodes in one layout than in another."""
 
     def catch_up(self, books: Books) -> None:
-        codes, layouts = books.codes(), books.layouts
+        books.catch_up()
+        if books.layouts is self.layouts and self.seen == len(books.changed):
+            return
+        codes, layouts = books.codes[self.soon], books.layouts
         if afresh := layouts is not self.layouts:
             self.layouts, self.by_layout = layouts, []
         if len(self.by_layout) < len(layouts):

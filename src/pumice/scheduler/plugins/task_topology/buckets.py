@@ -15,6 +15,8 @@ from pumice.scheduler.state.tasks import NOWHERE, Task
 class Bucket:
     index: int
     roles: set[str] = field(default_factory=set)
+    foes: set[str] = field(default_factory=set)
+    """The roles that any of its own would keep away from."""
     size: int = 0
     rows: dict[int, int] = field(default_factory=dict)
     """How many of its pods each node has."""
@@ -61,10 +63,9 @@ class Buckets:
 
         Whole buckets are hostile, so that it does not matter which of their pods are placed first.
         """
-        foes = {foe for role in bucket.roles for foe in self._foes[role]}
-        for foe in foes:
+        for foe in bucket.foes:
             pods -= self._seen[foe]
-        own = 1 + self.largest * len(foes & bucket.roles)
+        own = 1 + self.largest * len(bucket.foes & bucket.roles)
         for row, count in bucket.rows.items():
             pods[row] += own * count
 
@@ -92,7 +93,9 @@ class Buckets:
             if index == known:
                 buckets.append(Bucket(index))
             bucket = buckets[index]
-            bucket.roles.add(task.role)
+            if task.role not in bucket.roles:
+                bucket.roles.add(task.role)
+                bucket.foes |= self._foes[task.role]
             bucket.size += 1
             add(bucket.waiting, task.shape.request)
             pulls[index] += effects[task.role]
