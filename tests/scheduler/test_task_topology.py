@@ -4,6 +4,7 @@ import pytest
 
 from pumice.api import keys
 from pumice.scheduler.config import DEFAULT
+from pumice.scheduler.plugins.task_topology.room import Room
 from tests.support import manifests
 from tests.support.cluster import Cluster
 
@@ -112,3 +113,16 @@ def test_a_mistake_on_a_podgroup_is_told_until_it_is_mended(cluster):
         cluster.patch(gang, {"metadata": {"annotations": notes(text)}})
         cluster.advance("5s")
         assert (keys.COOLDOWN_WARNINGS in gang.annotations) == told
+
+
+def test_the_room_that_is_remembered_follows_the_nodes(cluster):
+    room = Room(cluster.scheduler.state)
+
+    def pods_of(gpus):
+        return sorted(filter(None, room.pods_of({keys.GPU: gpus}).tolist()))
+
+    cluster.advance("1s")
+    assert pods_of(2.0) == [4, 4, 4, 4]
+    submit(cluster, {}, ps=0, workers=1, gpu=3)
+    assert pods_of(2.0) == [2, 4, 4, 4]
+    assert pods_of(1.0) == [5, 8, 8, 8]
