@@ -179,3 +179,12 @@ def test_when_jobs_keep_their_word_each_starts_as_estimated(shapes, conf):
     made.append(submit(cluster, "last", "100s", pods=3))
     waiting = [job for job in made if not any(pod.spec.get("nodeName") for pod in job.pods)]
     assert_they_start_as_estimated(cluster, *waiting)
+
+
+def test_a_job_that_waits_for_a_zone_starts_when_its_window_opens():
+    lender = '{name: tdm, arguments: {tdm.revocable-zone.night: "22:00-23:00"}}, {name: usage}, '
+    cluster = Cluster(config("enqueue, allocate, shuffle", lender))
+    cluster.add_nodes(1, gpu=8, labels={keys.REVOCABLE_ZONE: "night"})
+    job = submit(cluster, "nightly", "10m", annotations={keys.REVOCABLE_ZONE: "*"})
+    [estimate] = estimates(cluster, job, patience=60)
+    assert estimate.time == "2026-01-01T22:00:00Z"

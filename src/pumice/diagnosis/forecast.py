@@ -33,7 +33,8 @@ from pumice.simulator.server import Stored
 PATIENCE = 5.0
 """Seconds: of waiting to read the cluster, and again of CPU for the run."""
 MOST_OBJECTS = 50_000
-_HORIZON = 365 * 86_400
+_DAY = 86_400
+_HORIZON = 365 * _DAY
 _QUIET = 180.0
 _AGENTS = ("DaemonSet", "Node")
 """Owners whose pods stay for as long as their node."""
@@ -151,6 +152,10 @@ class Run:
         """Holds are reviewed every minute, so with one the core never comes to rest by itself."""
         now, due = self.trial.server.now, self.trial.due()
         if now - self._last_news < _QUIET or self._ends.due() is not None or not due or due > now + _QUIET:
+            return False
+        # A window that opens each day may be what it waits for.
+        timekeepers = self.trial.scheduler.placement.tiers.timekeepers
+        if any(at <= self._last_news + _DAY for plugin in timekeepers for at in plugin.changes()):
             return False
         blockers = self.trial.scheduler.waitlist.blockers.values()
         return due > now + 1 and not any(found.retry_at for found in blockers)
