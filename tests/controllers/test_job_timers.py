@@ -239,3 +239,18 @@ def test_a_running_timer_follows_an_edit_of_its_policy(cluster, timeouts, phase)
     cluster.patch(job, {"spec": {"policies": [on("PodFailed", "AbortJob", each) for each in timeouts]}})
     cluster.advance(11 if phase == "Aborted" else "5m")
     assert job.phase == phase
+
+
+def test_a_stuck_pod_that_was_replaced_in_an_outage_leaves_its_successor_the_whole_timeout(cluster):
+    job = start(cluster, on("PodPending", "AbortJob", "1m"), pods=1, starts_after="never")
+    cluster.stop()
+    cluster.advance(30)
+    old = pod(cluster, 0).manifest
+    cluster.delete(old, grace=0)
+    metadata = {key: old["metadata"][key] for key in ("name", "labels", "annotations", "ownerReferences")}
+    cluster.apply({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": old["spec"]})
+    cluster.start()
+    cluster.advance(59)
+    assert job.phase == "Pending"
+    cluster.advance(3)
+    assert job.phase == "Aborted"

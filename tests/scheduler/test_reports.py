@@ -177,3 +177,15 @@ def test_without_reports_a_job_still_hears_that_its_gang_is_broken():
     cluster.delete(job.pods[0], grace=0)
     cluster.advance(10)
     assert job.phase == "Aborted"
+
+
+def test_a_new_cause_is_a_new_event_on_the_pod(cluster):
+    cluster.add_nodes(1)
+    pod = cluster.add_gang("g", gpu=1).pods[0]
+    cluster.advance(5)
+    cluster.patch(cluster.get("Node", "node-0"), {"spec": {"unschedulable": True}})
+    cluster.advance(5)
+    assert [(e.reason, e.message) for e in pod.events] == [
+        ("FailedScheduling", "0/1 nodes are available: 1 Insufficient nvidia.com/gpu."),
+        ("FailedScheduling", "0/1 nodes are available: 1 node(s) were unschedulable."),
+    ]
