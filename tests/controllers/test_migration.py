@@ -77,6 +77,18 @@ def test_a_reservation_on_the_pods_own_node_stops_the_job(cluster, web, generate
     assert [kept.phase for kept in cluster.list("Reservation")] == ([] if generated else ["Available"])
 
 
+def test_room_on_the_pods_own_node_is_passed_over_until_another_node_has_some(cluster):
+    cluster.add_nodes(1, gpu=8)
+    web = Workload(cluster, "StatefulSet", gpu=2)
+    web.run(2)
+    job = cluster.apply(migration("web-0", arbitrated=True))
+    web.run(5)
+    assert (*outcome(job)[:2], evicted(cluster)) == ("Running", "Unschedulable", [])
+    cluster.add_nodes(1, gpu=8)
+    web.run(8)
+    assert (job.phase, cluster.get("Pod", "web-0").node) == ("Succeeded", "node-1")
+
+
 def test_a_users_reservation_on_another_node_takes_the_replacement(cluster, web):
     kept, options = theirs(cluster, gpu=4)
     job = cluster.apply(migration("web-0", reservationOptions=options))

@@ -2,6 +2,7 @@ import pytest
 
 from pumice.api import keys
 from pumice.api.eviction_counts import read_counts
+from tests.support.manifests import reservation
 from tests.support.moves import budget, evicted, migration, training
 
 RESTART = [{"event": "PodEvicted", "action": "RestartJob"}]
@@ -60,6 +61,24 @@ def test_no_member_is_touched_and_no_room_is_held_unless_all_fit(cluster):
     assert (job.status["reason"], evicted(cluster)) == ("Unschedulable", [])
 
 
+def test_room_for_the_named_pod_alone_does_not_start_the_gangs_eviction(cluster):
+    training(cluster, wish="gang", nodes=4, labels={"app": "train"})
+    owners = [{"labelSelector": {"matchLabels": {"app": "train"}}}]
+    kept = cluster.apply(reservation("kept", gpu=8, owners=owners))
+    job = move(cluster, reservationOptions={"reservationRef": {"name": "kept"}})
+    assert (kept.phase, job.status["reason"], evicted(cluster)) == ("Available", "Unschedulable", [])
+
+
+def test_a_reservation_on_a_peers_own_node_stops_the_whole_gang(cluster):
+    training(cluster, wish="gang")
+    node = cluster.get("Pod", "train-worker-2").node
+    cluster.add_node(node, gpu=32)
+    pinned = {"template": {"spec": {"template": {"spec": {"nodeName": node}}}}}
+    job = move(cluster, reservationOptions=pinned)
+    assert (job.phase, evicted(cluster), cluster.list("Reservation")) == ("Failed", [], [])
+    assert job.status["message"].endswith("on the same node as the Pod")
+
+
 def test_a_budget_must_admit_the_whole_gang(cluster):
     training(cluster, wish="gang", labels={"app": "train"})
     guard = cluster.apply(budget(2, app="train"))
@@ -78,6 +97,30 @@ def test_a_gang_that_fills_its_queue_moves_and_no_rival_takes_its_place(cluster,
     rival = cluster.submit("rival", gpu=8, queue="team")
     job = move(cluster, 60)
     assert (job.phase, gang.running, rival.running) == ("Succeeded", 3, 0)
+
+
+def test_a_gang_waits_for_the_cooldown_of_a_peer(cluster):
+    training(cluster, wish="gang")
+    peer = cluster.get("Pod", "train-worker-1")
+    cluster.patch(peer, {"metadata": {"annotations": {keys.COOLDOWN_TIME: "1m"}}})
+    job = move(cluster, 50)
+    assert (job.status.get("reason"), evicted(cluster)) == ("WaitForCooldown", [])
+    cluster.advance(30)
+    assert job.phase == "Succeeded"
+
+
+def test_a_cap_that_is_reached_while_a_job_waits_spares_the_gang(cluster):
+    gang = training(cluster, wish="gang", labels={"app": "train"})
+    cluster.patch(gang, {"metadata": {"annotations": {keys.MAX_COOLDOWN_TIMES: "2"}}})
+    assert move(cluster).phase == "Succeeded"
+    guard = cluster.apply(budget(0, app="train"))
+    again = move(cluster, name="again")
+    assert again.phase == "Running"
+    cluster.patch(gang, {"metadata": {"annotations": {keys.MAX_COOLDOWN_TIMES: "1"}}})
+    cluster.patch(guard, {"status": {"disruptionsAllowed": 3}})
+    cluster.advance(20)
+    assert (again.phase, len(evicted(cluster))) == ("Failed", 3)
+    assert keys.MAX_COOLDOWN_TIMES in again.status["message"]
 
 
 def test_cooldown_makes_a_job_wait_and_the_eviction_cap_fails_the_next(cluster):

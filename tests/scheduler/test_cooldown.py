@@ -71,6 +71,21 @@ def test_the_waiting_job_goes_ahead_when_the_cooldown_ends_with_no_other_event(a
     assert (low.running, rival.running) == (0, 1)
 
 
+def test_time_spent_waiting_for_a_node_does_not_use_up_the_cooldown():
+    cluster = make()
+    blocker = cluster.add_pod("blocker", cpu=4, node="node-0")
+    low = cluster.add_gang("low", cpu=4, annotations={TIME: "60s"})
+    cluster.advance("5m")
+    assert low.running == 0
+    cluster.delete(blocker, grace=0)
+    cluster.advance("2s")
+    rival = cluster.add_gang("rival", cpu=3, **cluster.rival)
+    cluster.advance("55s")
+    assert (low.running, rival.running) == (1, 0)
+    cluster.advance("10s")
+    assert (low.running, rival.running) == (0, 1)
+
+
 def test_a_cooling_pod_is_not_restarted_by_the_eviction_of_a_peer():
     cluster = make()
     tasks = [manifests.task("ps", cpu=2, labels={TIME: "10m"}), manifests.task("worker", cpu=2)]
