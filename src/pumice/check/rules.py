@@ -29,11 +29,11 @@ from pumice.controllers.job.group import group_spec
 from pumice.controllers.job.queues import not_a_leaf
 from pumice.controllers.jobflow import validation as flows
 from pumice.scheduler.reservations.stand_ins import stand_in
+from pumice.simulator.admission import SYSTEM_PRIORITIES
 
 _BUILT_IN_QUEUES = (keys.DEFAULT_QUEUE, keys.ROOT_QUEUE)
 _SOME_RUN = 1_800_000_000
 """Its Job's name is as long as any in this century."""
-_BUILT_IN_CLASSES = ("system-cluster-critical", "system-node-critical")
 
 
 def check_rules(manifests: Manifests) -> Iterator[Finding]:
@@ -156,4 +156,4 @@ def _in_references(manifest: Manifest, manifests: Manifests) -> Iterator[Finding
         yield from look_up(path, name, "Queue", manifests.queues, _BUILT_IN_QUEUES)
     for path, name in classes.items():
         place = (*path, "priorityClassName")
-        yield from look_up(place, name, "PriorityClass", manifests.classes, _BUILT_IN_CLASSES)
+        yield from look_up(place, name, "PriorityClass", manifests.classes, tuple(SYSTEM_PRIORITIES))

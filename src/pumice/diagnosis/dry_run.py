@@ -1,7 +1,8 @@
 """What would come of Jobs that do not exist yet: whether, where and when they start, and whom they evict."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import StrEnum
+from functools import cache
 
 from msgspec.structs import replace
 
@@ -86,7 +87,7 @@ def foretell(documents: Sequence[Json], snapshot: Snapshot) -> list[Prospect]:
     run = Run(valid, snapshot, _PATIENCE)
     witness = _Witness(run)
     estimates = run.finish()
-    at_once = snapshot.run()
+    at_once = cache(snapshot.run)
     return [invalid.get(job.uid) or witness.tell(job, estimates[job.uid], at_once) for job in jobs]
 
 
@@ -108,18 +109,18 @@ class _Witness:
         self._victims: dict[str, dict[str, Victim]] = {uid: {} for uid in run.waiting}
         run.trial.server.watchers.append(self._watch)
 
-    def tell(self, job: Object, start: Estimate, at_once: Trial) -> Prospect:
+    def tell(self, job: Object, start: Estimate, at_once: Callable[[], Trial]) -> Prospect:
         if start.unknown is Unknown.NOT_CHECKED:
             return Prospect(job.namespace, job.name, Verdict.NOT_CHECKED, estimated_start=start)
         assert isinstance(job, Job)
         replicas = sum(task.replicas for task in job.spec.tasks())
-        if not replicas and phase_of(at_once.server[Job][job.key].object) == "Running":
+        if not replicas and phase_of(at_once().server[Job][job.key].object) == "Running":
             start = Estimate(format_time(self._since), 0)
         found = Prospect(
             job.namespace,
             job.name,
             Verdict.NEVER if start.unknown is Unknown.NEVER else Verdict.WAITS,
-            *(("", "") if start.seconds == 0 else blocker(job, at_once)),
+            *(("", "") if start.seconds == 0 else blocker(job, at_once())),
             estimated_start=start,
             replicas=replicas,
             evictions=tuple(self._victims[job.uid].values()),

@@ -84,10 +84,7 @@ class Snapshot:
 
     def trial(self, edits: Iterable[Json] = ()) -> Trial:
         """A copy in which these manifests are created or merged into their objects. Nothing has run yet."""
-        server = self._server.copy()
-        for edit in edits:
-            server.apply(edit)
-        return Trial(server, self.options)
+        return Trial(self.plus(edits)._server, self.options)
 
     def run(self, edits: Iterable[Json] = ()) -> Trial:
         """What Pumice would do at once."""

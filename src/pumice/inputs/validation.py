@@ -11,6 +11,7 @@ from pumice.api.cronjob import CronJob
 from pumice.api.documents import Step
 from pumice.api.flow import JobTemplate
 from pumice.api.meta import Json, Kind, ObjectMeta
+from pumice.api.mistakes import spelt
 from pumice.api.node import Node
 from pumice.api.pod import Pod, PodSpec
 from pumice.api.quantity import ResourceList, parse_resources
@@ -27,8 +28,7 @@ Path = tuple[Step, ...]
 
 class Invalid(Exception):
     def __init__(self, path: Path, cause: str) -> None:
-        field = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path)
-        super().__init__(f"{field[1:]}: {cause}" if path else cause)
+        super().__init__(f"{spelt(path)}: {cause}" if path else cause)
         self.path = path
 
 

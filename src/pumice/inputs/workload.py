@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 
 import msgspec
@@ -19,9 +19,8 @@ from pumice.inputs import alibaba, job_table, snapshot
 from pumice.inputs.manifests import Manifests
 from pumice.inputs.objects import MANIFESTS, Found, objects_in, read_texts
 from pumice.inputs.tables import TABLES, Row, Table, find_table
+from pumice.simulator.simulation import EPOCH
 
-ORIGIN = datetime(2026, 1, 1, tzinfo=UTC).timestamp()
-"""What a table's times count from when nothing else has a date."""
 _COLUMNS = {*job_table.COLUMNS, *alibaba.NODE_COLUMNS, *alibaba.POD_COLUMNS}
 _MANIFEST = re.compile(r"\b(apiVersion|kind)\"? *:")
 
@@ -55,7 +54,7 @@ def read_workload(paths: Sequence[str]) -> Workload:
     # Manifests change a snapshot wherever it stands among the files, and tables count from both.
     for found in objects:
         manifests.add(found)
-    origin = (workload.taken_at or _origin(manifests)) if tables else ORIGIN
+    origin = (workload.taken_at or _origin(manifests)) if tables else EPOCH
     for table in tables:
         _add_table(table, origin, manifests, workload.notes)
     workload.documents = manifests.documents()
@@ -91,7 +90,7 @@ def _origin(manifests: Manifests) -> float:
         if stamp := entry.document["metadata"].get("creationTimestamp"):
             times = work if entry.kind in (Job, PodGroup, Pod) else cluster
             times.append(msgspec.convert(stamp, datetime).timestamp())
-    return max([*cluster, *sorted(work)[:1]], default=ORIGIN)
+    return max([*cluster, *sorted(work)[:1]], default=EPOCH)
 
 
 def _add_table(table: Table, origin: float, manifests: Manifests, notes: list[str]) -> None:

@@ -32,6 +32,7 @@ from pumice.replay.workloads import Replacer
 from pumice.runtime.core import Core
 from pumice.runtime.runner import Runner
 from pumice.runtime.store import Store
+from pumice.scheduler.config import without_extender
 from pumice.scheduler.waitlist import RETRY_REGARDLESS
 from pumice.simulator.admission import Refused
 from pumice.simulator.documents import kind_of, typed
@@ -55,12 +56,12 @@ def replay(
     """`name` is the configuration's. `until` is given the start, and says when to stop."""
     timeline = timeline_of(workload, options.scheduler_names)
     notes = list(timeline.notes)
-    tiers = tuple(tuple(each for each in tier if each.name != "extender") for tier in options.config.tiers)
-    if tiers != options.config.tiers:
+    config = without_extender(options.config)
+    if config != options.config:
         notes.append('The plugin "extender" was left out: a simulation calls no extender.')
     # Only migrations read the reasons on waiting pods.
     migrates = options.descheduler or any(kind_of(each) is PodMigrationJob for _, each in timeline.arrivals)
-    options = replace(options, config=replace(options.config, tiers=tiers), reports=bool(migrates))
+    options = replace(options, config=config, reports=bool(migrates))
     if not until and any(kind_of(each) is CronJob for _, each in timeline.arrivals):
         notes.append("CronJobs start no Jobs without --until, since a schedule has no end.")
         options = replace(options, without_controllers=options.without_controllers | {"cronjob-controller"})

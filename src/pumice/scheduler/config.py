@@ -1,7 +1,7 @@
 """Volcano's scheduler configuration file. Whatever is unknown or ill-typed is an error that names it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,6 +13,7 @@ from pumice.api.mistakes import FieldPath, Mistake, Mistakes
 from pumice.scheduler.actions import ACTIONS
 from pumice.scheduler.load.settings import MetricsSettings, metrics_settings
 from pumice.scheduler.plugins import PLUGINS
+from pumice.scheduler.plugins.extender.plugin import Extender
 from pumice.scheduler.plugins.hierarchical_drf import HierarchicalDrf
 from pumice.scheduler.protocols import Arguments
 from pumice.scheduler.site.discovery import SitePlugin, installed_plugins
@@ -49,6 +50,12 @@ class Config:
     document: Mapping[str, Any] = field(compare=False, repr=False)
     """The file as it was parsed, credentials and all."""
     metrics: MetricsSettings = field(default_factory=MetricsSettings)
+
+
+def without_extender(config: Config) -> Config:
+    """Any verb may have side effects: the protocol does not say which do."""
+    tiers = tuple(tuple(plugin for plugin in tier if plugin.type is not Extender) for tier in config.tiers)
+    return replace(config, tiers=tiers)
 
 
 def default_config() -> Config:

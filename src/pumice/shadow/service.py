@@ -20,11 +20,10 @@ from pumice.live.informers import follow, list_all
 from pumice.live.logs import hide_secrets
 from pumice.live.reload import ConfigFile
 from pumice.live.service import Access
-from pumice.scheduler.config import Config
+from pumice.scheduler.config import Config, without_extender
 from pumice.shadow.differences import Shadow
 from pumice.shadow.history import History
 from pumice.shadow.metrics import measure
-from pumice.shadow.trials import without_extender
 
 log = logging.getLogger(__name__)
 

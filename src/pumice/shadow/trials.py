@@ -18,18 +18,11 @@ from pumice.diagnosis.whatif import Trial
 from pumice.runtime.core import Core
 from pumice.runtime.runner import Runner
 from pumice.runtime.store import Change, Store
-from pumice.scheduler.config import Config
-from pumice.scheduler.plugins.extender.plugin import Extender
+from pumice.scheduler.config import without_extender
 from pumice.shadow.history import Objects, running_in
 from pumice.simulator.server import ApiServer, Stored
 
 _MOMENT = 0.5
-
-
-def without_extender(config: Config) -> Config:
-    """Any verb may have side effects: the protocol does not say which do."""
-    tiers = tuple(tuple(plugin for plugin in tier if plugin.type is not Extender) for tier in config.tiers)
-    return replace(config, tiers=tiers)
 
 
 def scheduler_only(options: Options) -> Options:

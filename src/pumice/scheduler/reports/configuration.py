@@ -66,8 +66,6 @@ def _public(name: str, value: Any, own: bool) -> bool:
         return all(_public(name, part, own) for part in value)
     if own and isinstance(value, dict) and not _PRIVATE_NAME.search(name):
         return all(_public(str(key), part, own) for key, part in value.items())
-    if own and isinstance(value, list):
-        return all(_public(name, part, own) for part in value)
     harmless = _PLAIN_NAMES if own else _PLAIN_VALUE
     return not _PRIVATE_NAME.search(name) and bool(harmless.fullmatch(str(value)))
 
