@@ -4,11 +4,11 @@ import json
 
 from benchmarks.workloads import Objects
 from pumice.api import keys
+from pumice.api.kubernetes.node import Node
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Json
-from pumice.api.node import Node
-from pumice.api.numa import Numatopology
-from pumice.api.pod import Pod
-from pumice.api.scheduling import PodGroup, Queue
+from pumice.api.volcano.numa import Numatopology
+from pumice.api.volcano.scheduling import PodGroup, Queue
 from pumice.scheduler.config import DEFAULT, parse_config
 from pumice.scheduler.load.loads import Load
 from pumice.simulator.documents import merged

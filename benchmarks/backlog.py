@@ -10,10 +10,10 @@ from statistics import median
 
 from benchmarks.workloads import Jobs
 from pumice.api import keys
-from pumice.api.batch import Job
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Api, Json
-from pumice.api.pod import Pod
-from pumice.api.scheduling import Queue
+from pumice.api.volcano.batch import Job
+from pumice.api.volcano.scheduling import Queue
 from pumice.core import Options, build_core
 from pumice.scheduler.config import Config, default_config, preset
 from pumice.simulator.simulation import Simulation

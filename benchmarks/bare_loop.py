@@ -7,8 +7,8 @@ from pathlib import Path
 
 import uvloop
 
-from pumice.api.node import Node
-from pumice.api.pod import Pod
+from pumice.api.kubernetes.node import Node
+from pumice.api.kubernetes.pod import Pod
 from pumice.kube.client import connect, path_of
 
 IN_FLIGHT = 32

@@ -7,10 +7,10 @@ import time
 from statistics import median
 
 from benchmarks.workloads import Jobs
-from pumice.api.batch import Job
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Json
-from pumice.api.pod import Pod
-from pumice.api.scheduling import PodGroup
+from pumice.api.volcano.batch import Job
+from pumice.api.volcano.scheduling import PodGroup
 from pumice.core import Options, build_core
 from pumice.runtime.core import Core
 from pumice.simulator.simulation import Simulation

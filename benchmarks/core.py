@@ -13,7 +13,7 @@ from pumice.api import keys
 from pumice.api.effects import Bind
 from pumice.api.inputs import Listed
 from pumice.api.meta import Api, Json
-from pumice.api.scheduling import Queue
+from pumice.api.volcano.scheduling import Queue
 from pumice.core import Options, build_core
 from pumice.runtime.core import Core
 from pumice.scheduler.config import Config, default_config

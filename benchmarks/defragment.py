@@ -6,8 +6,8 @@ import time
 from statistics import fmean
 
 from pumice.api import keys
-from pumice.api.migration import PodMigrationJob
-from pumice.api.pod import Pod
+from pumice.api.koordinator.migration import PodMigrationJob
+from pumice.api.kubernetes.pod import Pod
 from pumice.controllers.migration.settings import MigrationSettings
 from pumice.defragment.search import search
 from pumice.defragment.settings import Arguments, Settings

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from benchmarks.rig import USER, Rig, job, running_rig
 from benchmarks.usage import cpu_seconds
-from pumice.api.batch import Job
+from pumice.api.volcano.batch import Job
 from pumice.kube.client import connect
 
 _NODES = 100

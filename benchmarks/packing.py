@@ -14,13 +14,13 @@ from benchmarks.core import load
 from benchmarks.packing_plot import DEMANDS, plot
 from benchmarks.packing_pods import MIXES, capacity, generated, trace
 from pumice.api import keys
-from pumice.api.cards import ASSIGNED, REGISTER, VGPU_MEMORY, VGPU_NUMBER
 from pumice.api.effects import Bind
 from pumice.api.inputs import Seen
+from pumice.api.kubernetes.node import Node
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Json
-from pumice.api.node import Node
-from pumice.api.pod import Pod
-from pumice.api.scheduling import PodGroup, Queue
+from pumice.api.volcano.cards import ASSIGNED, REGISTER, VGPU_MEMORY, VGPU_NUMBER
+from pumice.api.volcano.scheduling import PodGroup, Queue
 from pumice.core import Options, build_core
 from pumice.inputs.alibaba import CARD, Machine, Request
 from pumice.local.nodes import simulated_node

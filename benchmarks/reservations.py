@@ -9,8 +9,8 @@ from benchmarks.core import load
 from benchmarks.workloads import WORKLOADS, Objects, node_name
 from pumice.api import keys
 from pumice.api.effects import Bind
-from pumice.api.reservation import Reservation
-from pumice.api.scheduling import Queue
+from pumice.api.koordinator.reservation import Reservation
+from pumice.api.volcano.scheduling import Queue
 from pumice.core import Options, build_core
 from pumice.runtime.core import Core
 

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pumice.api import keys
+from pumice.api.kubernetes.node import Node
 from pumice.api.meta import Json
-from pumice.api.node import Node
 from pumice.kube.client import connect
 from pumice.live.install import install
 from pumice.local.control_plane import ControlPlane

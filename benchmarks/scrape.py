@@ -10,10 +10,10 @@ from prometheus_client import CollectorRegistry, generate_latest
 from benchmarks.core import load
 from pumice.api import keys
 from pumice.api.effects import Bind, Result
+from pumice.api.kubernetes.node import Node
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Api, Json
-from pumice.api.node import Node
-from pumice.api.pod import Pod
-from pumice.api.scheduling import PodGroup, Queue
+from pumice.api.volcano.scheduling import PodGroup, Queue
 from pumice.core import Options, build_core
 from pumice.live.metrics.meter import Meter
 from pumice.local.nodes import simulated_node

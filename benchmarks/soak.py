@@ -10,10 +10,10 @@ from contextlib import suppress
 from benchmarks.rig import Rig, job, running_rig
 from benchmarks.usage import own_megabytes
 from pumice.api import keys
-from pumice.api.batch import Job
+from pumice.api.kubernetes.node import Node
 from pumice.api.meta import Json
-from pumice.api.node import Node
-from pumice.api.scheduling import PriorityClass, Queue
+from pumice.api.volcano.batch import Job
+from pumice.api.volcano.scheduling import PriorityClass, Queue
 from pumice.crds.queue_rules import ALLOW_DELETION
 from pumice.kube.client import Client, connect
 from pumice.kube.errors import ApiError

@@ -10,10 +10,10 @@ from benchmarks.core import load
 from benchmarks.workloads import GPUS_PER_NODE, Objects, Workload, node_name
 from pumice.api import keys
 from pumice.api.inputs import Seen
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Json
-from pumice.api.pod import Pod
-from pumice.api.scheduling import PodGroup, PriorityClass, Queue
-from pumice.api.topology import HYPERNODE, NODE, HyperNode
+from pumice.api.volcano.scheduling import PodGroup, PriorityClass, Queue
+from pumice.api.volcano.topology import HYPERNODE, NODE, HyperNode
 from pumice.core import Options, build_core
 from pumice.scheduler.config import PRESETS, load_config
 from pumice.scheduler.state.tasks import Status

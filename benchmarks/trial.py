@@ -15,7 +15,7 @@ from benchmarks.contenders import Contender
 from benchmarks.usage import cpu_seconds, peak_megabytes
 from benchmarks.workloads import GPUS_PER_NODE, Objects, Workload
 from pumice.api import keys
-from pumice.api.pod import Pod
+from pumice.api.kubernetes.pod import Pod
 from pumice.kube.client import connect
 from pumice.live.install import install
 from pumice.local.control_plane import ControlPlane

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from pumice.api import keys
-from pumice.api.batch import Job
+from pumice.api.kubernetes.node import Node
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Api, Json
-from pumice.api.node import Node
-from pumice.api.pod import Pod
-from pumice.api.scheduling import PodGroup
+from pumice.api.volcano.batch import Job
+from pumice.api.volcano.scheduling import PodGroup
 from pumice.local.nodes import simulated_node
 
 GPUS_PER_NODE = 8

@@ -9,7 +9,7 @@ import asyncio
 
 from aiohttp import web
 
-from pumice.api.pod import Pod
+from pumice.api.kubernetes.pod import Pod
 from pumice.kube.client import Client, connect
 from pumice.kube.errors import ApiError
 

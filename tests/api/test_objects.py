@@ -1,6 +1,6 @@
 from pumice.api.effects import Patch
 from pumice.api.meta import ObjectMeta, Unreadable, decode
-from pumice.api.scheduling import PodGroup
+from pumice.api.volcano.scheduling import PodGroup
 
 
 def test_fields_that_pumice_does_not_read_are_skipped():

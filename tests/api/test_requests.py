@@ -1,7 +1,7 @@
 import msgspec
 
-from pumice.api.pod import PodSpec
-from pumice.api.requests import pod_limits, pod_requests
+from pumice.api.kubernetes.pod import PodSpec
+from pumice.api.kubernetes.requests import pod_limits, pod_requests
 
 
 def spec(*containers, **fields):

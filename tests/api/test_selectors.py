@@ -1,7 +1,7 @@
 import pytest
 
-from pumice.api.node import Taint, Toleration
-from pumice.api.selectors import LabelSelector, Requirement
+from pumice.api.kubernetes.node import Taint, Toleration
+from pumice.api.kubernetes.selectors import LabelSelector, Requirement
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ import sys
 import msgspec
 import pytest
 
-from pumice.api.node import Node
-from pumice.api.topology import HyperNode, resolve
+from pumice.api.kubernetes.node import Node
+from pumice.api.volcano.topology import HyperNode, resolve
 from tests.support.manifests import hypernode, node
 
 NODES = [node(f"gpu-{n}", labels={"rack": f"r{n // 2}"} if n < 4 else {}) for n in range(6)]
@@ -102,6 +102,6 @@ def test_patterns_that_would_backtrack_for_ever_are_answered_even_at_the_largest
 
 
 def test_the_pattern_engine_is_loaded_only_for_a_pattern():
-    code = "import sys, pumice.api.topology as t; t.resolve({}, {}); print('re2' in sys.modules)"
+    code = "import sys, pumice.api.volcano.topology as t; t.resolve({}, {}); print('re2' in sys.modules)"
 
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"

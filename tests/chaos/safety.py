@@ -4,18 +4,18 @@ import math
 from collections import Counter, defaultdict
 
 from pumice.api import keys
-from pumice.api.batch import LIVE_PHASES, Job, owning_job
-from pumice.api.bus import Command
-from pumice.api.cooldown import eviction_limit
-from pumice.api.devices import ResourceClaim
 from pumice.api.effects import Bind, Delete, Evict
 from pumice.api.eviction_counts import count_key, read_counts
-from pumice.api.migration import PodMigrationJob, plan_of
-from pumice.api.node import Node
-from pumice.api.pod import Pod
-from pumice.api.reservation import Reservation
-from pumice.api.storage import SELECTED_NODE
+from pumice.api.koordinator.migration import PodMigrationJob, plan_of
+from pumice.api.koordinator.reservation import Reservation
+from pumice.api.kubernetes.devices import ResourceClaim
+from pumice.api.kubernetes.node import Node
+from pumice.api.kubernetes.pod import Pod
+from pumice.api.kubernetes.storage import SELECTED_NODE
 from pumice.api.times import parse_duration
+from pumice.api.volcano.batch import LIVE_PHASES, Job, owning_job
+from pumice.api.volcano.bus import Command
+from pumice.api.volcano.cooldown import eviction_limit
 from pumice.controllers.job.ledger import read_ledger
 from tests.support import cards, devices
 

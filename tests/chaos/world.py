@@ -1,9 +1,9 @@
 """A small cluster with every feature in it, and stand-ins for the controllers of Kubernetes."""
 
 from pumice.api import keys
+from pumice.api.kubernetes.requests import pod_requests
+from pumice.api.kubernetes.storage import SELECTED_NODE
 from pumice.api.quantity import parse_resources
-from pumice.api.requests import pod_requests
-from pumice.api.storage import SELECTED_NODE
 from tests.support import cards, devices, manifests, moves, storage
 
 NODES = [f"node-{index}" for index in range(4)]

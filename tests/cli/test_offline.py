@@ -5,8 +5,8 @@ import sys
 
 import pytest
 
-from pumice.api.batch import Job
 from pumice.api.errors import PumiceError
+from pumice.api.volcano.batch import Job
 from pumice.cli.manifest_file import from_file
 from pumice.cli.output import print_table
 

@@ -1,9 +1,9 @@
 """What the stories about a Job's policies and Commands have in common."""
 
 from pumice.api import keys
-from pumice.api.batch import Job
 from pumice.api.effects import Create
-from pumice.api.pod import Pod
+from pumice.api.kubernetes.pod import Pod
+from pumice.api.volcano.batch import Job
 
 
 def on(event, action, timeout=None):

@@ -3,7 +3,7 @@
 import pytest
 
 from pumice.api.effects import Create
-from pumice.api.pod import Pod
+from pumice.api.kubernetes.pod import Pod
 from tests.controllers.stories import (
     assert_quiet,
     command,

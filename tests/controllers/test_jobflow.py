@@ -7,9 +7,9 @@ import pytest
 from typer.testing import CliRunner
 
 from pumice.api import keys
-from pumice.api.batch import Job
 from pumice.api.effects import Create, Patch
-from pumice.api.flow import JobFlow, JobTemplate
+from pumice.api.volcano.batch import Job
+from pumice.api.volcano.flow import JobFlow, JobTemplate
 from pumice.cli import app
 from pumice.inputs.redaction import redacted
 from pumice.simulator.faults import Faults

@@ -4,7 +4,7 @@ import pytest
 
 from pumice.api import keys
 from pumice.api.eviction_counts import read_counts
-from pumice.api.pod import Pod
+from pumice.api.kubernetes.pod import Pod
 from pumice.simulator.faults import Faults
 from tests.support.cluster import Cluster
 from tests.support.moves import Workload, evicted, migration, training

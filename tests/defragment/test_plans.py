@@ -4,7 +4,7 @@ import msgspec
 import pytest
 
 from pumice.api import keys
-from pumice.api.selectors import LabelSelector
+from pumice.api.kubernetes.selectors import LabelSelector
 from pumice.controllers.migration.settings import MigrationSettings
 from pumice.defragment.search import search
 from pumice.defragment.settings import Arguments, Settings

@@ -2,7 +2,7 @@
 
 import pytest
 
-from pumice.api.pod import Pod
+from pumice.api.kubernetes.pod import Pod
 from pumice.cli.migrate.choice import Move
 from pumice.core import Options
 from pumice.diagnosis.rehearsal import Rehearsal

@@ -1,7 +1,7 @@
 """WaitForFirstConsumer claims, with the real volume controller. The test is the provisioner."""
 
 from pumice.api import keys
-from pumice.api.storage import SELECTED_NODE
+from pumice.api.kubernetes.storage import SELECTED_NODE
 from tests.support import manifests
 from tests.support.plane import eventually
 from tests.support.storage import claim, ephemeral, storage_class, volume

@@ -6,7 +6,7 @@ import signal
 import pytest
 
 from pumice.api import keys
-from pumice.api.reservation import KOORDINATOR
+from pumice.api.koordinator.reservation import KOORDINATOR
 from tests.support import manifests
 from tests.support.plane import PUMICE, eventually
 

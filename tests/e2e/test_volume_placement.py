@@ -1,6 +1,6 @@
 """The real kube-scheduler is the judge of why a pod cannot have its volumes."""
 
-from pumice.api.storage import SELECTED_NODE
+from pumice.api.kubernetes.storage import SELECTED_NODE
 from tests.support import manifests
 from tests.support.plane import eventually
 from tests.support.storage import ZONE, claim, csi_node, ephemeral, mounts, storage_class, volume

@@ -6,8 +6,8 @@ from collections import Counter, defaultdict
 import msgspec
 
 from pumice.api import keys
-from pumice.api.batch import Job
 from pumice.api.eviction_counts import Count, read_counts
+from pumice.api.volcano.batch import Job
 from tests.support.cards import ASSIGNED, overbooked
 
 

@@ -16,13 +16,13 @@ import yaml
 
 from pumice.api import keys
 from pumice.api.inputs import Listed
+from pumice.api.kubernetes.node import Node
 from pumice.api.meta import Api
-from pumice.api.node import Node
 from pumice.kube import credentials, pages, renewal
 from pumice.kube.client import connect
 from pumice.kube.errors import ApiError
-from pumice.live.inbox import Inbox
-from pumice.live.informers import follow
+from pumice.live.watching.inbox import Inbox
+from pumice.live.watching.informers import follow
 from pumice.local.control_plane import ControlPlane
 from pumice.local.pki import Authority
 from tests.faults.audit import audit

@@ -6,9 +6,9 @@ import msgspec
 import pytest
 
 from pumice.api import keys
-from pumice.api.batch import Job
 from pumice.api.errors import PumiceError
-from pumice.api.pod import Pod
+from pumice.api.kubernetes.pod import Pod
+from pumice.api.volcano.batch import Job
 from pumice.diagnosis.whatif import Snapshot
 from pumice.inputs.redaction import redacted
 from pumice.inputs.workload import read_workload

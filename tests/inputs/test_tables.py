@@ -2,7 +2,7 @@ import pytest
 
 from pumice.api import keys
 from pumice.api.errors import PumiceError
-from pumice.api.pod import Pod
+from pumice.api.kubernetes.pod import Pod
 from pumice.core import Options
 from pumice.diagnosis.whatif import Snapshot
 from pumice.inputs.workload import read_workload

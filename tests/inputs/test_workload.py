@@ -3,7 +3,7 @@ import json
 import pytest
 
 from pumice.api.errors import PumiceError
-from pumice.api.pod import Pod
+from pumice.api.kubernetes.pod import Pod
 from pumice.core import Options
 from pumice.diagnosis.whatif import Snapshot
 

@@ -7,8 +7,8 @@ from contextlib import suppress
 import pytest
 import uvloop
 
+from pumice.api.kubernetes.node import Node
 from pumice.api.meta import Api
-from pumice.api.node import Node
 from pumice.api.times import format_time
 from pumice.kube import kubeconfig as kubeconfig_module
 from pumice.kube import pages

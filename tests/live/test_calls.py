@@ -7,7 +7,7 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
 from pumice.api.effects import LARGEST_REPLY, Call, NoReply
-from pumice.live.calls import Calls
+from pumice.live.writing.calls import Calls
 from pumice.local.processes import free_ports
 
 

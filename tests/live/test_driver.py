@@ -13,13 +13,13 @@ import uvloop
 
 from pumice.api.effects import Bind, Chain, ConfirmGone, Create, Delete, Evict, Patch, Read, Record, Together
 from pumice.api.inputs import Listed
+from pumice.api.kubernetes.node import Node
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Api, Object, Struct
-from pumice.api.node import Node
-from pumice.api.pod import Pod
 from pumice.kube.client import connect
 from pumice.live.driver import Driver
-from pumice.live.inbox import Inbox
-from pumice.live.informers import follow
+from pumice.live.watching.inbox import Inbox
+from pumice.live.watching.informers import follow
 from pumice.runtime.core import Core
 from pumice.runtime.store import Store
 from tests.support.plane import eventually

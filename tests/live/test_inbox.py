@@ -1,7 +1,7 @@
 from pumice.api.inputs import Listed, Seen
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import ObjectMeta
-from pumice.api.pod import Pod
-from pumice.live.inbox import Inbox
+from pumice.live.watching.inbox import Inbox
 
 
 def seen(uid, version, deleted=False):

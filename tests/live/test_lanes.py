@@ -3,7 +3,7 @@ from functools import partial
 
 from pumice.api.effects import Lane
 from pumice.kube.errors import ApiError
-from pumice.live.lanes import Lanes, Pace
+from pumice.live.writing.lanes import Lanes, Pace
 
 
 def order_of(*batches, **pace):

@@ -8,7 +8,7 @@ from prometheus_client import CollectorRegistry
 
 from pumice.live import endpoints
 from pumice.live.decider import Pulse, decide
-from pumice.live.inbox import Inbox
+from pumice.live.watching.inbox import Inbox
 from pumice.runtime.core import Core
 from pumice.runtime.store import Store
 

@@ -8,10 +8,10 @@ import pytest
 
 from pumice.api.effects import Create
 from pumice.api.errors import PumiceError
-from pumice.api.pod import Pod
+from pumice.api.kubernetes.pod import Pod
 from pumice.kube.errors import ApiError
 from pumice.live import logs
-from pumice.live.writer import Writer
+from pumice.live.writing.writer import Writer
 from tests.support.metrics import Scraper
 
 KEY = "-----BEGIN OPENSSH PRIVATE KEY-----\nhunter2\nhunter2\n-----END OPENSSH PRIVATE KEY-----"

@@ -4,9 +4,9 @@ import asyncio
 
 import pytest
 
-from pumice.api.node import Node
+from pumice.api.kubernetes.node import Node
 from pumice.kube.client import connect
-from pumice.live import standby
+from pumice.live.watching import standby
 
 
 @pytest.mark.parametrize("watch_kept_up", [False, True])

@@ -1,7 +1,7 @@
 import json
 from pathlib import Path
 
-from pumice.api.cronjob import CronJob
+from pumice.api.volcano.cronjob import CronJob
 from pumice.inputs.redaction import redacted
 from tests.replay.test_command import simulate
 from tests.support import manifests as m

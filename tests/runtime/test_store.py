@@ -1,6 +1,6 @@
 from pumice.api.inputs import Listed, Seen
+from pumice.api.kubernetes.pod import Pod, PodSpec
 from pumice.api.meta import ObjectMeta, Unreadable
-from pumice.api.pod import Pod, PodSpec
 from pumice.runtime.store import Store
 
 

@@ -7,7 +7,7 @@ import pytest
 from pumice.api import keys
 from pumice.api.errors import PumiceError
 from pumice.scheduler.config import parse_config
-from pumice.scheduler.placement import Placement
+from pumice.scheduler.placing.placement import Placement
 from pumice.simulator.invariants import Violation
 from tests.support.cluster import Cluster
 from tests.support.evictions import evicted

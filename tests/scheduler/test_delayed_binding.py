@@ -4,7 +4,7 @@ import pytest
 
 from pumice.api.effects import Patch
 from pumice.api.errors import PumiceError
-from pumice.api.storage import SELECTED_NODE, PersistentVolume
+from pumice.api.kubernetes.storage import SELECTED_NODE, PersistentVolume
 from pumice.scheduler.config import DEFAULT, parse_config
 from tests.support.storage import DRIVER, ZONE, claim, csi_node, mounts, storage_class, volume
 

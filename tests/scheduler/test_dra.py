@@ -5,8 +5,8 @@ from random import Random
 import msgspec
 import pytest
 
-from pumice.api.devices import FINALIZER, Device, ResourceClaim
 from pumice.api.effects import Bind, Patch
+from pumice.api.kubernetes.devices import FINALIZER, Device, ResourceClaim
 from pumice.scheduler.dra.selectors import Expression
 from pumice.simulator.faults import Faults
 from tests.support.cluster import Cluster

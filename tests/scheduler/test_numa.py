@@ -4,8 +4,8 @@ from random import Random
 import pytest
 
 from pumice.api import keys
-from pumice.api.numa import BEST_EFFORT, RESTRICTED
-from pumice.api.numa import SINGLE_NUMA_NODE as SINGLE
+from pumice.api.volcano.numa import BEST_EFFORT, RESTRICTED
+from pumice.api.volcano.numa import SINGLE_NUMA_NODE as SINGLE
 from pumice.scheduler.plugins.numa.layout import take
 from pumice.simulator.faults import Faults
 from tests.support import manifests

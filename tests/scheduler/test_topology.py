@@ -7,7 +7,7 @@ import pytest
 
 from pumice.api import keys
 from pumice.api.errors import PumiceError
-from pumice.api.pod import Pod
+from pumice.api.kubernetes.pod import Pod
 from pumice.defragment.search import search
 from pumice.defragment.settings import Settings
 from pumice.scheduler.config import parse_config

@@ -9,7 +9,7 @@ import pytest
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from pumice.api.node import Node
+from pumice.api.kubernetes.node import Node
 from pumice.kube.client import connect
 from pumice.kube.errors import ApiError
 from tests.shadow.test_verdicts import GANG, conf

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from pumice.api.inputs import Listed, Seen
-from pumice.api.pod import Pod
+from pumice.api.kubernetes.pod import Pod
 from pumice.core import Options
 from pumice.scheduler.config import DEFAULT, PRESETS, parse_config
 from pumice.shadow import history

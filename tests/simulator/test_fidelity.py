@@ -2,8 +2,8 @@
 
 import pytest
 
-from pumice.api.pod import Pod
-from pumice.api.scheduling import PodGroup, PriorityClass, Queue
+from pumice.api.kubernetes.pod import Pod
+from pumice.api.volcano.scheduling import PodGroup, PriorityClass, Queue
 from pumice.simulator import admission
 from pumice.simulator.documents import kind_of
 from pumice.simulator.server import ApiServer

@@ -1,7 +1,7 @@
 import pytest
 
-from pumice.api.pod import Pod
-from pumice.api.scheduling import PodGroup
+from pumice.api.kubernetes.pod import Pod
+from pumice.api.volcano.scheduling import PodGroup
 from pumice.simulator.server import ApiServer
 from tests.support import manifests
 

@@ -3,8 +3,8 @@ import logging
 import pytest
 
 from pumice.api.effects import ConfirmGone, Create, Delete, Patch, Together, WakeAt
-from pumice.api.pod import Pod
-from pumice.api.scheduling import PodGroup
+from pumice.api.kubernetes.pod import Pod
+from pumice.api.volcano.scheduling import PodGroup
 from pumice.simulator.faults import Faults
 from pumice.simulator.simulation import Livelock
 from tests.support import manifests

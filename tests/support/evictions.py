@@ -1,7 +1,7 @@
 """A configuration that evicts, and what the log of writes says about evictions."""
 
 from pumice.api.effects import Delete
-from pumice.api.pod import Pod
+from pumice.api.kubernetes.pod import Pod
 
 ACTIONS = ("preempt", "reclaim", "gangpreempt", "gangreclaim")
 EXEMPT = {"volcano.sh/preemptable": "false"}

@@ -1,8 +1,8 @@
 """Live views of objects in a simulated cluster. Each property reads the API server anew."""
 
 from pumice.api import keys
-from pumice.api.pod import Pod
-from pumice.api.scheduling import PodGroup
+from pumice.api.kubernetes.pod import Pod
+from pumice.api.volcano.scheduling import PodGroup
 
 
 class Handle:

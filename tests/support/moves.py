@@ -2,7 +2,7 @@
 
 from pumice.api import keys
 from pumice.api.effects import Delete, Evict
-from pumice.api.pod import Pod
+from pumice.api.kubernetes.pod import Pod
 from tests.support import manifests
 
 

@@ -1,7 +1,7 @@
 """Small components for testing the drivers and the runtime without the real scheduler."""
 
 from pumice.api.effects import Bind
-from pumice.api.pod import Pod
+from pumice.api.kubernetes.pod import Pod
 from pumice.runtime.core import Core
 from pumice.runtime.runner import Runner
 from pumice.runtime.store import Store

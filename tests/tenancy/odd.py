@@ -1,6 +1,7 @@
 """Odd objects. Each maker takes a seeded `random.Random` and gives manifests in the namespace `odd`."""
 
-from pumice.api import cards, keys
+from pumice.api import keys
+from pumice.api.volcano import cards
 from tests.support import manifests
 from tests.support.cards import vgpu
 

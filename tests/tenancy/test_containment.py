@@ -5,9 +5,10 @@ import pytest
 from pumice.api import keys
 from pumice.core import Options, build_core
 from pumice.runtime.errands import Errands, Until
-from pumice.scheduler import intake, placement
+from pumice.scheduler import intake
 from pumice.scheduler.actions.allocate import Allocate
 from pumice.scheduler.eviction.evictor import Evictor
+from pumice.scheduler.placing import placement
 from pumice.scheduler.plugins.extender.payloads import Payloads
 from pumice.scheduler.reports import reporter
 from pumice.scheduler.state.cards import Cards

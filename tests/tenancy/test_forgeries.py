@@ -5,7 +5,7 @@ import json
 import pytest
 
 from pumice.api import keys
-from pumice.api.configuration import ConfigMap
+from pumice.api.kubernetes.configuration import ConfigMap
 from pumice.api.records import BINDING_RECORDS
 from tests.support import evictions, manifests
 from tests.support.cluster import Cluster

@@ -5,7 +5,8 @@ from contextlib import closing
 
 import pytest
 
-from pumice.api import cards, keys
+from pumice.api import keys
+from pumice.api.volcano import cards
 from tests.support import manifests
 from tests.support.plane import eventually
 

@@ -5,9 +5,9 @@ from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
 from pumice.api import keys
-from pumice.api.cards import ASSIGNED, VGPU_NUMBER
 from pumice.api.errors import PumiceError
 from pumice.api.inputs import Listed
+from pumice.api.volcano.cards import ASSIGNED, VGPU_NUMBER
 from pumice.core import Options
 from pumice.local.layout import Layout
 from pumice.shadow.differences import Shadow

@@ -7,8 +7,8 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum, auto
 
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Document, Json, Kind, Object
-from pumice.api.pod import Pod
 from pumice.api.times import format_duration
 
 LARGEST_REPLY = 10 * 2**20

@@ -9,12 +9,12 @@ from hashlib import blake2b
 from typing import Literal
 
 from pumice.api import keys
-from pumice.api.batch import Job, pod_name
-from pumice.api.cooldown import eviction_limit, template_settings
 from pumice.api.effects import Patch
 from pumice.api.indexes import MOST_PODS, NONE, Indexes, decode_record, encode_record
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Object, Struct
-from pumice.api.pod import Pod
+from pumice.api.volcano.batch import Job, pod_name
+from pumice.api.volcano.cooldown import eviction_limit, template_settings
 
 _ROLE = "role/"
 _NUMBERED = re.compile(r"([^/]+)-(0|[1-9][0-9]{0,4})")

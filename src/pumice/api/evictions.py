@@ -5,11 +5,11 @@ from contextlib import suppress
 from typing import Literal
 
 from pumice.api import keys
-from pumice.api.batch import Job, job_of, place_of
 from pumice.api.effects import Patch
 from pumice.api.indexes import NONE, Indexes, decode_record, encode_record
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Key, Struct
-from pumice.api.pod import Pod
+from pumice.api.volcano.batch import Job, job_of, place_of
 
 
 class _Note(Struct, frozen=True):

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from pumice.api.batch import Job
-from pumice.api.pod import Pod
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.times import positive_duration
+from pumice.api.volcano.batch import Job
 
 
 def run_time(job: Job | None, pods: Iterable[Pod] = ()) -> float | None:

@@ -4,15 +4,15 @@ import re
 from collections.abc import Callable, Iterator
 
 from pumice.api import keys
-from pumice.api.cooldown import invalid_settings
-from pumice.api.coscheduling import bound_together, ignored_settings
 from pumice.api.errors import hint
+from pumice.api.koordinator.coscheduling import bound_together, ignored_settings
+from pumice.api.koordinator.reservation_use import WISHES, unreadable
 from pumice.api.meta import Json, Object, ObjectMeta
 from pumice.api.mistakes import FieldPath
-from pumice.api.oversubscription import extra_amount
-from pumice.api.reservation_use import WISHES, unreadable
-from pumice.api.resource_strategy import strategy_weights
 from pumice.api.times import parse_duration, positive_duration
+from pumice.api.volcano.cooldown import invalid_settings
+from pumice.api.volcano.oversubscription import extra_amount
+from pumice.api.volcano.resource_strategy import strategy_weights
 from pumice.check.findings import Finding, error, warning
 from pumice.check.spelling import meant
 from pumice.controllers.budgets import budget_problem

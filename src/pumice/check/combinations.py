@@ -3,12 +3,13 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from pumice.api import cards, keys
-from pumice.api.batch import Job
+from pumice.api import keys
 from pumice.api.mistakes import FieldPath
 from pumice.api.quantity import format_quantity, readable_resources
-from pumice.api.queue_checks import amounts
-from pumice.api.scheduling import PodGroup, PodGroupSpec, Queue
+from pumice.api.volcano import cards
+from pumice.api.volcano.batch import Job
+from pumice.api.volcano.queue_checks import amounts
+from pumice.api.volcano.scheduling import PodGroup, PodGroupSpec, Queue
 from pumice.check.findings import Finding
 from pumice.check.manifests import Manifest, Manifests
 from pumice.check.scheduler import SchedulerConf

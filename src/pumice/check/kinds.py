@@ -1,7 +1,7 @@
 """Which schema a manifest is held to."""
 
-from pumice.api.coscheduling import FOREIGN_GROUPS
 from pumice.api.errors import hint
+from pumice.api.koordinator.coscheduling import FOREIGN_GROUPS
 from pumice.check import kubernetes
 from pumice.check.findings import Finding, error, warning
 from pumice.check.spelling import meant

@@ -7,16 +7,16 @@ from dataclasses import dataclass
 
 import msgspec
 
-from pumice.api.batch import Job
-from pumice.api.cronjob import CronJob
-from pumice.api.flow import JobFlow, JobTemplate
+from pumice.api.koordinator.migration import PodMigrationJob
+from pumice.api.koordinator.reservation import Reservation
 from pumice.api.meta import Kind, Object
-from pumice.api.migration import PodMigrationJob
 from pumice.api.mistakes import FieldPath
-from pumice.api.queue_tree import QueueTree, parent_of
-from pumice.api.reservation import Reservation
-from pumice.api.scheduling import PodGroup, PriorityClass, Queue
-from pumice.api.topology import HyperNode
+from pumice.api.volcano.batch import Job
+from pumice.api.volcano.cronjob import CronJob
+from pumice.api.volcano.flow import JobFlow, JobTemplate
+from pumice.api.volcano.queue_tree import QueueTree, parent_of
+from pumice.api.volcano.scheduling import PodGroup, PriorityClass, Queue
+from pumice.api.volcano.topology import HyperNode
 from pumice.check.annotations import check_annotations
 from pumice.check.fields import Fields
 from pumice.check.findings import Finding, error, warning

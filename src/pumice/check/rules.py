@@ -7,17 +7,18 @@ from datetime import UTC
 import msgspec
 from msgspec.structs import replace
 
-from pumice.api import keys, queue_checks, refusals
-from pumice.api.batch import Job
-from pumice.api.cronjob import CronJob
+from pumice.api import keys
 from pumice.api.errors import hint
-from pumice.api.flow import JobFlow
+from pumice.api.koordinator.reservation import Reservation
 from pumice.api.mistakes import FieldPath, Mistakes
-from pumice.api.reservation import Reservation
-from pumice.api.scheduling import PodGroup, Queue
-from pumice.api.task_topology import topology_mistakes
 from pumice.api.times import positive_duration
-from pumice.api.topology import HyperNode, resolve
+from pumice.api.volcano import queue_checks, refusals
+from pumice.api.volcano.batch import Job
+from pumice.api.volcano.cronjob import CronJob
+from pumice.api.volcano.flow import JobFlow
+from pumice.api.volcano.scheduling import PodGroup, Queue
+from pumice.api.volcano.task_topology import topology_mistakes
+from pumice.api.volcano.topology import HyperNode, resolve
 from pumice.check.findings import Finding
 from pumice.check.manifests import Manifest, Manifests
 from pumice.check.topologies import topologies

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from pumice.api import keys
-from pumice.api.batch import Job
 from pumice.api.mistakes import FieldPath
-from pumice.api.scheduling import NetworkTopology, PodGroup
+from pumice.api.volcano.batch import Job
+from pumice.api.volcano.scheduling import NetworkTopology, PodGroup
 from pumice.check.manifests import Manifest
 
 

@@ -7,9 +7,9 @@ from typing import TypeVar
 
 import msgspec
 
-from pumice.api.bus import Command
 from pumice.api.errors import PumiceError
 from pumice.api.meta import Api, Json, Kind, Object
+from pumice.api.volcano.bus import Command
 from pumice.kube.client import Client, connect
 from pumice.kube.kubeconfig import Cluster, Context, NoKubeconfig, User, find_context
 from pumice.kube.listing import fetch as fetch

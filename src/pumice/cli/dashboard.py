@@ -22,7 +22,7 @@ def dashboard(
     """Serve a read-only live page of GPUs, queues and jobs on loopback, until Ctrl-C."""
     import asyncio
 
-    from pumice.api.node import Node
+    from pumice.api.kubernetes.node import Node
     from pumice.cli.connection import context_of
     from pumice.kube.client import connect
     from pumice.live.endpoints import listen

@@ -66,8 +66,8 @@ def _settings(path: Path | None) -> "Settings":
 
 
 async def _search(client: "Client", settings: "Settings") -> "Findings":
-    from pumice.api.migration import PodMigrationJob
-    from pumice.api.reservation import Reservation
+    from pumice.api.koordinator.migration import PodMigrationJob
+    from pumice.api.koordinator.reservation import Reservation
     from pumice.defragment.plan import FIRST_HOLD
     from pumice.defragment.search import search
     from pumice.diagnosis.reading import read_snapshot
@@ -114,7 +114,7 @@ async def _carry_out(client: "Client", plan: "Plan") -> "Outcome":
     """Pumice does the work once the first hold exists, so it goes on if this command is stopped."""
     import asyncio
 
-    from pumice.api.reservation import Reservation
+    from pumice.api.koordinator.reservation import Reservation
     from pumice.defragment import manifests
 
     created = await client.create(Reservation.api, manifests.hold(plan, 0))
@@ -128,7 +128,7 @@ async def _carry_out(client: "Client", plan: "Plan") -> "Outcome":
 async def _await_outcome(client: "Client", version: int) -> "Outcome":
     import asyncio
 
-    from pumice.api.reservation import Reservation
+    from pumice.api.koordinator.reservation import Reservation
     from pumice.defragment.plan import FIRST_HOLD, Outcome, outcome_of
 
     try:
@@ -152,8 +152,8 @@ async def _report_progress(client: "Client", plan: "Plan") -> None:
     import asyncio
     import sys
 
-    from pumice.api.migration import PodMigrationJob
-    from pumice.api.reservation import Reservation
+    from pumice.api.koordinator.migration import PodMigrationJob
+    from pumice.api.koordinator.reservation import Reservation
     from pumice.cli.output import plain
     from pumice.defragment.plan import plan_id
 

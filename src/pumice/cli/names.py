@@ -21,8 +21,8 @@ def completer(noun: str) -> Callable[[typer.Context, str], list[str]]:
     def complete(ctx: typer.Context, incomplete: str) -> list[str]:
         import asyncio
 
-        from pumice.api.batch import Job
-        from pumice.api.scheduling import Queue
+        from pumice.api.volcano.batch import Job
+        from pumice.api.volcano.scheduling import Queue
         from pumice.cli.connection import call, fetch
 
         api = {"job": Job.api, "queue": Queue.api}[noun]

@@ -31,7 +31,7 @@ def list_pods(
     master: Master = "",
 ) -> None:
     """List the pods of all Jobs, of one Job, or of any workload in a queue."""
-    from pumice.api.pod import Pod
+    from pumice.api.kubernetes.pod import Pod
     from pumice.cli.connection import call, fetch
 
     labels = f"{keys.JOB_NAME}={job}" if job else "" if queue else keys.JOB_NAME

@@ -36,7 +36,7 @@ def create(
     master: Master = "",
 ) -> None:
     """Create a queue. Without a name it is called test."""
-    from pumice.api.scheduling import Queue
+    from pumice.api.volcano.scheduling import Queue
     from pumice.cli.connection import call, send_command
 
     chosen = one_name(name, flag, _NO_NAME) if name or flag else "test"
@@ -89,7 +89,7 @@ def operate(
     master: Master = "",
 ) -> None:
     """Open or close a queue, or change its weight."""
-    from pumice.api.scheduling import Queue
+    from pumice.api.volcano.scheduling import Queue
     from pumice.cli.connection import call, send_command
 
     chosen = one_name(name, flag, _NO_NAME)
@@ -112,7 +112,7 @@ def delete(
     name: Name = None, flag: NameFlag = "", kubeconfig: Kubeconfig = None, master: Master = ""
 ) -> None:
     """Delete a queue."""
-    from pumice.api.scheduling import Queue
+    from pumice.api.volcano.scheduling import Queue
     from pumice.cli.connection import call
 
     chosen = one_name(name, flag, _NO_NAME)

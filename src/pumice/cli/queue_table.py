@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pumice.api import keys
 from pumice.api.meta import Json
 from pumice.api.quantity import Resources, format_resources
-from pumice.api.scheduling import PodGroup, Queue
+from pumice.api.volcano.scheduling import PodGroup, Queue
 from pumice.cli.connection import fetch, read
 from pumice.cli.output import Columns
 from pumice.diagnosis.usage import Usage, read_usage

@@ -8,8 +8,8 @@ from pumice.cli.options import Kubeconfig, Master, Output
 from pumice.cli.output import Columns, age, print_list, print_table
 
 if TYPE_CHECKING:
+    from pumice.api.koordinator.reservation import Reservation
     from pumice.api.quantity import ResourceList
-    from pumice.api.reservation import Reservation
 
 app = group("reservation", "List the room that is reserved on nodes.")
 
@@ -17,8 +17,8 @@ app = group("reservation", "List the room that is reserved on nodes.")
 @app.command("list")
 def list_reservations(output: Output = None, kubeconfig: Kubeconfig = None, master: Master = "") -> None:
     """List Reservations: where each is, how much of it is used, and why it waits."""
+    from pumice.api.koordinator.reservation import Reservation
     from pumice.api.meta import Json
-    from pumice.api.reservation import Reservation
     from pumice.cli.connection import call, fetch, read, require
     from pumice.kube.client import Client
 

@@ -10,7 +10,7 @@ from pumice.api.times import parse_duration
 from pumice.core import COMPONENTS
 from pumice.live.election import LEASES, Terms
 from pumice.live.endpoints import Listener, listen, load_tls
-from pumice.live.rate_limit import RateLimit
+from pumice.live.writing.rate_limit import RateLimit
 
 _CONTROLLERS = (
     "cronjob-controller",

@@ -6,8 +6,8 @@ from typing import Any
 
 from pumice.api import keys
 from pumice.api.effects import Effect, Failure
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Key
-from pumice.api.pod import Pod
 from pumice.runtime.problems import report_problem
 from pumice.runtime.store import Change, Store
 

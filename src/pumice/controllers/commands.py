@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from pumice.api.batch import Job
-from pumice.api.bus import Command
 from pumice.api.effects import Delete, Effect, Failure, Record
 from pumice.api.meta import Key
-from pumice.api.scheduling import Queue
+from pumice.api.volcano.batch import Job
+from pumice.api.volcano.bus import Command
+from pumice.api.volcano.scheduling import Queue
 from pumice.runtime.store import Change, Store
 
 _TARGETS = (Job, Queue)

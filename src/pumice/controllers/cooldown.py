@@ -4,14 +4,15 @@ from collections.abc import Collection, Iterator
 from itertools import islice
 from typing import Any
 
-from pumice.api import keys, task_topology
-from pumice.api.batch import Job, job_of, owning_job
-from pumice.api.cooldown import SETTINGS, invalid_settings, template_settings
+from pumice.api import keys
 from pumice.api.effects import Effect, Failure, Lane, Patch, Record
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Key, Kind, Object
-from pumice.api.pod import Pod
-from pumice.api.scheduling import PodGroup
 from pumice.api.times import positive_duration
+from pumice.api.volcano import task_topology
+from pumice.api.volcano.batch import Job, job_of, owning_job
+from pumice.api.volcano.cooldown import SETTINGS, invalid_settings, template_settings
+from pumice.api.volcano.scheduling import PodGroup
 from pumice.runtime.store import Change, Store
 
 _MOST_TOLD = 5

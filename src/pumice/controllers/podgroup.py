@@ -6,14 +6,14 @@ from itertools import islice
 from typing import Any
 
 from pumice.api import keys
-from pumice.api.coscheduling import gang_name
 from pumice.api.effects import ConfirmGone, Create, Delete, Effect, Failure, Patch, Record, Together
+from pumice.api.koordinator.coscheduling import gang_name
+from pumice.api.kubernetes.pod import Pod
+from pumice.api.kubernetes.quotas import quota_usage
+from pumice.api.kubernetes.workloads import WORKLOADS, Workload
 from pumice.api.meta import Json, Key, Kind, Object, key_of
-from pumice.api.pod import Pod
 from pumice.api.quantity import format_resources
-from pumice.api.quotas import quota_usage
-from pumice.api.scheduling import PodGroup
-from pumice.api.workloads import WORKLOADS, Workload
+from pumice.api.volcano.scheduling import PodGroup
 from pumice.controllers.children import (
     BATCH,
     as_json,

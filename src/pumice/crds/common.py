@@ -1,6 +1,6 @@
 """Fields that several kinds have, or that are Kubernetes' own types."""
 
-from pumice.api import refusals
+from pumice.api.volcano import refusals
 from pumice.crds.schema import (
     Schema,
     atomic,

@@ -1,6 +1,6 @@
 """CronJob: a Job at each time of a schedule."""
 
-from pumice.api import cronjob
+from pumice.api.volcano import cronjob
 from pumice.crds import job
 from pumice.crds.common import object_reference, strings
 from pumice.crds.definition import Definition

@@ -1,6 +1,6 @@
 """Job: tasks of pods that start together and share a lifecycle."""
 
-from pumice.api import refusals
+from pumice.api.volcano import refusals
 from pumice.crds.common import network_topology, pod_template, strings
 from pumice.crds.definition import Column, Definition
 from pumice.crds.policy import literal

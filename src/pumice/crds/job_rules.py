@@ -4,9 +4,10 @@ These rules need the Job's name, a task's position or the pod template, which a 
 within their cost limit.
 """
 
-from pumice.api import keys, refusals
-from pumice.api.batch import Job
+from pumice.api import keys
 from pumice.api.indexes import MOST_PODS
+from pumice.api.volcano import refusals
+from pumice.api.volcano.batch import Job
 from pumice.crds.job import MOST_TASKS
 from pumice.crds.policy import Policy, each, is_whole, literal, rule
 from pumice.crds.schema import SUBDOMAIN

@@ -7,7 +7,7 @@ A typed client also respells what it has read, with empty fields and quantities 
 from collections.abc import Callable, Mapping
 
 from pumice.api import keys
-from pumice.api.batch import Job
+from pumice.api.volcano.batch import Job
 from pumice.crds.job_rules import POSITIONS
 from pumice.crds.policy import Policy, literal, rule
 

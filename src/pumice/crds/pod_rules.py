@@ -1,8 +1,8 @@
 """What a pod's disruption budget annotations must say. No other pod is looked at."""
 
 from pumice.api import keys
-from pumice.api.pod import Pod
-from pumice.api.scheduling import PodGroup
+from pumice.api.kubernetes.pod import Pod
+from pumice.api.volcano.scheduling import PodGroup
 from pumice.crds.policy import Policy, each, literal, rule
 
 _KEYS = [keys.JDB_MIN_AVAILABLE, keys.JDB_MAX_UNAVAILABLE]

@@ -1,7 +1,7 @@
 """What a Queue must say, and what protects `root` and `default`."""
 
 from pumice.api import keys
-from pumice.api.scheduling import Queue
+from pumice.api.volcano.scheduling import Queue
 from pumice.crds.policy import Policy, Rule, each, is_whole, literal, rule
 
 ALLOW_DELETION = "pumice.dev/allow-deletion"

@@ -1,10 +1,10 @@
 """What only Pumice, another scheduler or an administrator may write, since Pumice cannot verify it."""
 
 from pumice.api import keys
-from pumice.api.bus import Command
-from pumice.api.pod import Pod
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.records import BINDING_RECORDS
-from pumice.api.scheduling import PodGroup, Queue
+from pumice.api.volcano.bus import Command
+from pumice.api.volcano.scheduling import PodGroup, Queue
 from pumice.crds.policy import Policy, literal, rule
 
 _QUEUES = "authorizer.group('scheduling.volcano.sh').resource('queues')"

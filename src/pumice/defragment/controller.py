@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from pumice.api.effects import Create, Effect, Failure, Record, WakeAt
+from pumice.api.koordinator.migration import PodMigrationJob
+from pumice.api.koordinator.reservation import Reservation
+from pumice.api.kubernetes.pod import Pod
+from pumice.api.kubernetes.workloads import WORKLOADS
 from pumice.api.meta import Key, Kind
-from pumice.api.migration import PodMigrationJob
-from pumice.api.pod import Pod
-from pumice.api.reservation import Reservation
-from pumice.api.scheduling import PodGroup
 from pumice.api.times import parse_duration
-from pumice.api.workloads import WORKLOADS
+from pumice.api.volcano.scheduling import PodGroup
 from pumice.defragment import manifests
 from pumice.defragment.execution import Execution, release
 from pumice.defragment.plan import FIRST_HOLD, outcome_of, plan_id, plan_of

@@ -4,11 +4,11 @@ import math
 from datetime import datetime
 
 from pumice.api import keys
-from pumice.api.batch import Job, job_of
 from pumice.api.effects import Patch
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Object
-from pumice.api.pod import Pod
 from pumice.api.times import format_time
+from pumice.api.volcano.batch import Job, job_of
 from pumice.controllers.migration.members import group_of
 from pumice.runtime.store import Store
 

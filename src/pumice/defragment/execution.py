@@ -4,11 +4,11 @@ import msgspec
 
 from pumice.api import keys
 from pumice.api.effects import Create, Delete, Effect, Patch, Record, Step, Together, WakeAt
-from pumice.api.migration import PodMigrationJob
-from pumice.api.pod import Pod
-from pumice.api.reservation import Reservation
-from pumice.api.scheduling import PodGroup
+from pumice.api.koordinator.migration import PodMigrationJob
+from pumice.api.koordinator.reservation import Reservation
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.times import parse_duration
+from pumice.api.volcano.scheduling import PodGroup
 from pumice.controllers.migration.members import runs
 from pumice.defragment import manifests
 from pumice.defragment.cooldown import note_move

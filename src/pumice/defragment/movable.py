@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from pumice.api.budgets import PodDisruptionBudget
+from pumice.api.koordinator.migration import PodMigrationJob
+from pumice.api.kubernetes.budgets import PodDisruptionBudget
 from pumice.api.meta import key_of
-from pumice.api.migration import PodMigrationJob
 from pumice.api.times import parse_duration
 from pumice.controllers.migration.filters import refusal
 from pumice.controllers.migration.members import members

@@ -3,8 +3,8 @@
 import msgspec
 
 from pumice.api import keys
+from pumice.api.koordinator.reservation import Reservation
 from pumice.api.meta import Json, Key, Object, Struct, key_of
-from pumice.api.reservation import Reservation
 
 VERSION = 1
 FIRST_HOLD = "pumice-defragment"

@@ -10,11 +10,11 @@ from itertools import accumulate
 import numpy as np
 from msgspec.structs import replace
 
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import ObjectMeta
-from pumice.api.pod import Pod
 from pumice.api.quantity import Resources, add
 from pumice.defragment.movable import Movable, Unit
-from pumice.scheduler.placement import Miss, Placement, Spots
+from pumice.scheduler.placing.placement import Miss, Placement, Spots
 from pumice.scheduler.state.gangs import Gang, dominant_share, total_request
 from pumice.scheduler.state.nodes import Amounts, Mask
 from pumice.scheduler.state.shapes import Shape

@@ -8,20 +8,20 @@ from itertools import islice
 import msgspec
 import numpy as np
 
+from pumice.api.koordinator.reservation_use import needs_reservation
 from pumice.api.meta import Key
 from pumice.api.quantity import format_resources
-from pumice.api.reservation_use import needs_reservation
 from pumice.api.times import parse_duration
 from pumice.defragment.movable import Movable
 from pumice.defragment.plan import VERSION, HeldNode, Move, Plan
 from pumice.defragment.planner import Planner, Solution
 from pumice.defragment.settings import Settings
-from pumice.scheduler.eligibility import gang_obstacle, queue_obstacle
-from pumice.scheduler.placement import Miss, Placement
+from pumice.scheduler.placing.placement import Miss, Placement
 from pumice.scheduler.state.gangs import Gang, total_request
 from pumice.scheduler.state.nodes import Mask
 from pumice.scheduler.state.tasks import Status, Task
 from pumice.scheduler.topology.search import homes_to_clear
+from pumice.scheduler.waiting.eligibility import gang_obstacle, queue_obstacle
 
 _MOST_DOMAINS = 8
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from pumice.api.errors import PumiceError
-from pumice.api.selectors import LabelSelector
+from pumice.api.kubernetes.selectors import LabelSelector
 from pumice.api.times import parse_duration
 from pumice.controllers.descheduler.config import DEFRAGMENT, DeschedulerConfig
 from pumice.controllers.descheduler.sections import convert

@@ -7,16 +7,16 @@ from dataclasses import dataclass
 
 import msgspec
 
-from pumice.api.batch import Job, owning_job
-from pumice.api.cards import offer_of
-from pumice.api.coscheduling import GROUP_PREFIX
+from pumice.api.koordinator.coscheduling import GROUP_PREFIX
+from pumice.api.kubernetes.node import Node
+from pumice.api.kubernetes.pod import PodSpec
+from pumice.api.kubernetes.requests import pod_requests
 from pumice.api.meta import Json, Object, key_of
-from pumice.api.node import Node
-from pumice.api.pod import PodSpec
 from pumice.api.quantity import Resources, add, format_resources, parse_resources
-from pumice.api.queue_tree import QueueTree
-from pumice.api.requests import pod_requests
-from pumice.api.scheduling import PodGroup, Queue
+from pumice.api.volcano.batch import Job, owning_job
+from pumice.api.volcano.cards import offer_of
+from pumice.api.volcano.queue_tree import QueueTree
+from pumice.api.volcano.scheduling import PodGroup, Queue
 from pumice.diagnosis.changes import (
     CORDON_TAINT,
     HOSTNAME,

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from pumice.api import keys
-from pumice.api.batch import Job
+from pumice.api.kubernetes.node import Node
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Json, Kind, Struct
-from pumice.api.node import Node
-from pumice.api.pod import Pod
-from pumice.api.scheduling import PodGroup, Queue
+from pumice.api.volcano.batch import Job
+from pumice.api.volcano.scheduling import PodGroup, Queue
 from pumice.diagnosis.whatif import Snapshot
 from pumice.scheduler.reasons import plural
 

@@ -7,11 +7,11 @@ from functools import cache
 from msgspec.structs import replace
 
 from pumice.api import keys
-from pumice.api.batch import Job, owning_job
 from pumice.api.errors import PumiceError
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Json, Object, Struct, Unreadable
-from pumice.api.pod import Pod
 from pumice.api.times import format_time
+from pumice.api.volcano.batch import Job, owning_job
 from pumice.controllers.job.blueprint import Blueprint, draw_up
 from pumice.diagnosis.forecast import Estimate, Run, Unknown, not_checked
 from pumice.diagnosis.reading import read_snapshot

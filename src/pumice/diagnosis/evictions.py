@@ -3,11 +3,11 @@
 from contextlib import suppress
 
 from pumice.api import keys
-from pumice.api.batch import Job, job_of, owning_job
 from pumice.api.eviction_counts import Tally, tallies
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Object, Struct
-from pumice.api.pod import Pod
-from pumice.api.scheduling import PodGroup
+from pumice.api.volcano.batch import Job, job_of, owning_job
+from pumice.api.volcano.scheduling import PodGroup
 from pumice.diagnosis.whatif import Trial
 from pumice.kube.client import Client
 from pumice.kube.errors import ApiError

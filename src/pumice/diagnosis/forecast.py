@@ -11,12 +11,12 @@ from collections import defaultdict
 from collections.abc import Sequence
 from enum import StrEnum
 
-from pumice.api.batch import Job
 from pumice.api.errors import PumiceError
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Object, Struct
-from pumice.api.pod import Pod
 from pumice.api.run_times import run_time
 from pumice.api.times import format_time
+from pumice.api.volcano.batch import Job
 from pumice.diagnosis.changes import listed
 from pumice.diagnosis.kubelet import PunctualKubelet
 from pumice.diagnosis.reading import read_snapshot

@@ -2,9 +2,9 @@
 
 from operator import itemgetter
 
-from pumice.api.batch import Job, pod_name
 from pumice.api.meta import Json
 from pumice.api.times import format_time
+from pumice.api.volcano.batch import Job, pod_name
 from pumice.controllers.job.ledger import Ledger
 
 

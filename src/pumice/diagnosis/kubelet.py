@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any
 
-from pumice.api.batch import Job, job_of
 from pumice.api.effects import Delete, Effect, Failure, Patch, WakeAt
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Key
-from pumice.api.pod import Pod
 from pumice.api.run_times import expected_end
 from pumice.api.times import format_time
+from pumice.api.volcano.batch import Job, job_of
 from pumice.runtime.store import Change, Store
 
 _READY = {"type": "Ready", "status": "True"}

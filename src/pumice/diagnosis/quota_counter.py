@@ -2,9 +2,9 @@
 
 from contextlib import suppress
 
-from pumice.api.pod import Pod
+from pumice.api.kubernetes.pod import Pod
+from pumice.api.kubernetes.quotas import ResourceQuota, quota_usage
 from pumice.api.quantity import format_resources, parse_resources
-from pumice.api.quotas import ResourceQuota, quota_usage
 from pumice.simulator.server import ApiServer, Stored
 
 

@@ -5,10 +5,10 @@ import math
 import time
 
 from pumice.api import keys
-from pumice.api.cronjob import CronJob
 from pumice.api.errors import PumiceError
 from pumice.api.meta import Json, Kind
-from pumice.api.scheduling import Queue
+from pumice.api.volcano.cronjob import CronJob
+from pumice.api.volcano.scheduling import Queue
 from pumice.core import Options, build_core
 from pumice.diagnosis.whatif import CannotKnow, Snapshot
 from pumice.inputs.published import options_of

@@ -1,11 +1,11 @@
 """Plays migrations on a copy of a cluster, in which pods stop and start at once and none ends by itself."""
 
 from pumice.api import keys
-from pumice.api.batch import Job
-from pumice.api.budgets import PodDisruptionBudget
+from pumice.api.koordinator.migration import PodMigrationJob
+from pumice.api.kubernetes.budgets import PodDisruptionBudget
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Json, Key
-from pumice.api.migration import PodMigrationJob
-from pumice.api.pod import Pod
+from pumice.api.volcano.batch import Job
 from pumice.diagnosis.whatif import Trial
 from pumice.simulator.documents import merged
 from pumice.simulator.server import Stored

@@ -1,7 +1,7 @@
 """Where a waiting gang stands: what it needs, and who else is in line."""
 
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Object
-from pumice.api.pod import Pod
 from pumice.api.quantity import Resources, add
 from pumice.diagnosis.subject import has_started
 from pumice.diagnosis.whatif import Trial

@@ -3,18 +3,18 @@
 from contextlib import suppress
 
 from pumice.api import keys
-from pumice.api.batch import Job
-from pumice.api.coscheduling import gang_name
 from pumice.api.errors import PumiceError
+from pumice.api.koordinator.coscheduling import gang_name
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Kind, Object, key_of
-from pumice.api.pod import Pod
-from pumice.api.scheduling import PodGroup
+from pumice.api.volcano.batch import Job
+from pumice.api.volcano.scheduling import PodGroup
 from pumice.core import Options
 from pumice.diagnosis.whatif import Trial
 from pumice.kube.client import Client
 from pumice.kube.errors import ApiError
 from pumice.kube.listing import fetch
-from pumice.scheduler.explain import explain
+from pumice.scheduler.reports.explain import explain
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.tasks import STARTED, Status
 from pumice.simulator.documents import typed

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 import msgspec
 
 from pumice.api import keys
+from pumice.api.kubernetes.node import Node
+from pumice.api.kubernetes.pod import Pod
+from pumice.api.kubernetes.requests import pod_requests
 from pumice.api.meta import Key, Object, key_of
-from pumice.api.node import Node
-from pumice.api.pod import Pod
 from pumice.api.quantity import ResourceList, Resources, add, parse_resources
-from pumice.api.queue_tree import QueueTree, parent_of
-from pumice.api.requests import pod_requests
-from pumice.api.scheduling import PodGroup, Queue
+from pumice.api.volcano.queue_tree import QueueTree, parent_of
+from pumice.api.volcano.scheduling import PodGroup, Queue
 from pumice.kube.client import Client
 from pumice.kube.errors import ApiError
 from pumice.kube.listing import fetch

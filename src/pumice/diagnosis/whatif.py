@@ -7,8 +7,8 @@ trial.scheduler.state.gangs[key].admitted
 import copy
 from collections.abc import Iterable, Mapping
 
+from pumice.api.kubernetes.quotas import ResourceQuota
 from pumice.api.meta import Json, Key, Kind
-from pumice.api.quotas import ResourceQuota
 from pumice.core import Options, build_core
 from pumice.diagnosis.quota_counter import QuotaCounter
 from pumice.runtime.core import Core

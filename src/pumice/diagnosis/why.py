@@ -3,12 +3,12 @@
 from msgspec.structs import replace
 
 from pumice.api import keys
-from pumice.api.batch import Job
 from pumice.api.errors import PumiceError
 from pumice.api.eviction_counts import Tally
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Object, Struct, Unreadable
-from pumice.api.pod import Pod
 from pumice.api.quantity import format_quantity
+from pumice.api.volcano.batch import Job
 from pumice.diagnosis.changes import listed
 from pumice.diagnosis.evictions import Capped, capped, own_evictions
 from pumice.diagnosis.forecast import Estimate, forecast, not_checked
@@ -28,9 +28,9 @@ from pumice.diagnosis.subject import (
 from pumice.diagnosis.whatif import CannotKnow, Snapshot, Trial
 from pumice.kube.client import Client
 from pumice.scheduler.actions.allocate import AWAITING_ROOM
-from pumice.scheduler.explain import explain
 from pumice.scheduler.holds import AWAITING_VICTIMS
 from pumice.scheduler.plugins.usage import Usage
+from pumice.scheduler.reports.explain import explain
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.tasks import Status
 

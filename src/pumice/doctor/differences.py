@@ -6,11 +6,11 @@ What Pumice lacks outright is not listed here: it comes from the lists that the 
 from typing import NamedTuple
 
 from pumice.api import keys
-from pumice.api.batch import Job
-from pumice.api.devices import ResourceClaim, ResourceSlice
+from pumice.api.kubernetes.devices import ResourceClaim, ResourceSlice
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Api
-from pumice.api.pod import Pod
-from pumice.api.scheduling import PodGroup, Queue
+from pumice.api.volcano.batch import Job
+from pumice.api.volcano.scheduling import PodGroup, Queue
 from pumice.doctor.findings import Severity
 
 SETTINGS = {

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from pumice.api.configuration import ConfigMap
 from pumice.api.errors import PumiceError
+from pumice.api.kubernetes.configuration import ConfigMap
 from pumice.doctor.configuration import check_configuration
 from pumice.doctor.findings import Finding, Severity
 from pumice.doctor.programs import Program, Role

@@ -9,17 +9,17 @@ from typing import Any
 
 import msgspec
 
-from pumice.api.batch import FINAL_PHASES, Job
-from pumice.api.cards import Sharing
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Api, Json, decode
-from pumice.api.pod import Pod
+from pumice.api.volcano.batch import FINAL_PHASES, Job
+from pumice.api.volcano.cards import Sharing
 from pumice.doctor.differences import FIELDS, PASSIVE_KINDS, Difference
 from pumice.doctor.findings import Finding, Severity, Tally
 from pumice.doctor.programs import Program, Role, Template, add_pod
 from pumice.doctor.reading import at, checking, each, name_of, scan
 from pumice.kube.client import Client
 from pumice.scheduler.state.shapes import Shape, Shapes
-from pumice.scheduler.unsupported import POD_FEATURES
+from pumice.scheduler.waiting.unsupported import POD_FEATURES
 
 _LATELY = 120
 _MANAGERS = {"vc-scheduler": Role.SCHEDULER, "vc-controller-manager": Role.CONTROLLERS}

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from pumice.api.devices import ResourceClaim
+from pumice.api.kubernetes.devices import ResourceClaim
+from pumice.api.kubernetes.node import Node
 from pumice.api.meta import Json, Kind
-from pumice.api.node import Node
 from pumice.crds import DEFINITIONS
 from pumice.crds.schema import Schema
 

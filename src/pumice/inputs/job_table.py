@@ -6,14 +6,14 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from pumice.api import keys
-from pumice.api.batch import Job
 from pumice.api.documents import BadFile
 from pumice.api.errors import hint
 from pumice.api.indexes import MOST_PODS
 from pumice.api.meta import Json
 from pumice.api.quantity import parse_resources
-from pumice.api.scheduling import PriorityClass
 from pumice.api.times import format_duration, format_time, parse_duration
+from pumice.api.volcano.batch import Job
+from pumice.api.volcano.scheduling import PriorityClass
 from pumice.crds.schema import SUBDOMAIN
 from pumice.inputs.tables import Row, Table, whole_number
 

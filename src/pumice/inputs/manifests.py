@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from functools import cache
 
-from pumice.api.batch import Job
-from pumice.api.devices import ResourceClaimTemplate
+from pumice.api.kubernetes.devices import ResourceClaimTemplate
+from pumice.api.kubernetes.pod import Pod
+from pumice.api.kubernetes.workloads import BatchJob, DaemonSet, Deployment
 from pumice.api.meta import Json, Kind, ObjectMeta, key_of
 from pumice.api.metrics import NodeMetric, NodeMetrics, PodMetrics
-from pumice.api.pod import Pod
-from pumice.api.scheduling import PriorityClass
-from pumice.api.workloads import BatchJob, DaemonSet, Deployment
+from pumice.api.volcano.batch import Job
+from pumice.api.volcano.scheduling import PriorityClass
 from pumice.core import Options, build_core
 from pumice.inputs.defaults import fill_in
 from pumice.inputs.objects import Found

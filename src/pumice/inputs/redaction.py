@@ -8,16 +8,18 @@ from typing import Any
 
 from msgspec import inspect
 
-from pumice.api import cards, keys, storage
-from pumice.api.batch import JobSpec, JobVolume, Task
-from pumice.api.cronjob import CronJobTemplate, TemplateMeta
-from pumice.api.devices import Device, ExactRequest
-from pumice.api.flow import JobTemplate
+from pumice.api import keys
+from pumice.api.koordinator.migration import MigrationSpec, ReservationOptions
+from pumice.api.koordinator.reservation import Reservation, ReservationSpec
+from pumice.api.kubernetes import storage
+from pumice.api.kubernetes.devices import Device, ExactRequest
+from pumice.api.kubernetes.pod import PodSpec, Terminated
+from pumice.api.kubernetes.quotas import QuotaSpec
 from pumice.api.meta import Json, Kind, ObjectMeta
-from pumice.api.migration import MigrationSpec, ReservationOptions
-from pumice.api.pod import PodSpec, Terminated
-from pumice.api.quotas import QuotaSpec
-from pumice.api.reservation import Reservation, ReservationSpec
+from pumice.api.volcano import cards
+from pumice.api.volcano.batch import JobSpec, JobVolume, Task
+from pumice.api.volcano.cronjob import CronJobTemplate, TemplateMeta
+from pumice.api.volcano.flow import JobTemplate
 from pumice.inputs.templates import PodTemplate
 
 Filter = Callable[[Any], Any]

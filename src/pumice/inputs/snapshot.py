@@ -11,8 +11,8 @@ from pumice.api import keys
 from pumice.api.errors import PumiceError
 from pumice.api.meta import Json, Kind, Struct
 from pumice.api.nesting import decode_json
-from pumice.api.scheduling import Queue
 from pumice.api.times import format_time
+from pumice.api.volcano.scheduling import Queue
 from pumice.core import Options, build_core
 from pumice.inputs.objects import Found, part_of, unpacked
 from pumice.inputs.published import options_of

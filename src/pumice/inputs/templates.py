@@ -1,7 +1,7 @@
 """Types for the parts of objects that Pumice's Structs keep as plain JSON."""
 
+from pumice.api.kubernetes.pod import PodSpec
 from pumice.api.meta import ObjectMeta, Struct
-from pumice.api.pod import PodSpec
 
 
 class PodTemplate(Struct, frozen=True):

@@ -6,19 +6,19 @@ from typing import Any, TypeVar
 import msgspec
 
 from pumice.api import keys
-from pumice.api.batch import Job, JobSpec, Task
-from pumice.api.cronjob import CronJob
 from pumice.api.documents import Step
-from pumice.api.flow import JobTemplate
+from pumice.api.koordinator.reservation import Reservation
+from pumice.api.kubernetes.node import Node
+from pumice.api.kubernetes.pod import Pod, PodSpec
+from pumice.api.kubernetes.workloads import Workload
 from pumice.api.meta import Json, Kind, ObjectMeta
 from pumice.api.mistakes import spelt
-from pumice.api.node import Node
-from pumice.api.pod import Pod, PodSpec
 from pumice.api.quantity import ResourceList, parse_resources
-from pumice.api.reservation import Reservation
-from pumice.api.scheduling import PodGroup, Queue
 from pumice.api.times import parse_duration
-from pumice.api.workloads import Workload
+from pumice.api.volcano.batch import Job, JobSpec, Task
+from pumice.api.volcano.cronjob import CronJob
+from pumice.api.volcano.flow import JobTemplate
+from pumice.api.volcano.scheduling import PodGroup, Queue
 from pumice.crds.schema import SUBDOMAIN
 from pumice.inputs.templates import PodTemplate
 

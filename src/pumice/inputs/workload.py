@@ -9,11 +9,11 @@ from pathlib import Path
 import msgspec
 
 from pumice.api import keys
-from pumice.api.batch import Job
 from pumice.api.errors import PumiceError
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Json
-from pumice.api.pod import Pod
-from pumice.api.scheduling import PodGroup, Queue
+from pumice.api.volcano.batch import Job
+from pumice.api.volcano.scheduling import PodGroup, Queue
 from pumice.core import Options
 from pumice.inputs import alibaba, job_table, snapshot
 from pumice.inputs.manifests import Manifests

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 
 from pumice.api.effects import Chain
-from pumice.live.inbox import Inbox
+from pumice.live.watching.inbox import Inbox
 from pumice.runtime.core import Core
 
 _SHORTEST_REST = 0.01

@@ -4,13 +4,13 @@ import logging
 from collections.abc import Iterator
 
 from pumice.api import keys
-from pumice.api.batch import Job
 from pumice.api.effects import Bind, Cause, Delete, Evict, Ground, Patch, Record, Result, Together
+from pumice.api.koordinator.migration import PodMigrationJob
+from pumice.api.koordinator.reservation import Reservation
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Json, Object
-from pumice.api.migration import PodMigrationJob
-from pumice.api.pod import Pod
-from pumice.api.reservation import Reservation
-from pumice.api.scheduling import PodGroup, Queue
+from pumice.api.volcano.batch import Job
+from pumice.api.volcano.scheduling import PodGroup, Queue
 
 log = logging.getLogger(__name__)
 

@@ -15,10 +15,10 @@ from pumice.api.inputs import Listed
 from pumice.kube.client import Client
 from pumice.live.decider import Pulse, decide
 from pumice.live.election import Election, LostLease
-from pumice.live.inbox import Inbox
-from pumice.live.informers import follow, list_all
-from pumice.live.standby import Mirror
-from pumice.live.writer import Writer
+from pumice.live.watching.inbox import Inbox
+from pumice.live.watching.informers import follow, list_all
+from pumice.live.watching.standby import Mirror
+from pumice.live.writing.writer import Writer
 from pumice.runtime.core import Core
 
 log = logging.getLogger(__name__)

@@ -16,8 +16,8 @@ from pumice.kube.errors import ApiError
 from pumice.kube.kubeconfig import Context
 from pumice.kube.leases import Lock
 from pumice.live.backoff import backoff
-from pumice.live.complaints import Complaints
 from pumice.live.identity import Identity
+from pumice.live.writing.complaints import Complaints
 
 log = logging.getLogger(__name__)
 

@@ -15,8 +15,8 @@ from pumice.live.driver import Driver
 from pumice.live.election import Terms, elect
 from pumice.live.endpoints import Listener, endpoints
 from pumice.live.metrics import measure
-from pumice.live.rate_limit import RateLimit
 from pumice.live.reload import ConfigFile
+from pumice.live.writing.rate_limit import RateLimit
 
 log = logging.getLogger(__name__)
 

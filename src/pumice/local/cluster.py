@@ -12,10 +12,10 @@ from pathlib import Path
 
 from rich.console import Console
 
-from pumice.api.configuration import ConfigMap
 from pumice.api.errors import PumiceError
-from pumice.api.namespace import Namespace
-from pumice.api.node import Node
+from pumice.api.kubernetes.configuration import ConfigMap
+from pumice.api.kubernetes.namespace import Namespace
+from pumice.api.kubernetes.node import Node
 from pumice.kube.client import connect
 from pumice.live.install import install
 from pumice.local.binaries import find_binaries

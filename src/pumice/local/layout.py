@@ -7,7 +7,7 @@ import yaml
 from pumice.api.errors import PumiceError
 from pumice.api.keys import DISCOVERY_CONFIGMAP
 from pumice.api.meta import Json
-from pumice.api.topology import DISCOVERY_FILE
+from pumice.api.volcano.topology import DISCOVERY_FILE
 from pumice.local.nodes import simulated_node
 from pumice.scheduler.config import DEFAULT
 

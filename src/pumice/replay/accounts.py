@@ -6,14 +6,14 @@ from itertools import islice
 
 import msgspec
 
-from pumice.api.batch import Job, pod_name
 from pumice.api.indexes import MOST_PODS
-from pumice.api.pod import Pod
+from pumice.api.kubernetes.pod import Pod
+from pumice.api.volcano.batch import Job, pod_name
 from pumice.diagnosis.subject import recorded_reason
 from pumice.replay.figures import amounts
 from pumice.replay.ledger import JobEntry, Ledger, PodEntry, requests_of
 from pumice.replay.outcome import JobOutcome, PodOutcome
-from pumice.scheduler.explain import Explanation, explain
+from pumice.scheduler.reports.explain import Explanation, explain
 from pumice.scheduler.scheduler import Scheduler
 from pumice.scheduler.state.gangs import Gang
 

@@ -2,9 +2,9 @@
 
 from collections import deque
 
-from pumice.api.devices import ResourceClaim, ResourceClaimTemplate
+from pumice.api.kubernetes.devices import ResourceClaim, ResourceClaimTemplate
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Json, key_of
-from pumice.api.pod import Pod
 from pumice.simulator.server import ApiServer, Stored
 
 

@@ -3,10 +3,10 @@
 from datetime import datetime
 
 from pumice.api import keys
-from pumice.api.batch import Job
+from pumice.api.kubernetes.pod import Pod
+from pumice.api.kubernetes.workloads import BatchJob
 from pumice.api.meta import Json
-from pumice.api.pod import Pod
-from pumice.api.workloads import BatchJob
+from pumice.api.volcano.batch import Job
 from pumice.simulator.documents import merged
 
 _LEFT_BY_THE_PAST = (keys.EVICTED, keys.EVICTION_COUNTS, keys.BACKFILLED, keys.ADMITTED, keys.PROBLEM)

@@ -3,10 +3,10 @@
 import math
 
 from pumice.api import keys
-from pumice.api.batch import Job, owning_job
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import key_of
-from pumice.api.pod import Pod
 from pumice.api.run_times import expected_end, run_time
+from pumice.api.volcano.batch import Job, owning_job
 from pumice.replay.timeline import Timeline
 from pumice.runtime.kubelet import Kubelet, annotated_duration
 from pumice.runtime.store import Store

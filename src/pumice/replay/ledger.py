@@ -5,17 +5,17 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from pumice.api import keys
-from pumice.api.batch import Job, owning_job
-from pumice.api.coscheduling import GROUP_PREFIX, gang_name, group_name
 from pumice.api.effects import Cause, Delete, Evict, Ground, Result, Together
+from pumice.api.koordinator.coscheduling import GROUP_PREFIX, gang_name, group_name
+from pumice.api.kubernetes.node import Node
+from pumice.api.kubernetes.pod import Pod
+from pumice.api.kubernetes.requests import pod_requests
+from pumice.api.kubernetes.workloads import BatchJob, ReplicaSet
 from pumice.api.meta import Key, Object, key_of
-from pumice.api.node import Node
-from pumice.api.oversubscription import oversubscription
-from pumice.api.pod import Pod
 from pumice.api.quantity import Resources, add, readable_resources
-from pumice.api.requests import pod_requests
-from pumice.api.scheduling import PodGroup
-from pumice.api.workloads import BatchJob, ReplicaSet
+from pumice.api.volcano.batch import Job, owning_job
+from pumice.api.volcano.oversubscription import oversubscription
+from pumice.api.volcano.scheduling import PodGroup
 from pumice.simulator.server import ApiServer, Stored
 
 _BY_ITS_JOB = (Ground.JOB_POLICY, Ground.JOB_END, Ground.JOB_SCALE_DOWN)

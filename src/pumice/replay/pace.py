@@ -4,7 +4,7 @@ import math
 
 from pumice.diagnosis.whatif import Trial
 from pumice.runtime.runner import Runner
-from pumice.scheduler.waitlist import RETRY_REGARDLESS
+from pumice.scheduler.waiting.waitlist import RETRY_REGARDLESS
 
 _LULL = 2 * RETRY_REGARDLESS
 _AFTERMATH = 600.0

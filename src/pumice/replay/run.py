@@ -6,15 +6,15 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from pumice.api import keys
-from pumice.api.coscheduling import gang_name
-from pumice.api.cronjob import CronJob
 from pumice.api.errors import PumiceError
-from pumice.api.flow import JobFlow
+from pumice.api.koordinator.coscheduling import gang_name
+from pumice.api.koordinator.migration import PodMigrationJob
+from pumice.api.kubernetes.pod import Pod
+from pumice.api.kubernetes.quotas import ResourceQuota
 from pumice.api.meta import Json, Object, key_of
-from pumice.api.migration import PodMigrationJob
-from pumice.api.pod import Pod
-from pumice.api.quotas import ResourceQuota
 from pumice.api.times import format_time
+from pumice.api.volcano.cronjob import CronJob
+from pumice.api.volcano.flow import JobFlow
 from pumice.core import Options
 from pumice.diagnosis.quota_counter import QuotaCounter
 from pumice.diagnosis.whatif import CannotKnow, Trial
@@ -33,7 +33,7 @@ from pumice.runtime.core import Core
 from pumice.runtime.runner import Runner
 from pumice.runtime.store import Store
 from pumice.scheduler.config import without_extender
-from pumice.scheduler.waitlist import RETRY_REGARDLESS
+from pumice.scheduler.waiting.waitlist import RETRY_REGARDLESS
 from pumice.simulator.admission import Refused
 from pumice.simulator.documents import kind_of, typed
 from pumice.simulator.server import ApiServer

@@ -6,12 +6,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from pumice.api import keys
-from pumice.api.batch import Job, owning_job
+from pumice.api.kubernetes.namespace import Namespace
+from pumice.api.kubernetes.pod import Pod
+from pumice.api.kubernetes.workloads import BatchJob, Deployment
 from pumice.api.meta import Json, Key, Object, key_of
-from pumice.api.namespace import Namespace
-from pumice.api.pod import Pod
-from pumice.api.scheduling import PodGroup
-from pumice.api.workloads import BatchJob, Deployment
+from pumice.api.volcano.batch import Job, owning_job
+from pumice.api.volcano.scheduling import PodGroup
 from pumice.inputs.workload import Workload
 from pumice.replay import history, workloads
 from pumice.replay.adoption import adopt

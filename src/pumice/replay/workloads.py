@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from pumice.api import keys
 from pumice.api.errors import PumiceError
 from pumice.api.indexes import MOST_PODS
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Json
-from pumice.api.pod import Pod
 from pumice.replay.history import unbound
 from pumice.simulator.documents import merged
 from pumice.simulator.server import Stored

@@ -6,8 +6,8 @@ from typing import Any
 
 from pumice.api import keys
 from pumice.api.effects import Delete, Effect, Failure, Patch, WakeAt
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Json, Key, Object
-from pumice.api.pod import Pod
 from pumice.api.times import format_time, parse_duration
 from pumice.runtime.store import Change, Store
 

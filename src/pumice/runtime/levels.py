@@ -6,8 +6,8 @@ from functools import partial
 from statistics import fmean
 from typing import Protocol
 
-from pumice.api.node import Node
-from pumice.api.pod import Pod
+from pumice.api.kubernetes.node import Node
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.quantity import Resources, add
 
 Percentages = Mapping[str, float]

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from pumice.scheduler.holding.keeper import Keeper
-from pumice.scheduler.placement import Placement
+from pumice.scheduler.placing.placement import Placement
 from pumice.scheduler.protocols import Arguments, SortKey
 from pumice.scheduler.reasons import Blocker
 from pumice.scheduler.state.gangs import Gang, QueueState
 from pumice.scheduler.state.tasks import Task
-from pumice.scheduler.waitlist import Waitlist
+from pumice.scheduler.waiting.waitlist import Waitlist
 
 
 @dataclass(slots=True)

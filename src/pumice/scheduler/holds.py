@@ -2,7 +2,7 @@
 
 from pumice.scheduler.cycle import Cycle
 from pumice.scheduler.eviction.planner import fits_once_terminated
-from pumice.scheduler.placement import Miss
+from pumice.scheduler.placing.placement import Miss
 from pumice.scheduler.reasons import Blocker, Reason
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.state import State

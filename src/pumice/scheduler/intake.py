@@ -5,15 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from pumice.api import keys
-from pumice.api.cards import Sharing
-from pumice.api.meta import Key, key_of
-from pumice.api.namespace import Namespace
-from pumice.api.node import Node
-from pumice.api.numa import Numatopology
-from pumice.api.pod import Pod
-from pumice.api.quantity import Resources, parse_resources
-from pumice.api.scheduling import PodGroup, PriorityClass, Queue, SubGroupPolicy
-from pumice.api.storage import (
+from pumice.api.kubernetes.namespace import Namespace
+from pumice.api.kubernetes.node import Node
+from pumice.api.kubernetes.pod import Pod
+from pumice.api.kubernetes.storage import (
     CSIDriver,
     CSINode,
     CSIStorageCapacity,
@@ -21,9 +16,14 @@ from pumice.api.storage import (
     PersistentVolumeClaim,
     StorageClass,
 )
-from pumice.api.topology import HyperNode
+from pumice.api.meta import Key, key_of
+from pumice.api.quantity import Resources, parse_resources
+from pumice.api.volcano.cards import Sharing
+from pumice.api.volcano.numa import Numatopology
+from pumice.api.volcano.scheduling import PodGroup, PriorityClass, Queue, SubGroupPolicy
+from pumice.api.volcano.topology import HyperNode
 from pumice.runtime.store import Change
-from pumice.scheduler.late_binds import take_back
+from pumice.scheduler.binding.late_binds import take_back
 from pumice.scheduler.reasons import Reason
 from pumice.scheduler.state.gangs import Gang, total_request
 from pumice.scheduler.state.rooms import StandIn, StandInGroup
@@ -31,7 +31,7 @@ from pumice.scheduler.state.shapes import Shape
 from pumice.scheduler.state.state import State
 from pumice.scheduler.state.sub_groups import SubGroups
 from pumice.scheduler.state.tasks import NOWHERE, PROMISED, STARTED, Status, Task
-from pumice.scheduler.unsupported import unsupported_in_pod
+from pumice.scheduler.waiting.unsupported import unsupported_in_pod
 
 _PHASES = {"Running": Status.RUNNING, "Succeeded": Status.SUCCEEDED, "Failed": Status.FAILED}
 _ON_A_NODE = STARTED | {Status.RELEASING}

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Protocol, runtime_ch
 
 import msgspec
 
-from pumice.api.cards import Sharing
 from pumice.api.effects import Patch
 from pumice.api.quantity import Resources
+from pumice.api.volcano.cards import Sharing
 from pumice.runtime.errands import Errand
 from pumice.scheduler.eviction.terms import Claim, Veto
 from pumice.scheduler.reasons import Blocker, Refusal
@@ -22,7 +22,7 @@ from pumice.scheduler.topology.domains import Domains
 
 if TYPE_CHECKING:
     from pumice.scheduler.eviction.round import Round
-    from pumice.scheduler.placement import Placement
+    from pumice.scheduler.placing.placement import Placement
 
 SortKey = Any
 """Anything comparable. Lower goes first."""

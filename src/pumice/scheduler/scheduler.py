@@ -5,11 +5,11 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from pumice.api import keys
-from pumice.api.batch import Job
-from pumice.api.budgets import PodDisruptionBudget
 from pumice.api.effects import Chain, Result
-from pumice.api.quotas import ResourceQuota
-from pumice.api.reservation import Reservation
+from pumice.api.koordinator.reservation import Reservation
+from pumice.api.kubernetes.budgets import PodDisruptionBudget
+from pumice.api.kubernetes.quotas import ResourceQuota
+from pumice.api.volcano.batch import Job
 from pumice.runtime.component import Component
 from pumice.runtime.runner import Runner
 from pumice.runtime.store import Change, Store
@@ -18,23 +18,20 @@ from pumice.scheduler.actions import ACTIONS
 from pumice.scheduler.actions.allocate import AWAITING_ROOM
 from pumice.scheduler.actions.evict import Evict
 from pumice.scheduler.actions.shuffle import Shuffle
-from pumice.scheduler.binder import Binder
-from pumice.scheduler.clearance import Clearance
+from pumice.scheduler.binding.binder import Binder
+from pumice.scheduler.binding.clearance import Clearance
+from pumice.scheduler.binding.wholeness import Wholeness
 from pumice.scheduler.config import Config
 from pumice.scheduler.cycle import Cycle
 from pumice.scheduler.dra.intake import DeviceIntake
-from pumice.scheduler.eligibility import gang_obstacle, queue_obstacle, too_big
 from pumice.scheduler.eviction.rules import lifts_a_protection
-from pumice.scheduler.gate import QueueGate
 from pumice.scheduler.holding.keeper import Keeper
 from pumice.scheduler.holds import restore_holds, review_holds
 from pumice.scheduler.intake import Intake, News
-from pumice.scheduler.lines import place_in_line
 from pumice.scheduler.load.meter import LoadMeter
-from pumice.scheduler.placement import Placement
+from pumice.scheduler.placing.placement import Placement
 from pumice.scheduler.plugins.resourcequota import loosens_a_quota
 from pumice.scheduler.plugins.sla import moves_a_deadline
-from pumice.scheduler.quarantine import Quarantine
 from pumice.scheduler.reasons import Blocker, Never, Reason
 from pumice.scheduler.reports.configuration import ConfigurationNote
 from pumice.scheduler.reports.reporter import Reporter
@@ -42,10 +39,13 @@ from pumice.scheduler.reservations.intake import ReservationIntake
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.state import State
 from pumice.scheduler.state.tasks import Status, Task
-from pumice.scheduler.stranded import review_stranded
 from pumice.scheduler.tiers import Tiers
-from pumice.scheduler.waitlist import Waitlist
-from pumice.scheduler.wholeness import Wholeness
+from pumice.scheduler.waiting.eligibility import gang_obstacle, queue_obstacle, too_big
+from pumice.scheduler.waiting.gate import QueueGate
+from pumice.scheduler.waiting.lines import place_in_line
+from pumice.scheduler.waiting.quarantine import Quarantine
+from pumice.scheduler.waiting.stranded import review_stranded
+from pumice.scheduler.waiting.waitlist import Waitlist
 
 _PLACEMENTS_PER_CYCLE = 200
 _NO_NEWS = News()

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pumice.api.cards import Sharing
 from pumice.api.quantity import Resources
+from pumice.api.volcano.cards import Sharing
 from pumice.scheduler import protocols
 from pumice.scheduler.dra.plugin import DynamicResources
 from pumice.scheduler.eviction.terms import Claim, Rule

@@ -4,14 +4,14 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
 
-from pumice.api.batch import owning_job
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Key
-from pumice.api.pod import Pod
-from pumice.api.scheduling import PodGroup
+from pumice.api.volcano.batch import owning_job
+from pumice.api.volcano.scheduling import PodGroup
 from pumice.core import Options
 from pumice.diagnosis.whatif import Trial
-from pumice.scheduler.explain import explain
 from pumice.scheduler.reasons import plural
+from pumice.scheduler.reports.explain import explain
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.tasks import STARTED, Status
 from pumice.shadow.history import Moment, View, gang_of, running_in

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from pumice.api import keys
 from pumice.api.inputs import Listed, Seen
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Key, Kind, Object, key_of
-from pumice.api.pod import Pod
-from pumice.api.scheduling import PodGroup
+from pumice.api.volcano.scheduling import PodGroup
 from pumice.runtime.store import Change, Store
 
 MOST_CHANGES = 100_000

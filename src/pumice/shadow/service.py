@@ -8,18 +8,18 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from pumice.api.inputs import Listed, Seen
-from pumice.api.pod import Pod
+from pumice.api.kubernetes.pod import Pod
 from pumice.core import Options
 from pumice.diagnosis.whatif import CannotKnow
 from pumice.kube.client import Client, connect
 from pumice.kube.errors import ApiError
 from pumice.live.decider import Pulse
 from pumice.live.endpoints import Listener, endpoints
-from pumice.live.inbox import Inbox, Letter
-from pumice.live.informers import follow, list_all
 from pumice.live.logs import hide_secrets
 from pumice.live.reload import ConfigFile
 from pumice.live.service import Access
+from pumice.live.watching.inbox import Inbox, Letter
+from pumice.live.watching.informers import follow, list_all
 from pumice.scheduler.config import Config, without_extender
 from pumice.shadow.differences import Shadow
 from pumice.shadow.history import History

@@ -7,11 +7,11 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace as changed
 
-from pumice.api.batch import Job, owning_job
 from pumice.api.inputs import Listed, Seen
+from pumice.api.kubernetes.pod import Pod, PodStatus
 from pumice.api.meta import Json, Key, Kind, Object
-from pumice.api.pod import Pod, PodStatus
-from pumice.api.scheduling import PodGroup, PodGroupStatus
+from pumice.api.volcano.batch import Job, owning_job
+from pumice.api.volcano.scheduling import PodGroup, PodGroupStatus
 from pumice.controllers.job.controller import JobController
 from pumice.core import Options, build_core
 from pumice.diagnosis.whatif import Trial

@@ -4,9 +4,9 @@ from collections.abc import Collection, Iterator
 
 from pumice.api import keys
 from pumice.api.effects import Cause, Ground
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Object, key_of
-from pumice.api.pod import Pod
-from pumice.api.scheduling import PodGroup
+from pumice.api.volcano.scheduling import PodGroup
 from pumice.simulator.server import ApiServer
 
 

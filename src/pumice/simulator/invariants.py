@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from pumice.api import keys
-from pumice.api.cards import PER_CARD
 from pumice.api.effects import Bind, Delete, Record, Request
+from pumice.api.koordinator.reservation import Reservation
+from pumice.api.kubernetes.node import Node
+from pumice.api.kubernetes.pod import Pod
+from pumice.api.kubernetes.requests import pod_requests
 from pumice.api.meta import Key, Kind, key_of
-from pumice.api.node import Node
-from pumice.api.oversubscription import oversubscription
-from pumice.api.pod import Pod
 from pumice.api.quantity import (
     ResourceList,
     Resources,
@@ -20,10 +20,10 @@ from pumice.api.quantity import (
     format_resources,
     parse_resources,
 )
-from pumice.api.queue_tree import QueueTree, parent_of
-from pumice.api.requests import pod_requests
-from pumice.api.reservation import Reservation
-from pumice.api.scheduling import PodGroup, Queue, sub_group_of
+from pumice.api.volcano.cards import PER_CARD
+from pumice.api.volcano.oversubscription import oversubscription
+from pumice.api.volcano.queue_tree import QueueTree, parent_of
+from pumice.api.volcano.scheduling import PodGroup, Queue, sub_group_of
 from pumice.simulator.evictions import wrongs_of_eviction
 from pumice.simulator.reservations import trespass
 from pumice.simulator.server import ApiServer, Stored

@@ -1,10 +1,10 @@
 """Carrying out one request on the in-memory API server."""
 
-from pumice.api.budgets import PodDisruptionBudget
-from pumice.api.configuration import with_ssh_keys
 from pumice.api.effects import Bind, ConfirmGone, Create, Delete, Evict, Patch, Read, ReadAll, Request, Result
+from pumice.api.kubernetes.budgets import PodDisruptionBudget
+from pumice.api.kubernetes.configuration import with_ssh_keys
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import key_of
-from pumice.api.pod import Pod
 from pumice.simulator.admission import Refused
 from pumice.simulator.server import ApiServer, Stored
 

@@ -1,12 +1,12 @@
 """The promise that reserved room is never given to a stranger, checked on the stored objects."""
 
-from pumice.api.cards import offer_of
-from pumice.api.node import Node
-from pumice.api.pod import Pod
+from pumice.api.koordinator.reservation import Reservation
+from pumice.api.koordinator.reservation_use import allocated_uid, ignores_reservations
+from pumice.api.kubernetes.node import Node
+from pumice.api.kubernetes.pod import Pod
+from pumice.api.kubernetes.requests import pod_requests
 from pumice.api.quantity import Resources, add, parse_resources
-from pumice.api.requests import pod_requests
-from pumice.api.reservation import Reservation
-from pumice.api.reservation_use import allocated_uid, ignores_reservations
+from pumice.api.volcano.cards import offer_of
 from pumice.simulator.server import ApiServer
 
 

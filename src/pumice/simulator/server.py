@@ -7,11 +7,11 @@ from functools import cache
 
 import msgspec
 
+from pumice.api.kubernetes.node import Node
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Json, Key, Kind, Object, key_of
-from pumice.api.node import Node
-from pumice.api.pod import Pod
-from pumice.api.scheduling import PodGroup, PriorityClass
 from pumice.api.times import format_time
+from pumice.api.volcano.scheduling import PodGroup, PriorityClass
 from pumice.simulator.admission import SYSTEM_PRIORITIES, Refused, admit_pod
 from pumice.simulator.documents import Unknown, kind_of, merged, received, typed
 

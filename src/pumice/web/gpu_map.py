@@ -4,10 +4,10 @@ import re
 from collections import Counter, defaultdict
 from typing import NamedTuple
 
+from pumice.api.kubernetes.node import Node
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Json
-from pumice.api.node import Node
-from pumice.api.pod import Pod
-from pumice.api.topology import HyperNode, resolve
+from pumice.api.volcano.topology import HyperNode, resolve
 from pumice.web.gpus import gpus_of
 from pumice.web.mirror import Contents
 

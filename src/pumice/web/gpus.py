@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
-from pumice.api.cards import ask_of, cards_of, shares_of
-from pumice.api.node import Node
-from pumice.api.pod import Pod
+from pumice.api.kubernetes.node import Node
+from pumice.api.kubernetes.pod import Pod
+from pumice.api.kubernetes.requests import pod_requests
 from pumice.api.quantity import Resources, readable_resources
-from pumice.api.requests import pod_requests
+from pumice.api.volcano.cards import ask_of, cards_of, shares_of
 
 
 class Claim(NamedTuple):

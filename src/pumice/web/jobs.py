@@ -8,12 +8,12 @@ from collections import Counter
 import msgspec
 
 from pumice.api import keys
-from pumice.api.batch import Job, job_of
 from pumice.api.eviction_counts import tallies
+from pumice.api.kubernetes.node import Node
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Json, Key
-from pumice.api.node import Node
-from pumice.api.pod import Pod
-from pumice.api.scheduling import PodGroup
+from pumice.api.volcano.batch import Job, job_of
+from pumice.api.volcano.scheduling import PodGroup
 from pumice.controllers.job.ledger import read_ledger
 from pumice.diagnosis.job_history import delayed_actions, restarts
 from pumice.diagnosis.subject import phase_of, recorded_reason, waits

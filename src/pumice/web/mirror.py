@@ -7,20 +7,20 @@ from dataclasses import dataclass, field
 from typing import TypeVar, cast
 
 from pumice.api import keys
-from pumice.api.batch import Job
 from pumice.api.errors import PumiceError
 from pumice.api.inputs import Listed, Seen
+from pumice.api.koordinator.migration import PodMigrationJob
+from pumice.api.kubernetes.node import Node
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Key, Kind, Object, key_of
-from pumice.api.migration import PodMigrationJob
-from pumice.api.node import Node
-from pumice.api.pod import Pod
-from pumice.api.scheduling import PodGroup, Queue
-from pumice.api.topology import HyperNode
+from pumice.api.volcano.batch import Job
+from pumice.api.volcano.scheduling import PodGroup, Queue
+from pumice.api.volcano.topology import HyperNode
 from pumice.kube.client import Client
 from pumice.kube.errors import ApiError
-from pumice.live.inbox import Inbox
-from pumice.live.informers import follow
 from pumice.live.logs import hide_secrets
+from pumice.live.watching.inbox import Inbox
+from pumice.live.watching.informers import follow
 from pumice.web.gpus import Claim, claim_of
 
 K = TypeVar("K", bound=Object)

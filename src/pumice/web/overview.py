@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 
-from pumice.api.batch import Job
+from pumice.api.koordinator.migration import PodMigrationJob
+from pumice.api.kubernetes.node import Node
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Json, key_of
-from pumice.api.migration import PodMigrationJob
-from pumice.api.node import Node
-from pumice.api.pod import Pod
 from pumice.api.quantity import format_resources
-from pumice.api.scheduling import PodGroup, Queue
+from pumice.api.volcano.batch import Job
+from pumice.api.volcano.scheduling import PodGroup, Queue
 from pumice.diagnosis.usage import usage_of
 from pumice.web.gpu_map import gpu_map
 from pumice.web.jobs import job_rows

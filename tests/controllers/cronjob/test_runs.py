@@ -7,8 +7,8 @@ import pytest
 from dateutil.tz import gettz
 
 from pumice.api import keys
-from pumice.api.batch import Job
 from pumice.api.effects import Create, Patch, Record
+from pumice.api.volcano.batch import Job
 from pumice.simulator.faults import Faults
 from tests.controllers.stories import assert_quiet, command, said
 from tests.support import manifests

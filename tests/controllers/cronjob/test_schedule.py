@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pumice.api.cronjob import CronJob
+from pumice.api.volcano.cronjob import CronJob
 from pumice.controllers.cronjob.schedule import Calendar, schedule_of
 from tests.support import manifests
 

@@ -3,7 +3,7 @@
 import msgspec
 
 from pumice.api import keys
-from pumice.api.reservation import KOORDINATOR
+from pumice.api.koordinator.reservation import KOORDINATOR
 from pumice.controllers.migration.settings import MigrationSettings
 from tests.support import manifests
 from tests.support.cluster import Cluster

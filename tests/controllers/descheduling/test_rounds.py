@@ -6,7 +6,7 @@ import yaml
 from pumice.api import keys
 from pumice.api.effects import Create, Patch
 from pumice.api.errors import PumiceError
-from pumice.api.migration import PodMigrationJob
+from pumice.api.koordinator.migration import PodMigrationJob
 from pumice.controllers.descheduler.config import load_descheduler_config, parse_descheduler_config
 from pumice.controllers.descheduler.plugin import Plugin
 from pumice.controllers.migration.settings import Section

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from pumice.api.batch import JobSpec, Task
+from pumice.api.volcano.batch import JobSpec, Task
 from pumice.controllers.job.plugins import PLUGINS, Plugins
 from tests.controllers.plugins.jobs import env, run
 from tests.support.manifests import task

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from pumice.api import keys
 from pumice.api.errors import PumiceError
-from pumice.api.flow import JobFlow, JobTemplate
 from pumice.api.meta import Json, Object
+from pumice.api.volcano.flow import JobFlow, JobTemplate
 from pumice.cli.connection import call, fetch, read, require
 from pumice.cli.manifest_file import create_all, from_file
 from pumice.cli.options import Format

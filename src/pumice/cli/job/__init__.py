@@ -49,7 +49,7 @@ def run(
     master: Master = "",
 ) -> None:
     """Create a Job of one task from flags, or the Jobs in a file."""
-    from pumice.api.batch import Job
+    from pumice.api.volcano.batch import Job
     from pumice.cli.connection import call
     from pumice.cli.job.submit import from_flags, submit
     from pumice.cli.manifest_file import from_file
@@ -145,7 +145,7 @@ def resume(
 
 
 def _command(kubeconfig: Path | None, master: str, name: str, namespace: str, action: str) -> None:
-    from pumice.api.batch import Job
+    from pumice.api.volcano.batch import Job
     from pumice.cli.connection import call, send_command
 
     call(kubeconfig, master, lambda client: send_command(client, Job, name, namespace, action))
@@ -160,7 +160,7 @@ def delete(
     master: Master = "",
 ) -> None:
     """Delete a Job and its pods."""
-    from pumice.api.batch import Job
+    from pumice.api.volcano.batch import Job
     from pumice.cli.connection import call
 
     chosen = one_name(name, flag, "job name is mandatory to delete a particular job")

@@ -4,9 +4,9 @@ from collections import Counter, defaultdict
 
 import msgspec
 
-from pumice.api.batch import Job
 from pumice.api.errors import PumiceError
 from pumice.api.meta import Json, key_of
+from pumice.api.volcano.batch import Job
 from pumice.cli.manifest_file import create
 from pumice.cli.options import Format
 from pumice.cli.output import age, plain, print_data, print_table

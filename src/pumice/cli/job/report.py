@@ -9,9 +9,9 @@ from operator import itemgetter
 import msgspec
 
 from pumice.api import keys
-from pumice.api.batch import Job
 from pumice.api.eviction_counts import tallies
 from pumice.api.meta import Api, Json
+from pumice.api.volcano.batch import Job
 from pumice.cli.connection import fetch, read
 from pumice.cli.output import Columns, age, as_yaml, plain, print_table
 from pumice.controllers.job.ledger import EMPTY, read_ledger

@@ -1,9 +1,9 @@
 """The Jobs that `job run` creates."""
 
-from pumice.api.batch import Job
 from pumice.api.errors import PumiceError
 from pumice.api.meta import Json
 from pumice.api.quantity import parse_resources
+from pumice.api.volcano.batch import Job
 from pumice.cli.manifest_file import create_all
 from pumice.cli.options import Format
 from pumice.cli.output import print_data

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from pumice.api import keys
-from pumice.api.batch import Job
 from pumice.api.meta import Json
 from pumice.api.times import format_time
+from pumice.api.volcano.batch import Job
 from pumice.cli.connection import fetch, read
 from pumice.cli.output import Columns, age
 from pumice.kube.client import Client

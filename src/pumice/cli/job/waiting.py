@@ -5,9 +5,9 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from enum import IntEnum
 
-from pumice.api.batch import ENDING_PHASES, FINAL_PHASES, LIVE_PHASES, Job
 from pumice.api.errors import PumiceError
 from pumice.api.times import parse_duration
+from pumice.api.volcano.batch import ENDING_PHASES, FINAL_PHASES, LIVE_PHASES, Job
 from pumice.cli.connection import fetch, read
 from pumice.kube.client import Client
 from pumice.kube.errors import ApiError

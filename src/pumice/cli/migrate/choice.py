@@ -3,15 +3,15 @@
 from dataclasses import dataclass, field
 
 from pumice.api import keys
-from pumice.api.batch import Job
 from pumice.api.errors import PumiceError
 from pumice.api.inputs import Seen
+from pumice.api.koordinator.migration import PodMigrationJob
+from pumice.api.kubernetes.node import Node
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Json, Kind
-from pumice.api.migration import PodMigrationJob
-from pumice.api.node import Node
-from pumice.api.pod import Pod
-from pumice.api.scheduling import PodGroup
 from pumice.api.times import format_duration
+from pumice.api.volcano.batch import Job
+from pumice.api.volcano.scheduling import PodGroup
 from pumice.cli.connection import fetch, read
 from pumice.controllers.migration.filters import immovable
 from pumice.controllers.migration.members import members

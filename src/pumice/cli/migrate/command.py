@@ -6,10 +6,10 @@ from contextlib import aclosing, suppress
 from enum import IntEnum
 
 from pumice.api.errors import PumiceError
+from pumice.api.koordinator.migration import PodMigrationJob
+from pumice.api.koordinator.reservation import Reservation
+from pumice.api.kubernetes.node import Node
 from pumice.api.meta import Json
-from pumice.api.migration import PodMigrationJob
-from pumice.api.node import Node
-from pumice.api.reservation import Reservation
 from pumice.api.times import parse_duration
 from pumice.cli.connection import read, require
 from pumice.cli.migrate.choice import Choice, Move, Request, choose

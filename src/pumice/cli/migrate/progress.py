@@ -11,8 +11,8 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
+from pumice.api.koordinator.migration import PodMigrationJob
 from pumice.api.meta import Object
-from pumice.api.migration import PodMigrationJob
 from pumice.cli.migrate.choice import Move
 from pumice.cli.output import plain
 from pumice.kube.client import Client

@@ -10,7 +10,8 @@ from itertools import islice
 from typing import Any
 
 from pumice.api import keys
-from pumice.api.coscheduling import (
+from pumice.api.effects import Create, Delete, Effect, Failure, Patch, Record, Together
+from pumice.api.koordinator.coscheduling import (
     FOREIGN_GROUPS,
     GROUP_PREFIX,
     gang_name,
@@ -18,10 +19,9 @@ from pumice.api.coscheduling import (
     ignored_settings,
     object_name,
 )
-from pumice.api.effects import Create, Delete, Effect, Failure, Patch, Record, Together
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Json, Key, Kind, key_of
-from pumice.api.pod import Pod
-from pumice.api.scheduling import PodGroup
+from pumice.api.volcano.scheduling import PodGroup
 from pumice.controllers.children import (
     BATCH,
     as_json,

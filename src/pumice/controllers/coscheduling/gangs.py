@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from pumice.api import keys
-from pumice.api.coscheduling import (
+from pumice.api.koordinator.coscheduling import (
     FOREIGN_GROUPS,
     bound_together,
     gang_name,
@@ -12,8 +12,8 @@ from pumice.api.coscheduling import (
     min_available,
     object_name,
 )
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Json, Key, Object, key_of
-from pumice.api.pod import Pod
 from pumice.api.quantity import Resources, add, format_resources, parse_resources
 from pumice.runtime.store import Store
 

@@ -11,12 +11,12 @@ from typing import Any
 from msgspec.structs import replace
 
 from pumice.api import keys
-from pumice.api.batch import Job
-from pumice.api.cronjob import CronJob, CronJobStatus
 from pumice.api.effects import ConfirmGone, Create, Delete, Effect, Failure, Patch, Record, Together, WakeAt
 from pumice.api.meta import Key, OwnerReference, key_of
 from pumice.api.mistakes import Mistakes
 from pumice.api.times import format_time
+from pumice.api.volcano.batch import Job
+from pumice.api.volcano.cronjob import CronJob, CronJobStatus
 from pumice.controllers.children import as_json, refused_create
 from pumice.controllers.cronjob import runs
 from pumice.controllers.cronjob.schedule import Schedule, schedule_of, zone_named

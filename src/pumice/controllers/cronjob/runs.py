@@ -5,10 +5,10 @@ from contextlib import suppress
 from datetime import UTC, datetime, tzinfo
 
 from pumice.api import keys
-from pumice.api.batch import Job
-from pumice.api.cronjob import ActiveJob, CronJob, CronJobStatus
 from pumice.api.effects import Delete, Patch
 from pumice.api.meta import Json
+from pumice.api.volcano.batch import Job
+from pumice.api.volcano.cronjob import ActiveJob, CronJob, CronJobStatus
 
 
 def job_name(cron: CronJob, run: float) -> str:

@@ -8,11 +8,11 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from cronsim import CronSim
 
-from pumice.api import cronjob
-from pumice.api.cronjob import CronJob
 from pumice.api.errors import hint
 from pumice.api.mistakes import Mistakes
 from pumice.api.times import parse_duration
+from pumice.api.volcano import cronjob
+from pumice.api.volcano.cronjob import CronJob
 from pumice.controllers.cronjob.dialect import respelt
 
 _LONGEST_SCHEDULE = 1000

@@ -7,9 +7,9 @@ from typing import Any
 
 from pumice.api.documents import parse_documents, read_file
 from pumice.api.errors import PumiceError, hint
+from pumice.api.kubernetes.selectors import LabelSelector
 from pumice.api.meta import Json
 from pumice.api.mistakes import Mistake, Mistakes
-from pumice.api.selectors import LabelSelector
 from pumice.api.times import parse_duration
 from pumice.controllers.descheduler.document import (
     API_VERSION,

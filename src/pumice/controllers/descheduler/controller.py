@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from pumice.api.batch import Job
 from pumice.api.effects import Cause, Chain, Effect, Evict, Failure, Ground, Record, Result, Together, WakeAt
 from pumice.api.evictions import unnoted
+from pumice.api.koordinator.migration import PodMigrationJob
+from pumice.api.kubernetes.node import Node
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Key, Kind
-from pumice.api.migration import PodMigrationJob
-from pumice.api.node import Node
-from pumice.api.pod import Pod
+from pumice.api.volcano.batch import Job
 from pumice.controllers.descheduler.config import MIGRATION, DeschedulerConfig, Profile
 from pumice.controllers.descheduler.readings import Readings
 from pumice.controllers.descheduler.round import Decisions, Turn

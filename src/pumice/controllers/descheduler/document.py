@@ -2,8 +2,8 @@
 
 from msgspec import field
 
+from pumice.api.kubernetes.selectors import LabelSelector
 from pumice.api.meta import Json
-from pumice.api.selectors import LabelSelector
 from pumice.api.times import parse_duration
 from pumice.controllers.migration.settings import Count, PriorityThreshold, Section, check_duration
 

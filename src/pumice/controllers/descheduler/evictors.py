@@ -5,9 +5,9 @@ from itertools import count
 
 from pumice.api import keys
 from pumice.api.effects import Create
+from pumice.api.koordinator.migration import PodMigrationJob
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Key
-from pumice.api.migration import PodMigrationJob
-from pumice.api.pod import Pod
 from pumice.api.times import parse_duration
 from pumice.controllers.descheduler.document import DefaultEvictorArgs
 from pumice.controllers.migration.filters import movers, pod_refusal

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Any, ClassVar, Literal, Protocol
 
 from pumice.api.effects import Result, Step
+from pumice.api.kubernetes.node import Node
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Kind
-from pumice.api.node import Node
-from pumice.api.pod import Pod
 from pumice.api.quantity import Resources
 from pumice.controllers.migration.settings import Section
 from pumice.runtime.store import Store

@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from pumice.api.effects import Record, Request, Result, Step, Together
+from pumice.api.kubernetes.node import Node
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Key, Kind
-from pumice.api.node import Node
-from pumice.api.pod import Pod
 from pumice.api.quantity import Resources
 from pumice.controllers.descheduler.config import DIRECT, MIGRATION, DeschedulerConfig, Profile
 from pumice.controllers.descheduler.evictors import DirectFilter, Migrations, company

@@ -9,9 +9,9 @@ import msgspec
 from msgspec import inspect
 
 from pumice.api.errors import hint
+from pumice.api.kubernetes.selectors import LabelSelector
 from pumice.api.meta import Json
 from pumice.api.mistakes import FieldPath, Mistakes, spelt
-from pumice.api.selectors import LabelSelector
 from pumice.controllers.migration.settings import check_selector
 
 T = TypeVar("T")

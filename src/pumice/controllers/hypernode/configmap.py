@@ -3,11 +3,11 @@
 import logging
 from typing import Any
 
-from pumice.api.configuration import ConfigMap
 from pumice.api.effects import Chain, Read, Result, WakeAt
 from pumice.api.errors import PumiceError
+from pumice.api.kubernetes.configuration import ConfigMap
 from pumice.api.meta import Key, Kind
-from pumice.api.topology import DISCOVERY_FILE, HyperNode
+from pumice.api.volcano.topology import DISCOVERY_FILE, HyperNode
 from pumice.controllers.hypernode.discovery import EVERYTHING, Discovery
 from pumice.controllers.hypernode.settings import parse_settings
 from pumice.runtime.errands import Errand, Errands, Until

@@ -7,9 +7,9 @@ from typing import Any
 import msgspec
 
 from pumice.api.effects import Create, Delete, Effect, Failure, Patch, Request, Together, WakeAt
+from pumice.api.kubernetes.node import Node
 from pumice.api.meta import Key
-from pumice.api.node import Node
-from pumice.api.topology import HyperNode
+from pumice.api.volcano.topology import HyperNode
 from pumice.controllers.hypernode.labels import Survey, is_discovered
 from pumice.controllers.hypernode.settings import Settings
 from pumice.controllers.hypernode.status import PAUSE

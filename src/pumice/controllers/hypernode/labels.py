@@ -6,9 +6,9 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 from pumice.api import keys
+from pumice.api.kubernetes.node import Node
 from pumice.api.meta import ObjectMeta
-from pumice.api.node import Node
-from pumice.api.topology import (
+from pumice.api.volcano.topology import (
     HYPERNODE,
     NODE,
     ExactMatch,

@@ -9,7 +9,7 @@ import msgspec
 from pumice.api.documents import parse_documents
 from pumice.api.errors import PumiceError
 from pumice.api.meta import Struct
-from pumice.api.topology import DISCOVERY_FILE
+from pumice.api.volcano.topology import DISCOVERY_FILE
 
 _LONGEST_TYPE = 20
 _UNFIT_FOR_A_NAME = re.compile(r"[^a-z0-9.]|(?<![a-z0-9])\.|\.(?![a-z0-9])")

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from pumice.api.effects import Effect, Failure, Lane, Patch, WakeAt
+from pumice.api.kubernetes.node import Node
 from pumice.api.meta import Key
-from pumice.api.node import Node
-from pumice.api.topology import HyperNode, Topology, resolve
+from pumice.api.volcano.topology import HyperNode, Topology, resolve
 from pumice.runtime.problems import report_problem
 from pumice.runtime.store import Change, Store
 

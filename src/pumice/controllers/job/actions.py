@@ -2,11 +2,11 @@
 
 from msgspec.structs import replace
 
-from pumice.api.batch import ENDING_PHASES, LIVE_PHASES, Action, Event, Job, Scope, Task
-from pumice.api.bus import Command
 from pumice.api.effects import Record
 from pumice.api.indexes import NONE, Indexes
 from pumice.api.times import format_duration
+from pumice.api.volcano.batch import ENDING_PHASES, LIVE_PHASES, Action, Event, Job, Scope, Task
+from pumice.api.volcano.bus import Command
 from pumice.controllers.job.census import Census
 from pumice.controllers.job.draft import Draft, Why
 from pumice.controllers.job.ledger import TaskLedger, Timer

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from pumice.api import keys
-from pumice.api.batch import LIVE_PHASES, Event, Job, Policy, Task
 from pumice.api.indexes import NONE, Indexes
+from pumice.api.volcano.batch import LIVE_PHASES, Event, Job, Policy, Task
 from pumice.controllers.job.blueprint import Blueprint
 from pumice.controllers.job.ledger import Ledger, TaskLedger
 from pumice.controllers.job.roster import TERMINATING, Roster, TaskRoster

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from pumice.api.batch import Job, JobSpec, Task
-from pumice.api.scheduling import PodGroupSpec, PriorityClass
+from pumice.api.volcano.batch import Job, JobSpec, Task
+from pumice.api.volcano.scheduling import PodGroupSpec, PriorityClass
 from pumice.controllers.job.defaults import with_defaults
 from pumice.controllers.job.draft import Why
 from pumice.controllers.job.group import group_spec

@@ -6,13 +6,13 @@ from itertools import islice
 from msgspec import Struct
 
 from pumice.api import keys
-from pumice.api.batch import Job, Task
 from pumice.api.effects import Cause, Create, Delete, Failure, Ground, Step, Together
 from pumice.api.evictions import evicted_by_pumice, note_evictions
+from pumice.api.kubernetes.pod import Pod
+from pumice.api.kubernetes.storage import PersistentVolumeClaim
 from pumice.api.meta import key_of
-from pumice.api.pod import Pod
-from pumice.api.scheduling import PodGroup
-from pumice.api.storage import PersistentVolumeClaim
+from pumice.api.volcano.batch import Job, Task
+from pumice.api.volcano.scheduling import PodGroup
 from pumice.controllers.children import BATCH
 from pumice.controllers.job.blueprint import Blueprint
 from pumice.controllers.job.census import Census

@@ -6,7 +6,7 @@ from itertools import islice
 from msgspec.structs import replace
 
 from pumice.api.indexes import MOST_PODS, NONE, Indexes
-from pumice.api.pod import Pod
+from pumice.api.kubernetes.pod import Pod
 from pumice.controllers.children import BATCH
 from pumice.controllers.job.ledger import Ledger, TaskLedger
 from pumice.controllers.job.roster import TERMINATING, Roster, TaskRoster

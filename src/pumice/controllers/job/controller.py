@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from pumice.api import keys
-from pumice.api.batch import Job, owning_job
-from pumice.api.bus import Command
 from pumice.api.effects import ConfirmGone, Delete, Effect, Failure, Record
+from pumice.api.kubernetes.pod import Pod
+from pumice.api.kubernetes.storage import PersistentVolumeClaim
 from pumice.api.meta import Key, key_of
-from pumice.api.pod import Pod
-from pumice.api.scheduling import PodGroup, PriorityClass, Queue
-from pumice.api.storage import PersistentVolumeClaim
+from pumice.api.volcano.batch import Job, owning_job
+from pumice.api.volcano.bus import Command
+from pumice.api.volcano.scheduling import PodGroup, PriorityClass, Queue
 from pumice.controllers.job.blueprint import Blueprint, draw_up
 from pumice.controllers.job.group import group_name
 from pumice.controllers.job.ledger import Ledger, read_ledger

@@ -3,8 +3,8 @@
 from msgspec.structs import replace
 
 from pumice.api import keys
-from pumice.api.batch import Job, JobSpec
 from pumice.api.meta import Json
+from pumice.api.volcano.batch import Job, JobSpec
 from pumice.controllers.job.plugins import with_implied
 from pumice.controllers.job.volumes import claim_name
 

@@ -1,6 +1,6 @@
 """`dependsOn`: a task's pods are created only while the tasks that it names are ready."""
 
-from pumice.api.batch import Task
+from pumice.api.volcano.batch import Task
 from pumice.controllers.job.blueprint import Blueprint
 from pumice.controllers.job.census import Census
 

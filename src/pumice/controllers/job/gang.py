@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from pumice.api.scheduling import PodGroupSpec
+from pumice.api.volcano.scheduling import PodGroupSpec
 from pumice.controllers.job.blueprint import Blueprint
 from pumice.controllers.job.census import Census
 from pumice.controllers.job.dependencies import withheld

@@ -6,13 +6,13 @@ from typing import Any
 import msgspec
 
 from pumice.api import keys
-from pumice.api.batch import Job, JobSpec, Task
 from pumice.api.effects import Create, Patch
-from pumice.api.pod import PodSpec
+from pumice.api.kubernetes.pod import PodSpec
+from pumice.api.kubernetes.quotas import quota_usage
+from pumice.api.kubernetes.selectors import LabelSelector
 from pumice.api.quantity import Resources, add, format_resources
-from pumice.api.quotas import quota_usage
-from pumice.api.scheduling import PodGroup, PodGroupSpec, PriorityClass, SubGroupPolicy
-from pumice.api.selectors import LabelSelector
+from pumice.api.volcano.batch import Job, JobSpec, Task
+from pumice.api.volcano.scheduling import PodGroup, PodGroupSpec, PriorityClass, SubGroupPolicy
 from pumice.controllers.children import as_json, merge_patch
 
 _NOT_COPIED = (

@@ -3,9 +3,9 @@
 from typing import Literal
 
 from pumice.api import keys
-from pumice.api.batch import Action, Event, Job, JobStatus
 from pumice.api.indexes import NONE, Indexes, decode_record
 from pumice.api.meta import Struct
+from pumice.api.volcano.batch import Action, Event, Job, JobStatus
 
 
 class TaskLedger(Struct, frozen=True):

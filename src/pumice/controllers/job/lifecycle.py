@@ -1,6 +1,6 @@
 """Which phase a Job's pods put it in. One step at a time: clients watch for each phase."""
 
-from pumice.api.batch import ENDING_PHASES
+from pumice.api.volcano.batch import ENDING_PHASES
 from pumice.controllers.job.actions import OUT_OF_RETRIES
 from pumice.controllers.job.blueprint import Blueprint
 from pumice.controllers.job.census import Census

@@ -1,9 +1,9 @@
 """The pods that a Job's templates stand for."""
 
 from pumice.api import keys
-from pumice.api.batch import Job, Task, pod_name
 from pumice.api.meta import Json
 from pumice.api.records import BINDING_RECORDS
+from pumice.api.volcano.batch import Job, Task, pod_name
 from pumice.controllers.children import inherited_annotations, inherited_labels
 from pumice.controllers.job.blueprint import Blueprint
 from pumice.controllers.job.volumes import with_volumes

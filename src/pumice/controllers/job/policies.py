@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from pumice.api.batch import Action, Event, Policy, Scope, Task
 from pumice.api.indexes import NONE, Indexes
+from pumice.api.volcano.batch import Action, Event, Policy, Scope, Task
 from pumice.controllers.job.blueprint import Blueprint
 from pumice.controllers.job.census import Census, TaskCensus
 from pumice.controllers.job.ledger import Timer

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 
 from pumice.api import keys
-from pumice.api.batch import Job
 from pumice.api.effects import Patch
-from pumice.api.scheduling import Queue
+from pumice.api.volcano.batch import Job
+from pumice.api.volcano.scheduling import Queue
 from pumice.controllers.job.draft import Why
 from pumice.runtime.store import Store
 

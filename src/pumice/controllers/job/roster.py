@@ -6,9 +6,9 @@ from collections.abc import Hashable
 from typing import TypeVar
 
 from pumice.api import keys
-from pumice.api.batch import place_of
 from pumice.api.indexes import NONE, Indexes
-from pumice.api.pod import Pod
+from pumice.api.kubernetes.pod import Pod
+from pumice.api.volcano.batch import place_of
 
 K = TypeVar("K", bound=Hashable)
 

@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 from msgspec.structs import replace
 
 from pumice.api import keys
-from pumice.api.batch import FINAL_PHASES, LIVE_PHASES, Job, JobCondition, JobStatus, TaskState
 from pumice.api.effects import Lane, Patch, Record
 from pumice.api.indexes import NONE, Indexes, encode_record
 from pumice.api.times import format_duration
+from pumice.api.volcano.batch import FINAL_PHASES, LIVE_PHASES, Job, JobCondition, JobStatus, TaskState
 from pumice.controllers.children import as_json, merge_patch
 from pumice.controllers.job.census import Census
 from pumice.controllers.job.draft import Draft

@@ -5,14 +5,15 @@ from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from graphlib import CycleError, TopologicalSorter
 
-from pumice.api import keys, refusals
-from pumice.api.batch import Job, JobSpec, JobVolume, Policy, Task, pod_name
+from pumice.api import keys
 from pumice.api.indexes import MOST_PODS
 from pumice.api.meta import Json
 from pumice.api.mistakes import FieldPath, Mistake, located
 from pumice.api.quantity import parse_quantity
-from pumice.api.scheduling import NetworkTopology
 from pumice.api.times import parse_duration
+from pumice.api.volcano import refusals
+from pumice.api.volcano.batch import Job, JobSpec, JobVolume, Policy, Task, pod_name
+from pumice.api.volcano.scheduling import NetworkTopology
 
 _TASKS = ("spec", "tasks")
 _LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"

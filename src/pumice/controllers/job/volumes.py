@@ -2,10 +2,10 @@
 
 import hashlib
 
-from pumice.api.batch import Job, JobVolume
 from pumice.api.effects import Create
+from pumice.api.kubernetes.storage import PersistentVolumeClaim
 from pumice.api.meta import Json
-from pumice.api.storage import PersistentVolumeClaim
+from pumice.api.volcano.batch import Job, JobVolume
 
 
 def claim_name(job: Job, position: int) -> str:

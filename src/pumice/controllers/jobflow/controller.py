@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from pumice.api import keys
-from pumice.api.batch import Job
 from pumice.api.effects import Create, Delete, Effect, Failure, Patch, Record, Together
-from pumice.api.flow import JobFlow, JobFlowStatus, JobTemplate, flow_of, origin
 from pumice.api.meta import Key, key_of
+from pumice.api.volcano.batch import Job
+from pumice.api.volcano.flow import JobFlow, JobFlowStatus, JobTemplate, flow_of, origin
 from pumice.controllers.children import as_json, merge_patch, refused_create
 from pumice.controllers.jobflow.status import status_of
 from pumice.controllers.jobflow.validation import ignored, mistakes

@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
-from pumice.api.batch import Job
-from pumice.api.flow import FlowState, JobFlow, JobFlowStatus, JobRecord, JobSummary, Period
+from pumice.api.volcano.batch import Job
+from pumice.api.volcano.flow import FlowState, JobFlow, JobFlowStatus, JobRecord, JobSummary, Period
 
 MOST_PERIODS = 20
 """For each Job, so that one which keeps restarting cannot make its flow too large to store."""

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from pumice.api import keys
-from pumice.api.batch import Job
 from pumice.api.effects import Effect, Failure, Lane, Patch
-from pumice.api.flow import JobTemplate
 from pumice.api.meta import Key, key_of
+from pumice.api.volcano.batch import Job
+from pumice.api.volcano.flow import JobTemplate
 from pumice.runtime.store import Change, Store
 
 

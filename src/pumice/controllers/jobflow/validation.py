@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 
-from pumice.api.flow import JobFlow
 from pumice.api.mistakes import Mistake
+from pumice.api.volcano.flow import JobFlow
 
 _STEPS = ("spec", "flows")
 _NOT_A_DAG = "jobflow Flow is not DAG"

@@ -6,15 +6,15 @@ from typing import Any
 import msgspec
 
 from pumice.api import keys
-from pumice.api.batch import Job
 from pumice.api.effects import Effect, Failure, Patch, Record, Together, WakeAt
+from pumice.api.koordinator.migration import PodMigrationJob
+from pumice.api.kubernetes.node import Node
+from pumice.api.kubernetes.pod import Pod
+from pumice.api.kubernetes.workloads import WORKLOADS
 from pumice.api.meta import Json, Key, Kind
-from pumice.api.migration import PodMigrationJob
-from pumice.api.node import Node
-from pumice.api.pod import Pod
-from pumice.api.scheduling import PodGroup, PriorityClass
 from pumice.api.times import parse_duration
-from pumice.api.workloads import WORKLOADS
+from pumice.api.volcano.batch import Job
+from pumice.api.volcano.scheduling import PodGroup, PriorityClass
 from pumice.controllers.migration.filters import movers
 from pumice.controllers.migration.fit import Fit
 from pumice.controllers.migration.limits import Limits, Unit, admitted, pod_of

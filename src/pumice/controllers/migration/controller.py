@@ -6,16 +6,16 @@ from typing import Any
 from msgspec.structs import replace
 
 from pumice.api import keys
-from pumice.api.batch import Job
-from pumice.api.budgets import PodDisruptionBudget
 from pumice.api.effects import ConfirmGone, Delete, Effect, Failure, Together, WakeAt
+from pumice.api.koordinator.migration import PodMigrationJob, plan_of
+from pumice.api.koordinator.reservation import Reservation
+from pumice.api.kubernetes.budgets import PodDisruptionBudget
+from pumice.api.kubernetes.node import Node
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Key, Kind, key_of
-from pumice.api.migration import PodMigrationJob, plan_of
-from pumice.api.node import Node
-from pumice.api.pod import Pod
-from pumice.api.reservation import Reservation
-from pumice.api.scheduling import PodGroup
 from pumice.api.times import parse_duration
+from pumice.api.volcano.batch import Job
+from pumice.api.volcano.scheduling import PodGroup
 from pumice.controllers.migration.eviction import Evictor, withdraw_requests
 from pumice.controllers.migration.move import Move
 from pumice.controllers.migration.overtime import landing_deadline, lift_expiries

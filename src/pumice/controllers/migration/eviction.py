@@ -6,8 +6,6 @@ from dataclasses import dataclass
 import msgspec
 
 from pumice.api import keys
-from pumice.api.batch import Job
-from pumice.api.budgets import PodDisruptionBudget
 from pumice.api.effects import (
     Cause,
     Delete,
@@ -22,10 +20,12 @@ from pumice.api.effects import (
     WakeAt,
 )
 from pumice.api.evictions import unnoted
+from pumice.api.koordinator.migration import PodMigrationJob
+from pumice.api.kubernetes.budgets import PodDisruptionBudget
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Object
-from pumice.api.migration import PodMigrationJob
-from pumice.api.pod import Pod
 from pumice.api.times import format_time
+from pumice.api.volcano.batch import Job
 from pumice.controllers.children import BATCH
 from pumice.controllers.migration.members import members
 from pumice.controllers.migration.move import Move

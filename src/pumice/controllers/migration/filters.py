@@ -1,8 +1,8 @@
 """Which pods are never moved, each with the reason and the way to lift it."""
 
 from pumice.api import keys
-from pumice.api.pod import Pod
-from pumice.api.scheduling import PriorityClass
+from pumice.api.kubernetes.pod import Pod
+from pumice.api.volcano.scheduling import PriorityClass
 from pumice.controllers.migration.fit import Fit
 from pumice.controllers.migration.members import members
 from pumice.controllers.migration.settings import Gate, MigrationSettings

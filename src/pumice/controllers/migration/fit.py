@@ -2,11 +2,11 @@
 
 from collections.abc import Collection
 
-from pumice.api.node import Node
-from pumice.api.oversubscription import oversubscription
-from pumice.api.pod import Pod
+from pumice.api.kubernetes.node import Node
+from pumice.api.kubernetes.pod import Pod
+from pumice.api.kubernetes.requests import pod_requests
 from pumice.api.quantity import Resources, add, parse_resources
-from pumice.api.requests import pod_requests
+from pumice.api.volcano.oversubscription import oversubscription
 from pumice.controllers.migration.node_rules import welcomes
 from pumice.runtime.store import Store
 

@@ -8,10 +8,10 @@ from typing import Literal
 import msgspec
 
 from pumice.api import keys
-from pumice.api.batch import owning_job
+from pumice.api.koordinator.migration import PodMigrationJob
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Key, Struct, key_of
-from pumice.api.migration import PodMigrationJob
-from pumice.api.pod import Pod
+from pumice.api.volcano.batch import owning_job
 from pumice.controllers.migration.members import members
 from pumice.controllers.migration.settings import Gate, MigrationSettings
 from pumice.controllers.migration.sizes import allowance, replicas, siblings, workload_of

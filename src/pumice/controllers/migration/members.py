@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from pumice.api import keys
-from pumice.api.batch import Action, Event, Job, Policy, Scope, eviction_scope, job_of
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Key, Object, key_of
-from pumice.api.pod import Pod
-from pumice.api.scheduling import PodGroup
+from pumice.api.volcano.batch import Action, Event, Job, Policy, Scope, eviction_scope, job_of
+from pumice.api.volcano.scheduling import PodGroup
 from pumice.runtime.store import Store
 
 _ENDINGS = (Action.ABORT_JOB, Action.TERMINATE_JOB, Action.COMPLETE_JOB)

@@ -5,14 +5,14 @@ from dataclasses import dataclass
 from msgspec.structs import replace
 
 from pumice.api.effects import ConfirmGone, Effect
+from pumice.api.koordinator.migration import Member, Plan, PodMigrationJob
+from pumice.api.koordinator.reservation import Reference, Reservation
+from pumice.api.koordinator.reservation_use import restricted_to, usable_by
+from pumice.api.kubernetes.node import Node
+from pumice.api.kubernetes.pod import Pod
+from pumice.api.kubernetes.requests import pod_requests
 from pumice.api.meta import Key, key_of
-from pumice.api.migration import Member, Plan, PodMigrationJob
-from pumice.api.node import Node
-from pumice.api.pod import Pod
 from pumice.api.quantity import parse_resources
-from pumice.api.requests import pod_requests
-from pumice.api.reservation import Reference, Reservation
-from pumice.api.reservation_use import restricted_to, usable_by
 from pumice.controllers.migration.node_rules import welcomes
 from pumice.controllers.migration.progress import FORBIDDEN, Progress
 from pumice.controllers.migration.reservations import maker_of

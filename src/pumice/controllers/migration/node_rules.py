@@ -2,9 +2,9 @@
 
 from collections.abc import Hashable
 
-from pumice.api.node import Node, Taint
-from pumice.api.pod import Pod
-from pumice.api.selectors import NodeSelectorTerm
+from pumice.api.kubernetes.node import Node, Taint
+from pumice.api.kubernetes.pod import Pod
+from pumice.api.kubernetes.selectors import NodeSelectorTerm
 
 
 def rules_of(pod: Pod) -> Hashable:

@@ -3,7 +3,7 @@
 import re
 
 from pumice.api import keys
-from pumice.api.pod import Pod
+from pumice.api.kubernetes.pod import Pod
 
 _CLASSES = {
     "koord-free": range(3000, 4000),

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from pumice.api.effects import Patch
-from pumice.api.migration import PodMigrationJob
+from pumice.api.koordinator.migration import PodMigrationJob
 from pumice.controllers.migration.move import Move
 
 _LANDING = 60

@@ -5,9 +5,9 @@ from datetime import UTC, datetime
 import msgspec
 
 from pumice.api.effects import Effect, Patch, Record
+from pumice.api.koordinator.migration import PodMigrationJob
+from pumice.api.kubernetes.pod import Condition
 from pumice.api.meta import Json
-from pumice.api.migration import PodMigrationJob
-from pumice.api.pod import Condition
 
 FORBIDDEN = "ForbiddenMigratePod"
 INVALID = "InvalidSpec"

@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Sequence
 
 from pumice.api import keys
-from pumice.api.batch import Job, job_of, owning_job
-from pumice.api.budgets import PodDisruptionBudget
-from pumice.api.cooldown import cooldown_time, eviction_limit
 from pumice.api.effects import Patch
 from pumice.api.eviction_counts import Count, count_key, digest, read_counts, write_counts
-from pumice.api.pod import Pod
+from pumice.api.kubernetes.budgets import PodDisruptionBudget
+from pumice.api.kubernetes.pod import Pod
+from pumice.api.volcano.batch import Job, job_of, owning_job
+from pumice.api.volcano.cooldown import cooldown_time, eviction_limit
 from pumice.controllers.migration.members import group_of, pods_of_group, runs
 from pumice.runtime.store import Store
 

@@ -1,8 +1,8 @@
 """How often pods may be evicted: `evictQPS` and the object limiters."""
 
 from pumice.api import keys
-from pumice.api.migration import PodMigrationJob
-from pumice.api.pod import Pod
+from pumice.api.koordinator.migration import PodMigrationJob
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.times import parse_duration
 from pumice.controllers.migration.limits import Unit, unit_of
 from pumice.controllers.migration.settings import MigrationSettings

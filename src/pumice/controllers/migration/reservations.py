@@ -4,10 +4,10 @@ import msgspec
 
 from pumice.api import keys
 from pumice.api.effects import Create
+from pumice.api.koordinator.migration import Member, Plan, PodMigrationJob
+from pumice.api.koordinator.reservation import Reservation, ReservationSpec
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Json, ObjectMeta, Struct
-from pumice.api.migration import Member, Plan, PodMigrationJob
-from pumice.api.pod import Pod
-from pumice.api.reservation import Reservation, ReservationSpec
 from pumice.api.times import positive_duration
 from pumice.controllers.children import as_json
 

@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
+from pumice.api.kubernetes.selectors import LabelSelector
 from pumice.api.meta import Json, Struct
-from pumice.api.selectors import LabelSelector
 from pumice.api.times import parse_duration
 
 Count = Annotated[int, Meta(ge=0)]

@@ -3,11 +3,11 @@
 from collections.abc import Collection
 
 from pumice.api import keys
-from pumice.api.batch import Job, job_of
+from pumice.api.kubernetes.pod import Pod
+from pumice.api.kubernetes.workloads import WORKLOADS
 from pumice.api.meta import Key, key_of
-from pumice.api.pod import Pod
-from pumice.api.scheduling import PodGroup
-from pumice.api.workloads import WORKLOADS
+from pumice.api.volcano.batch import Job, job_of
+from pumice.api.volcano.scheduling import PodGroup
 from pumice.runtime.store import Store
 
 _KINDS = {(kind.api.api_version, kind.api.kind): kind for kind in WORKLOADS}

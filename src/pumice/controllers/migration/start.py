@@ -6,9 +6,9 @@ import msgspec
 
 from pumice.api import keys
 from pumice.api.effects import ConfirmGone, Effect, Patch
+from pumice.api.koordinator.migration import Member, Plan, PodMigrationJob
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Json, key_of
-from pumice.api.migration import Member, Plan, PodMigrationJob
-from pumice.api.pod import Pod
 from pumice.controllers.migration.members import members
 from pumice.controllers.migration.progress import FORBIDDEN, INVALID, Progress
 from pumice.controllers.migration.protections import count_evictions

@@ -6,11 +6,11 @@ from itertools import islice
 
 from pumice.api import keys
 from pumice.api.effects import ConfirmGone, Create, Effect, Failure, Patch, Together
+from pumice.api.koordinator.migration import Plan, PodMigrationJob
+from pumice.api.koordinator.reservation import Reference
+from pumice.api.koordinator.reservation_use import allocated_uid
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Json, Object, key_of
-from pumice.api.migration import Plan, PodMigrationJob
-from pumice.api.pod import Pod
-from pumice.api.reservation import Reference
-from pumice.api.reservation_use import allocated_uid
 from pumice.controllers.children import BATCH, as_json, refused_create
 from pumice.controllers.migration import reservations
 from pumice.controllers.migration.eviction import Evictor, subject

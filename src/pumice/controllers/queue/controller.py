@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from pumice.api import keys, queue_checks
-from pumice.api.bus import Command
+from pumice.api import keys
 from pumice.api.effects import ConfirmGone, Create, Effect, Failure, Patch
 from pumice.api.meta import Json, Key
-from pumice.api.queue_tree import QueueTree, parent_of
-from pumice.api.scheduling import PodGroup, Queue
+from pumice.api.volcano import queue_checks
+from pumice.api.volcano.bus import Command
+from pumice.api.volcano.queue_tree import QueueTree, parent_of
+from pumice.api.volcano.scheduling import PodGroup, Queue
 from pumice.controllers.commands import dismiss, names_an_object
 from pumice.controllers.queue.states import States
 from pumice.runtime.problems import report_problem

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from pumice.api import keys
-from pumice.api.bus import Command
 from pumice.api.effects import Delete, Effect, Patch, Record
-from pumice.api.queue_tree import QueueTree
-from pumice.api.scheduling import Queue
+from pumice.api.volcano.bus import Command
+from pumice.api.volcano.queue_tree import QueueTree
+from pumice.api.volcano.scheduling import Queue
 
 _OPEN, _CLOSE = "OpenQueue", "CloseQueue"
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 
-from pumice.scheduler.figures import GpuSeconds, Wait, gpu_resources, stranded_gpus
+from pumice.scheduler.reports.figures import GpuSeconds, Wait, gpu_resources, stranded_gpus
 from pumice.scheduler.state.state import State
 
 

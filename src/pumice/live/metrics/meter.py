@@ -7,14 +7,14 @@ from contextlib import contextmanager
 import numpy as np
 from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, disable_created_metrics
 
-from pumice.api.batch import Job
 from pumice.api.effects import Bind, Cause, Create, Ground, Result
-from pumice.api.pod import Pod
+from pumice.api.kubernetes.pod import Pod
+from pumice.api.volcano.batch import Job
 from pumice.controllers.descheduler.plugins import PLUGINS
 from pumice.live import decisions
 from pumice.live.metrics import cluster, volcano
 from pumice.runtime.core import Core
-from pumice.scheduler.figures import GpuSeconds, waits
+from pumice.scheduler.reports.figures import GpuSeconds, waits
 from pumice.scheduler.scheduler import Scheduler
 
 _PLUGINS = {*PLUGINS, "Defragment", "rescheduling", "tdm"}

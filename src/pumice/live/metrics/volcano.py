@@ -11,11 +11,11 @@ from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, UnknownMetricFamily
 
 from pumice.api import keys
-from pumice.api.batch import Job
 from pumice.api.quantity import Resources
-from pumice.api.scheduling import PodGroup, Queue
+from pumice.api.volcano.batch import Job
+from pumice.api.volcano.scheduling import PodGroup, Queue
 from pumice.runtime.store import Store
-from pumice.scheduler.figures import Wait, standings
+from pumice.scheduler.reports.figures import Wait, standings
 from pumice.scheduler.state.gangs import dominant_share
 from pumice.scheduler.state.state import State
 

@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from pumice.api.keys import GPU
-from pumice.api.node import Node
+from pumice.api.kubernetes.node import Node
 from pumice.local.demo.gang import Gang
 
 _COLOURS = ("cyan", "magenta", "yellow", "blue", "green", "red")

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pumice.api import keys
-from pumice.api.batch import Job
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Json
-from pumice.api.pod import Pod
-from pumice.api.scheduling import PodGroup
+from pumice.api.volcano.batch import Job
+from pumice.api.volcano.scheduling import PodGroup
 from pumice.controllers.job.ledger import Timer, read_ledger
 
 

@@ -10,13 +10,13 @@ from rich.live import Live
 from rich.text import Text
 
 from pumice.api import keys
-from pumice.api.batch import Job
 from pumice.api.errors import PumiceError
+from pumice.api.koordinator.migration import PodMigrationJob
+from pumice.api.kubernetes.node import Node
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Api, Object
-from pumice.api.migration import PodMigrationJob
-from pumice.api.node import Node
-from pumice.api.pod import Pod
-from pumice.api.scheduling import PodGroup
+from pumice.api.volcano.batch import Job
+from pumice.api.volcano.scheduling import PodGroup
 from pumice.kube.client import Client
 from pumice.kube.errors import ApiError
 from pumice.local.cluster import LocalCluster

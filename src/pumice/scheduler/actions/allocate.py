@@ -8,7 +8,7 @@ from msgspec import field
 
 from pumice.scheduler.cycle import Action, Cycle
 from pumice.scheduler.holds import AWAITING_VICTIMS
-from pumice.scheduler.placement import Miss
+from pumice.scheduler.placing.placement import Miss
 from pumice.scheduler.protocols import Arguments
 from pumice.scheduler.reasons import Blocker, Reason
 from pumice.scheduler.state.gangs import Gang

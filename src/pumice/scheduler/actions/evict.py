@@ -9,7 +9,7 @@ from typing import Annotated, ClassVar
 from msgspec import Meta, field
 
 from pumice.api.quantity import add
-from pumice.api.scheduling import PriorityClass
+from pumice.api.volcano.scheduling import PriorityClass
 from pumice.runtime.timers import earliest
 from pumice.scheduler.actions.allocate import AWAITING_ROOM, PlacingArguments
 from pumice.scheduler.cycle import Action, Cycle

@@ -5,7 +5,7 @@ from typing import Any
 
 from pumice.scheduler.cycle import Action, Cycle
 from pumice.scheduler.eviction.round import Round
-from pumice.scheduler.placement import Placement
+from pumice.scheduler.placing.placement import Placement
 
 log = logging.getLogger(__name__)
 

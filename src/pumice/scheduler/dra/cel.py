@@ -10,7 +10,7 @@ from celpy.celparser import CELParseError
 from celpy.celtypes import BoolType, DoubleType, IntType, MapType, StringType
 from celpy.evaluation import CELEvalError, Evaluator
 
-from pumice.api.devices import Device
+from pumice.api.kubernetes.devices import Device
 from pumice.api.quantity import Quantity, parse_quantity
 
 _NANO = 10**9

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from pumice.api import keys
-from pumice.api.devices import MOST_DEVICES, QUOTA_PREFIX, DeviceClaim
+from pumice.api.kubernetes.devices import MOST_DEVICES, QUOTA_PREFIX, DeviceClaim
 from pumice.scheduler.dra.inventory import Inventory
 from pumice.scheduler.dra.search import Demand, GaveUp, by_class
 from pumice.scheduler.filters.node_rules import selected

@@ -3,15 +3,15 @@
 from collections.abc import Iterable
 from typing import Any
 
-from pumice.api.devices import DeviceClass, ResourceClaim, ResourceSlice
+from pumice.api.kubernetes.devices import DeviceClass, ResourceClaim, ResourceSlice
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Key
-from pumice.api.pod import Pod
 from pumice.runtime.store import Change
 from pumice.scheduler.dra.sweeper import Sweeper
 from pumice.scheduler.reasons import Reason
 from pumice.scheduler.state.state import State
 from pumice.scheduler.state.tasks import Status, Task
-from pumice.scheduler.waitlist import Waitlist
+from pumice.scheduler.waiting.waitlist import Waitlist
 
 
 class DeviceIntake:

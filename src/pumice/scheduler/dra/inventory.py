@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pumice.api.devices import Device, DeviceId, ResourceSlice, Selector, SliceSpec
+from pumice.api.kubernetes.devices import Device, DeviceId, ResourceSlice, Selector, SliceSpec
 from pumice.scheduler.dra.selectors import expression
 from pumice.scheduler.filters.node_rules import selected
 from pumice.scheduler.state.nodes import Amounts, Mask, Nodes

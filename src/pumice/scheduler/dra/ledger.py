@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from pumice.api.devices import (
+from pumice.api.kubernetes.devices import (
     MOST_CONSUMERS,
     Allocation,
     DeviceClass,
@@ -15,8 +15,8 @@ from pumice.api.devices import (
     ResourceClaim,
     ResourceSlice,
 )
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Key, key_of
-from pumice.api.pod import Pod
 from pumice.runtime.store import Store
 from pumice.scheduler.dra.inventory import Inventory
 from pumice.scheduler.dra.search import Demand, GaveUp

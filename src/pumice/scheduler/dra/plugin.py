@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING, ClassVar
 
 import msgspec
 
-from pumice.api.devices import FINALIZER, Consumer, ResourceClaim
 from pumice.api.effects import Patch, Together
+from pumice.api.kubernetes.devices import FINALIZER, Consumer, ResourceClaim
 from pumice.api.meta import Json, Key
 from pumice.runtime.errands import Errand, Until
 from pumice.scheduler.dra.filter import DeviceFilter
@@ -17,7 +17,7 @@ from pumice.scheduler.state.state import State
 from pumice.scheduler.state.tasks import Status, Task
 
 if TYPE_CHECKING:
-    from pumice.scheduler.placement import Placement
+    from pumice.scheduler.placing.placement import Placement
 
 _WATCH_PATIENCE = 30.0
 _RETRY_AFTER_CONFLICT = 1.0

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
-from pumice.api.devices import (
+from pumice.api.kubernetes.devices import (
     MOST_DEVICES,
     AllocatedDevices,
     Allocation,
@@ -14,8 +14,8 @@ from pumice.api.devices import (
     DeviceResult,
     ExactRequest,
 )
+from pumice.api.kubernetes.selectors import NodeSelector, NodeSelectorTerm, Requirement
 from pumice.api.meta import Json
-from pumice.api.selectors import NodeSelector, NodeSelectorTerm, Requirement
 from pumice.scheduler.dra.inventory import Entry, Inventory, Selection
 
 MOST_TRIES = 20_000

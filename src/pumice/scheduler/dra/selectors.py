@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import msgspec
 
-from pumice.api.devices import Device
+from pumice.api.kubernetes.devices import Device
 
 _DEVICE = re.compile(r"\bdevice\b")
 _PLAIN_READ = re.compile(

@@ -1,9 +1,9 @@
 """Takes claims back from pods that were not bound after all. It goes by the API, so a crash is no bar."""
 
-from pumice.api.devices import CALLED_OFF, ResourceClaim
 from pumice.api.effects import Patch, Read
+from pumice.api.kubernetes.devices import CALLED_OFF, ResourceClaim
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Json, Key
-from pumice.api.pod import Pod
 from pumice.runtime.errands import Errand, Until
 from pumice.scheduler.state.state import State
 from pumice.scheduler.state.tasks import Status, Task

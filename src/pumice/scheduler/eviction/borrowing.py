@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 from pumice.scheduler.eviction.terms import Claim
-from pumice.scheduler.placement import Placement
+from pumice.scheduler.placing.placement import Placement
 from pumice.scheduler.reasons import Condition
 from pumice.scheduler.tiers import Tiers
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from pumice.scheduler.eviction.obstacles import Obstacles
 from pumice.scheduler.eviction.rules import Rules
 from pumice.scheduler.eviction.terms import Claim, Rule, Veto
-from pumice.scheduler.placement import Placement
+from pumice.scheduler.placing.placement import Placement
 from pumice.scheduler.state.gangs import Gang, QueueState
 from pumice.scheduler.state.nodes import Mask
 from pumice.scheduler.state.tasks import Status, Task

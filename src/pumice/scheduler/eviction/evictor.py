@@ -2,17 +2,17 @@
 
 from collections.abc import Sequence
 
-from pumice.api.batch import owning_job
 from pumice.api.effects import Patch, Together
 from pumice.api.meta import key_of
+from pumice.api.volcano.batch import owning_job
 from pumice.runtime.errands import Errand
-from pumice.scheduler.eligibility import gang_obstacle
 from pumice.scheduler.eviction.planner import Victim, fits_once_terminated
 from pumice.scheduler.eviction.removal import Removal
 from pumice.scheduler.eviction.terms import Claim, Rule
-from pumice.scheduler.placement import Placement
+from pumice.scheduler.placing.placement import Placement
 from pumice.scheduler.reasons import Blocker, Never, Reason
 from pumice.scheduler.state.tasks import Status, Task
+from pumice.scheduler.waiting.eligibility import gang_obstacle
 
 
 class Evictor(Removal):

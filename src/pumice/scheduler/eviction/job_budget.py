@@ -3,7 +3,7 @@
 import re
 
 from pumice.api import keys
-from pumice.api.batch import Job, job_of
+from pumice.api.volcano.batch import Job, job_of
 from pumice.scheduler.eviction.terms import Veto
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.state import State

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from pumice.scheduler.eviction.terms import NO_LOWER_PRIORITY, Veto
-from pumice.scheduler.placer import Placer, copies_in
+from pumice.scheduler.placing.placer import Placer, copies_in
 from pumice.scheduler.state.nodes import Amounts, Mask
 from pumice.scheduler.state.shapes import Shape
 from pumice.scheduler.state.tasks import NOWHERE, Task

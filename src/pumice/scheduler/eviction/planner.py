@@ -13,10 +13,10 @@ from pumice.scheduler.eviction.candidates import Candidate, Ranking
 from pumice.scheduler.eviction.obstacles import Obstacles
 from pumice.scheduler.eviction.rules import Rules
 from pumice.scheduler.eviction.terms import Claim
-from pumice.scheduler.placement import Placement, Spots
-from pumice.scheduler.placer import Fit
+from pumice.scheduler.placing.placement import Placement, Spots
+from pumice.scheduler.placing.placer import Fit
+from pumice.scheduler.placing.series import MOST_HOMES
 from pumice.scheduler.reasons import Reason
-from pumice.scheduler.series import MOST_HOMES
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.nodes import Mask
 from pumice.scheduler.state.shapes import Shape

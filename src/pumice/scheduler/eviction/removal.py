@@ -4,19 +4,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from pumice.api.batch import Job
 from pumice.api.effects import Cause, Delete, Failure, Ground, Patch, Record, Together
 from pumice.api.evictions import unnoted
 from pumice.api.meta import Key
 from pumice.api.times import format_time
+from pumice.api.volcano.batch import Job
 from pumice.runtime.errands import Errand, Until
 from pumice.scheduler.eviction.pause import Pause
 from pumice.scheduler.eviction.planner import Victim
 from pumice.scheduler.eviction.rules import exempt
 from pumice.scheduler.eviction.terms import Claim, Veto
-from pumice.scheduler.placement import Placement
-from pumice.scheduler.quarantine import failed_with
+from pumice.scheduler.placing.placement import Placement
 from pumice.scheduler.state.tasks import Status, Task
+from pumice.scheduler.waiting.quarantine import failed_with
 
 _TRIES = 6
 _RETRY_AFTER_FAILURE = 10.0

@@ -4,15 +4,15 @@ import logging
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 
-from pumice.api.batch import Job, Scope, eviction_scope, job_of
 from pumice.api.effects import Ground
+from pumice.api.volcano.batch import Job, Scope, eviction_scope, job_of
 from pumice.runtime.timers import earliest
 from pumice.scheduler.eviction.job_budget import over_budget
 from pumice.scheduler.eviction.planner import Victim
 from pumice.scheduler.eviction.removal import Removal
 from pumice.scheduler.eviction.rules import protection
 from pumice.scheduler.eviction.terms import Claim, Rule, Veto, unit_of
-from pumice.scheduler.placement import Placement
+from pumice.scheduler.placing.placement import Placement
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.tasks import Status, Task
 

@@ -3,9 +3,9 @@
 from typing import Any
 
 from pumice.api import keys
-from pumice.api.batch import Job
-from pumice.api.budgets import PodDisruptionBudget
+from pumice.api.kubernetes.budgets import PodDisruptionBudget
 from pumice.api.meta import Object
+from pumice.api.volcano.batch import Job
 from pumice.runtime.store import Change
 from pumice.scheduler.eviction.terms import GANG_MINIMUM, NO_LOWER_PRIORITY, Claim, Rule, Veto
 from pumice.scheduler.protocols import Vote

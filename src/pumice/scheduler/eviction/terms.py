@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from pumice.api import keys
-from pumice.api.batch import Scope
 from pumice.api.quantity import Resources
+from pumice.api.volcano.batch import Scope
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.tasks import Task
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pumice.api.node import Taint
-from pumice.api.pod import PodSpec
-from pumice.api.selectors import NodeSelector, NodeSelectorTerm, Requirement, equal_to
+from pumice.api.kubernetes.node import Taint
+from pumice.api.kubernetes.pod import PodSpec
+from pumice.api.kubernetes.selectors import NodeSelector, NodeSelectorTerm, Requirement, equal_to
 from pumice.scheduler.reasons import Refusal, Stage, pre_filter
 from pumice.scheduler.state.nodes import Groups, Mask, Nodes
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from pumice.api.pod import PodSpec
+from pumice.api.kubernetes.pod import PodSpec
 from pumice.scheduler.filters import node_rules
 from pumice.scheduler.reasons import Refusal, Stage
 from pumice.scheduler.state.neighbours import Neighbours

@@ -8,16 +8,16 @@ from typing import Literal
 import numpy as np
 
 from pumice.api import keys
-from pumice.api.batch import Job, job_of
 from pumice.api.indexes import decode_record, encode_record
 from pumice.api.meta import Struct
 from pumice.api.run_times import run_time
+from pumice.api.volcano.batch import Job, job_of
 from pumice.scheduler.eviction.evictor import Evictor
 from pumice.scheduler.eviction.planner import Victim
 from pumice.scheduler.eviction.rules import protection
 from pumice.scheduler.eviction.terms import Claim
-from pumice.scheduler.placement import Miss, Placement
-from pumice.scheduler.placer import copies_in
+from pumice.scheduler.placing.placement import Miss, Placement
+from pumice.scheduler.placing.placer import copies_in
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.hold import Hold
 from pumice.scheduler.state.nodes import Amounts, Nodes

@@ -9,8 +9,8 @@ from pumice.scheduler.eviction.terms import Claim, Rule
 from pumice.scheduler.holding import backfill
 from pumice.scheduler.holding.line import Line, is_fifo
 from pumice.scheduler.holding.site import Site, Survey, fits_empty_nodes
-from pumice.scheduler.placement import Miss, Placement
-from pumice.scheduler.placer import RoomFor
+from pumice.scheduler.placing.placement import Miss, Placement
+from pumice.scheduler.placing.placer import RoomFor
 from pumice.scheduler.reasons import Blocker, Reason
 from pumice.scheduler.state.gangs import Gang, dominant_share, total_request
 from pumice.scheduler.state.hold import Hold

@@ -3,10 +3,10 @@
 import math
 
 from pumice.runtime.timers import Timers
-from pumice.scheduler.eligibility import gang_obstacle, too_big
-from pumice.scheduler.placement import Placement
+from pumice.scheduler.placing.placement import Placement
 from pumice.scheduler.state.gangs import Gang, QueueState
 from pumice.scheduler.state.tasks import STARTED, Status
+from pumice.scheduler.waiting.eligibility import gang_obstacle, too_big
 
 Rank = tuple[int, float, str]
 _PODS_AWAITED = 30.0

@@ -9,13 +9,13 @@ from itertools import groupby, islice
 
 import numpy as np
 
-from pumice.api.batch import Job, job_of
 from pumice.api.quantity import add
 from pumice.api.run_times import expected_end
+from pumice.api.volcano.batch import Job, job_of
 from pumice.scheduler.eviction.rules import protection
 from pumice.scheduler.eviction.terms import Claim
 from pumice.scheduler.holding.backfill import lent_until
-from pumice.scheduler.placement import Placement, Spots
+from pumice.scheduler.placing.placement import Placement, Spots
 from pumice.scheduler.state.hold import Hold
 from pumice.scheduler.state.rooms import StandIn
 from pumice.scheduler.state.tasks import STARTED, Status, Task

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from pumice.api import keys
-from pumice.api.batch import Job, Scope, eviction_scope, job_of, owning_job
-from pumice.api.cooldown import cooldown_time, eviction_limit
 from pumice.api.effects import Patch
 from pumice.api.eviction_counts import Count, count_key, digest, planned_pods, read_counts, write_counts
 from pumice.api.meta import Object
+from pumice.api.volcano.batch import Job, Scope, eviction_scope, job_of, owning_job
+from pumice.api.volcano.cooldown import cooldown_time, eviction_limit
 from pumice.scheduler.eviction.terms import Claim, Veto, unit_of
 from pumice.scheduler.protocols import Plugin
 from pumice.scheduler.reasons import plural

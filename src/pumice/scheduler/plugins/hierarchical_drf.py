@@ -3,7 +3,7 @@ from functools import lru_cache
 from typing import Any
 
 from pumice.api.quantity import Resources, add
-from pumice.api.queue_checks import hierarchy_of
+from pumice.api.volcano.queue_checks import hierarchy_of
 from pumice.scheduler.eviction.terms import Claim, Rule, Veto
 from pumice.scheduler.plugins.drf import TOLERANCE, Drf
 from pumice.scheduler.protocols import Vote

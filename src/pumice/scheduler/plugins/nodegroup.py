@@ -9,10 +9,10 @@ import msgspec
 import numpy as np
 
 from pumice.api import keys
-from pumice.api.node_groups import group_limits, group_scores
 from pumice.api.quantity import Resources, add
-from pumice.api.queue_tree import QueueTree
-from pumice.api.scheduling import Queue, QueueAffinity
+from pumice.api.volcano.node_groups import group_limits, group_scores
+from pumice.api.volcano.queue_tree import QueueTree
+from pumice.api.volcano.scheduling import Queue, QueueAffinity
 from pumice.scheduler.protocols import Arguments, Plugin
 from pumice.scheduler.reasons import Reason, Refusal, Stage, amount_of
 from pumice.scheduler.state.gangs import QueueState

@@ -1,6 +1,6 @@
 from typing import Any
 
-from pumice.api.budgets import PodDisruptionBudget
+from pumice.api.kubernetes.budgets import PodDisruptionBudget
 from pumice.api.meta import Key
 from pumice.scheduler.eviction.terms import Claim, Veto
 from pumice.scheduler.protocols import Plugin

@@ -9,7 +9,7 @@ from pumice.scheduler.filters.pod_affinity import pod_affinity
 from pumice.scheduler.filters.ports import Ports
 from pumice.scheduler.filters.spread import TopologySpread
 from pumice.scheduler.filters.volumes.volumes import Volumes
-from pumice.scheduler.placement import Placement
+from pumice.scheduler.placing.placement import Placement
 from pumice.scheduler.protocols import Arguments, Plugin
 from pumice.scheduler.reasons import Blocker, Refusal
 from pumice.scheduler.state.gangs import Gang

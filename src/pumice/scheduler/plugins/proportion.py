@@ -3,7 +3,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from pumice.api.quantity import Resources, add
-from pumice.scheduler.eligibility import gang_obstacle
 from pumice.scheduler.eviction.terms import Claim, Rule, Veto
 from pumice.scheduler.plugins.ceilings import Ahead, Ceilings, allocated, over_limit
 from pumice.scheduler.plugins.rivals import Rivals, demands_of
@@ -13,6 +12,7 @@ from pumice.scheduler.state.claims import Bid
 from pumice.scheduler.state.gangs import Gang, QueueState, dominant_share, total_request
 from pumice.scheduler.state.state import State
 from pumice.scheduler.state.tasks import Status, Task
+from pumice.scheduler.waiting.eligibility import gang_obstacle
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,21 +5,21 @@ from typing import Annotated, Literal, NamedTuple
 import numpy as np
 from msgspec import Meta, field
 
-from pumice.api.batch import Scope
-from pumice.api.node import Node
-from pumice.api.pod import Pod
+from pumice.api.kubernetes.node import Node
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.quantity import Resources, add
 from pumice.api.times import parse_duration
+from pumice.api.volcano.batch import Scope
 from pumice.runtime.levels import Level, Relief
-from pumice.scheduler.eligibility import queue_obstacle
 from pumice.scheduler.eviction.round import Round
-from pumice.scheduler.placement import Placement
+from pumice.scheduler.placing.placement import Placement
 from pumice.scheduler.plugins.priority import task_priority
 from pumice.scheduler.protocols import Arguments, Plugin
 from pumice.scheduler.state.gangs import total_request
 from pumice.scheduler.state.nodes import Mask, Scores
 from pumice.scheduler.state.state import State
 from pumice.scheduler.state.tasks import Status, Task
+from pumice.scheduler.waiting.eligibility import queue_obstacle
 
 Percent = Annotated[float, Meta(ge=0, le=100)]
 _MEASURED = ("cpu", "memory")

@@ -5,7 +5,7 @@ import numpy as np
 from msgspec import field
 
 from pumice.api import keys
-from pumice.api.resource_strategy import Strategy, strategy_weights
+from pumice.api.volcano.resource_strategy import Strategy, strategy_weights
 from pumice.scheduler.protocols import Arguments, Plugin, Weight
 from pumice.scheduler.reasons import Refusal
 from pumice.scheduler.state.nodes import Amounts, Rows, Scores

@@ -1,7 +1,7 @@
 from typing import Any
 
+from pumice.api.kubernetes.quotas import ResourceQuota, quota_usage
 from pumice.api.quantity import Resources, add, parse_resources
-from pumice.api.quotas import ResourceQuota, quota_usage
 from pumice.runtime.store import Change
 from pumice.scheduler.protocols import Plugin, Vote
 from pumice.scheduler.reasons import Blocker, Reason, amount_of

@@ -4,13 +4,13 @@ from typing import Any
 from msgspec import field
 
 from pumice.api import keys
-from pumice.api.scheduling import PodGroup
 from pumice.api.times import parse_duration, positive_duration
+from pumice.api.volcano.scheduling import PodGroup
 from pumice.runtime.store import Change
-from pumice.scheduler.eligibility import too_big
 from pumice.scheduler.protocols import Arguments, Plugin, Vote
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.state import State
+from pumice.scheduler.waiting.eligibility import too_big
 
 
 class SlaArguments(Arguments, frozen=True):

@@ -10,8 +10,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from msgspec import Meta, field
 
+from pumice.api.kubernetes.requests import pod_limits
 from pumice.api.quantity import Resources, parse_quantity
-from pumice.api.requests import pod_limits
 from pumice.scheduler.protocols import Arguments, Plugin, Weight
 from pumice.scheduler.reasons import Refusal
 from pumice.scheduler.state.nodes import Mask, Scores

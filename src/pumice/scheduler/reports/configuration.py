@@ -10,7 +10,7 @@ import msgspec
 from pumice.api import keys
 from pumice.api.effects import Effect, Failure, Lane, Patch, WakeAt
 from pumice.api.meta import Json, Key, Struct
-from pumice.api.scheduling import Queue
+from pumice.api.volcano.scheduling import Queue
 from pumice.runtime.store import Change
 from pumice.scheduler.config import Config
 from pumice.scheduler.plugins import PLUGINS

@@ -9,10 +9,10 @@ import msgspec
 from pumice.api import keys
 from pumice.api.effects import Effect, Failure, Lane, Patch, Record, WakeAt
 from pumice.api.meta import Key
-from pumice.api.scheduling import PodGroup, PodGroupCondition, PodGroupStatus
+from pumice.api.volcano.scheduling import PodGroup, PodGroupCondition, PodGroupStatus
 from pumice.runtime.store import Change
-from pumice.scheduler.explain import Explanation, Verdict
 from pumice.scheduler.reasons import Reason, same_but_for_usage
+from pumice.scheduler.reports.explain import Explanation, Verdict
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.tasks import Status
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from pumice.api.effects import Effect, Failure, Lane, Patch, Record, Together
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Key
-from pumice.api.pod import Pod
 from pumice.api.times import format_time
 from pumice.runtime.store import Change
-from pumice.scheduler.explain import Explanation, Verdict
 from pumice.scheduler.reasons import same_but_for_usage
+from pumice.scheduler.reports.explain import Explanation, Verdict
 from pumice.scheduler.state.tasks import Status
 
 _WAITING = (Status.PENDING, Status.PLACED, Status.PIPELINED, Status.BLOCKED)

@@ -7,8 +7,8 @@ from pumice.api import keys
 from pumice.api.effects import Effect, Failure, Lane, Patch, Record, WakeAt
 from pumice.api.meta import Key
 from pumice.api.quantity import Resources, add, format_resources, parse_resources
-from pumice.api.queue_tree import parent_of
-from pumice.api.scheduling import Queue
+from pumice.api.volcano.queue_tree import parent_of
+from pumice.api.volcano.scheduling import Queue
 from pumice.runtime.store import Change
 from pumice.scheduler.state.state import State
 

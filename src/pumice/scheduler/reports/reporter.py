@@ -7,10 +7,9 @@ from itertools import islice
 from pumice.api.meta import Key
 from pumice.runtime.runner import Runner
 from pumice.runtime.timers import Timers
-from pumice.scheduler.explain import Explanation, Verdict, explain
-from pumice.scheduler.placement import Placement
-from pumice.scheduler.quarantine import failed_with
+from pumice.scheduler.placing.placement import Placement
 from pumice.scheduler.reasons import Blocker, Reason
+from pumice.scheduler.reports.explain import Explanation, Verdict, explain
 from pumice.scheduler.reports.groups import GroupPhase, GroupStatus
 from pumice.scheduler.reports.pods import PodReasons
 from pumice.scheduler.reports.queues import QueueStatus
@@ -18,7 +17,8 @@ from pumice.scheduler.reservations.status import ReservationStatuses
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.state import State
 from pumice.scheduler.state.tasks import STARTED, Status
-from pumice.scheduler.waitlist import Waitlist
+from pumice.scheduler.waiting.quarantine import failed_with
+from pumice.scheduler.waiting.waitlist import Waitlist
 
 log = logging.getLogger(__name__)
 

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pumice.api import keys
-from pumice.api.reservation_use import WISHES, ignores_reservations, needs_reservation, unreadable
+from pumice.api.koordinator.reservation_use import WISHES, ignores_reservations, needs_reservation, unreadable
 from pumice.scheduler.reasons import Refusal, Stage
 from pumice.scheduler.state.rooms import Room, StandIn
 from pumice.scheduler.state.state import State
 from pumice.scheduler.state.tasks import NOWHERE, OCCUPYING, Status, Task
 
 if TYPE_CHECKING:
-    from pumice.scheduler.placer import Placer
+    from pumice.scheduler.placing.placer import Placer
 
 
 class Access:

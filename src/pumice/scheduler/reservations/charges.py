@@ -6,10 +6,10 @@ import msgspec
 from msgspec.structs import replace
 
 from pumice.api import keys
-from pumice.api.batch import Job, job_of, pod_name
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import OwnerReference
-from pumice.api.pod import Pod
 from pumice.api.quantity import Resources, add
+from pumice.api.volcano.batch import Job, job_of, pod_name
 from pumice.scheduler.reservations.stand_ins import with_default_requests
 from pumice.scheduler.state.gangs import Gang, total_request
 from pumice.scheduler.state.rooms import Room

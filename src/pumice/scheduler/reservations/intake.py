@@ -5,12 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 from pumice.api import keys
-from pumice.api.node import Node
-from pumice.api.pod import Pod
+from pumice.api.koordinator.reservation import Reservation
+from pumice.api.koordinator.reservation_use import WISHES, allocated_uid, holds, number
+from pumice.api.kubernetes.node import Node
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.quantity import parse_resources
-from pumice.api.reservation import Reservation
-from pumice.api.reservation_use import WISHES, allocated_uid, holds, number
-from pumice.api.scheduling import PodGroup
+from pumice.api.volcano.scheduling import PodGroup
 from pumice.runtime.store import Change
 from pumice.scheduler.intake import Intake
 from pumice.scheduler.reservations.stand_ins import gang_name, pinned_to, stand_in, stand_in_group
@@ -19,7 +19,7 @@ from pumice.scheduler.state.rooms import UNCHARGED, Room, StandIn
 from pumice.scheduler.state.shapes import Shape
 from pumice.scheduler.state.state import State
 from pumice.scheduler.state.tasks import CHARGED, NOWHERE, Status, Task
-from pumice.scheduler.unsupported import unsupported_in_pod
+from pumice.scheduler.waiting.unsupported import unsupported_in_pod
 
 
 class ReservationIntake:

@@ -6,14 +6,14 @@ import msgspec
 from msgspec.structs import replace
 
 from pumice.api import keys
+from pumice.api.koordinator.reservation import Reservation
+from pumice.api.koordinator.reservation_use import holds, number, order_of, unreadable
+from pumice.api.kubernetes.pod import Container, Pod
+from pumice.api.kubernetes.requests import pod_requests
+from pumice.api.kubernetes.selectors import NodeSelector, NodeSelectorTerm, Requirement
 from pumice.api.meta import ObjectMeta
-from pumice.api.pod import Container, Pod
-from pumice.api.requests import pod_requests
-from pumice.api.reservation import Reservation
-from pumice.api.reservation_use import holds, number, order_of, unreadable
-from pumice.api.scheduling import PodGroupSpec
-from pumice.api.selectors import NodeSelector, NodeSelectorTerm, Requirement
 from pumice.api.times import parse_duration
+from pumice.api.volcano.scheduling import PodGroupSpec
 from pumice.scheduler.state.rooms import StandIn, StandInGroup
 
 P = TypeVar("P", bound=Pod)

@@ -8,14 +8,14 @@ import msgspec
 from msgspec.structs import replace
 
 from pumice.api.effects import Delete, Effect, Failure, Patch, Record, WakeAt
+from pumice.api.koordinator.reservation import Reference, Reservation, ReservationStatus
+from pumice.api.koordinator.reservation_use import allocated_uid, allocation
+from pumice.api.kubernetes.node import Node
+from pumice.api.kubernetes.pod import Condition
 from pumice.api.meta import Key
-from pumice.api.node import Node
-from pumice.api.pod import Condition
 from pumice.api.quantity import format_resources
-from pumice.api.reservation import Reference, Reservation, ReservationStatus
-from pumice.api.reservation_use import allocated_uid, allocation
 from pumice.runtime.store import Change
-from pumice.scheduler.explain import Explanation
+from pumice.scheduler.reports.explain import Explanation
 from pumice.scheduler.reservations.stand_ins import expiry, stand_in
 from pumice.scheduler.state.rooms import Room
 from pumice.scheduler.state.state import State

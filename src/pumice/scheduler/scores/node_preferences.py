@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from pumice.api.node import Taint
+from pumice.api.kubernetes.node import Taint
 from pumice.scheduler.filters.node_rules import matching_term, tolerates
 from pumice.scheduler.scores.scale import of_highest
 from pumice.scheduler.state.nodes import Mask, Nodes, Scores

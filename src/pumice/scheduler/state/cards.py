@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pumice.api.cards import WHOLE, Ask, Card, Filters, Share, Sharing, Want, cards_of, shares_of
-from pumice.api.node import Node
+from pumice.api.kubernetes.node import Node
+from pumice.api.volcano.cards import WHOLE, Ask, Card, Filters, Share, Sharing, Want, cards_of, shares_of
 from pumice.scheduler.state.nodes import Amounts, Mask, Nodes, Rows, Scores
 from pumice.scheduler.state.rooms import StandIn
 from pumice.scheduler.state.shapes import Shape

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from pumice.api.meta import Key
 from pumice.api.quantity import Resources
-from pumice.api.scheduling import PodGroup, Queue
+from pumice.api.volcano.scheduling import PodGroup, Queue
 from pumice.scheduler.state.hold import Hold
 from pumice.scheduler.state.rooms import StandInGroup
 from pumice.scheduler.state.sub_groups import SubGroups

@@ -1,6 +1,6 @@
 """The container images that nodes hold. They change often, so they end no other cached answer."""
 
-from pumice.api.node import Image
+from pumice.api.kubernetes.node import Image
 
 
 class Images:

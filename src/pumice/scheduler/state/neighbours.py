@@ -7,9 +7,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from pumice.api.namespace import Namespace
-from pumice.api.pod import Pod
-from pumice.api.selectors import Requirement
+from pumice.api.kubernetes.namespace import Namespace
+from pumice.api.kubernetes.pod import Pod
+from pumice.api.kubernetes.selectors import Requirement
 from pumice.runtime.store import Store
 from pumice.scheduler.state.census import Census
 from pumice.scheduler.state.nodes import Mask, Nodes

@@ -8,10 +8,10 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from pumice.api.cards import REGISTER, UNHEALTHY, offer_of
-from pumice.api.node import Node
-from pumice.api.oversubscription import oversubscription
+from pumice.api.kubernetes.node import Node
 from pumice.api.quantity import Resources, add
+from pumice.api.volcano.cards import REGISTER, UNHEALTHY, offer_of
+from pumice.api.volcano.oversubscription import oversubscription
 from pumice.scheduler.state.images import Images
 from pumice.scheduler.state.tasks import OCCUPYING, Task
 

@@ -5,10 +5,8 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from pumice.api import keys
-from pumice.api.pod import Pod
-from pumice.api.quantity import Resources, add
-from pumice.api.reservation import Owner, Reservation
-from pumice.api.reservation_use import (
+from pumice.api.koordinator.reservation import Owner, Reservation
+from pumice.api.koordinator.reservation_use import (
     allocated_uid,
     holds,
     ignores_reservations,
@@ -16,7 +14,9 @@ from pumice.api.reservation_use import (
     restricted_to,
     usable_by,
 )
-from pumice.api.scheduling import PodGroup
+from pumice.api.kubernetes.pod import Pod
+from pumice.api.quantity import Resources, add
+from pumice.api.volcano.scheduling import PodGroup
 from pumice.scheduler.state.shapes import Shape
 from pumice.scheduler.state.tasks import COUNTED, NOWHERE, STARTED, Status, Task
 

@@ -9,12 +9,21 @@ import msgspec
 from msgspec.structs import replace
 
 from pumice.api import keys
-from pumice.api.affinity import Affinity
-from pumice.api.cards import UNREADABLE, VGPU_MEMORY, VGPU_NUMBER, Ask, Filters, Sharing, ask_of, filters_of
+from pumice.api.kubernetes.affinity import Affinity
+from pumice.api.kubernetes.pod import Container, Pod, PodSpec, ResourceRequirements
+from pumice.api.kubernetes.requests import pod_requests
 from pumice.api.meta import Key, key_of
-from pumice.api.pod import Container, Pod, PodSpec, ResourceRequirements
 from pumice.api.quantity import Resources, format_resources, readable_resources
-from pumice.api.requests import pod_requests
+from pumice.api.volcano.cards import (
+    UNREADABLE,
+    VGPU_MEMORY,
+    VGPU_NUMBER,
+    Ask,
+    Filters,
+    Sharing,
+    ask_of,
+    filters_of,
+)
 from pumice.scheduler.state.terms import HostPort, Terms, host_ports, terms_of, with_label_keys
 
 LARGEST_REQUEST = 2**50

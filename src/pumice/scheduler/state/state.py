@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from datetime import UTC, tzinfo
 from typing import TYPE_CHECKING, Protocol, runtime_checkable
 
-from pumice.api.budgets import PodDisruptionBudget
+from pumice.api.kubernetes.budgets import PodDisruptionBudget
+from pumice.api.kubernetes.quotas import ResourceQuota
 from pumice.api.meta import Key, Kind
 from pumice.api.quantity import Resources, add
-from pumice.api.quotas import ResourceQuota
 from pumice.runtime.errands import Errands
 from pumice.runtime.store import Store
 from pumice.scheduler.dra.ledger import Ledger

@@ -4,8 +4,13 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from pumice.api.kubernetes.storage import (
+    CSIStorageCapacity,
+    PersistentVolume,
+    PersistentVolumeClaim,
+    StorageClass,
+)
 from pumice.api.meta import Key
-from pumice.api.storage import CSIStorageCapacity, PersistentVolume, PersistentVolumeClaim, StorageClass
 from pumice.runtime.store import Store
 from pumice.scheduler.state.nodes import Nodes
 from pumice.scheduler.state.shapes import Shape

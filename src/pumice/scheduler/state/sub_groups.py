@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from pumice.api.scheduling import SubGroupPolicy, sub_group_of
+from pumice.api.volcano.scheduling import SubGroupPolicy, sub_group_of
 from pumice.scheduler.state.tasks import COUNTED, Status, SubGroupKey, Task
 
 

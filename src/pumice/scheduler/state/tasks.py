@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from enum import IntEnum, auto
 from typing import TYPE_CHECKING, NamedTuple
 
-from pumice.api.cards import Share
-from pumice.api.pod import Pod
+from pumice.api.kubernetes.pod import Pod
+from pumice.api.volcano.cards import Share
 from pumice.scheduler.state.shapes import Shape
 
 if TYPE_CHECKING:

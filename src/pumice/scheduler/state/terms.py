@@ -7,9 +7,9 @@ from typing import NamedTuple, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from pumice.api.affinity import PodAffinity, PodAffinityTerm, SpreadConstraint
-from pumice.api.pod import PodSpec
-from pumice.api.selectors import LabelSelector, Requirement
+from pumice.api.kubernetes.affinity import PodAffinity, PodAffinityTerm, SpreadConstraint
+from pumice.api.kubernetes.pod import PodSpec
+from pumice.api.kubernetes.selectors import LabelSelector, Requirement
 
 T = TypeVar("T", PodAffinityTerm, SpreadConstraint)
 

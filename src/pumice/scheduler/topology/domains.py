@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from pumice.api import keys
-from pumice.api.scheduling import NetworkTopology
-from pumice.api.topology import HyperNode
+from pumice.api.volcano.scheduling import NetworkTopology
+from pumice.api.volcano.topology import HyperNode
 from pumice.scheduler.reasons import Refusal, Stage, pre_filter
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.nodes import Mask

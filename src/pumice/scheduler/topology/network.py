@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pumice.api.quantity import Resources
-from pumice.api.scheduling import NetworkTopology
-from pumice.api.topology import HyperNode, resolve
+from pumice.api.volcano.scheduling import NetworkTopology
+from pumice.api.volcano.topology import HyperNode, resolve
 from pumice.scheduler.state.nodes import Mask, Nodes, Scores
 
 Codes = NDArray[np.intp]

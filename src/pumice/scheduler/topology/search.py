@@ -6,9 +6,9 @@ from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 
-from pumice.scheduler.placer import Fit, Placer
+from pumice.scheduler.placing.placer import Fit, Placer
+from pumice.scheduler.placing.series import MOST_HOMES
 from pumice.scheduler.reasons import Stage
-from pumice.scheduler.series import MOST_HOMES
 from pumice.scheduler.state.gangs import total_request
 from pumice.scheduler.state.nodes import Amounts, Mask, Scores
 from pumice.scheduler.state.shapes import Shape

@@ -7,7 +7,7 @@ import numpy as np
 
 from pumice.api import keys
 from pumice.api.quantity import format_quantity
-from pumice.scheduler.placer import Placer
+from pumice.scheduler.placing.placer import Placer
 from pumice.scheduler.state.tasks import Task
 from pumice.scheduler.topology.domains import Tie, home_of
 from pumice.scheduler.topology.search import Need, Trial, free_to_choose

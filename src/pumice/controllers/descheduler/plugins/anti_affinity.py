@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Hashable
 
-from pumice.api.affinity import PodAffinityTerm
-from pumice.api.namespace import Namespace
-from pumice.api.node import Node
-from pumice.api.pod import Pod
-from pumice.api.selectors import Requirement
+from pumice.api.kubernetes.affinity import PodAffinityTerm
+from pumice.api.kubernetes.namespace import Namespace
+from pumice.api.kubernetes.node import Node
+from pumice.api.kubernetes.pod import Pod
+from pumice.api.kubernetes.selectors import Requirement
 from pumice.controllers.descheduler.plugin import Plugin, Round
 from pumice.controllers.descheduler.plugins.shared.arguments import PodScope
 from pumice.controllers.descheduler.plugins.shared.labels import LabelIndex, requirements

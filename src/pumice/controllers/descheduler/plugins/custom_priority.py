@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 
 from pumice.api.effects import Patch
-from pumice.api.node import Node
-from pumice.api.selectors import LabelSelector
+from pumice.api.kubernetes.node import Node
+from pumice.api.kubernetes.selectors import LabelSelector
 from pumice.controllers.descheduler.plugin import Plugin, Round
 from pumice.controllers.descheduler.plugins.shared.arguments import MovingScope
 from pumice.controllers.descheduler.plugins.shared.pods import movable, staying

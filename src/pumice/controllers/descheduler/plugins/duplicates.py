@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from pumice.api.pod import Pod
+from pumice.api.kubernetes.pod import Pod
 from pumice.controllers.descheduler.plugin import Plugin, Round
 from pumice.controllers.descheduler.plugins.shared.pods import movable, unsettled
 from pumice.controllers.descheduler.plugins.shared.targets import Targets

@@ -1,6 +1,6 @@
 """Remove pods in the phase Failed."""
 
-from pumice.api.pod import Pod
+from pumice.api.kubernetes.pod import Pod
 from pumice.controllers.descheduler.plugin import Plugin, Round
 from pumice.controllers.descheduler.plugins.shared.arguments import PodScope
 from pumice.controllers.descheduler.plugins.shared.pods import containers, selected, states

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from pumice.api.node import Node
+from pumice.api.kubernetes.node import Node
 from pumice.controllers.descheduler.plugin import Plugin, Round
 from pumice.controllers.descheduler.plugins.shared.arguments import MovingScope
 from pumice.controllers.descheduler.plugins.shared.pods import movable, staying, total_request

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from pumice.api.pod import Pod
+from pumice.api.kubernetes.pod import Pod
 from pumice.controllers.descheduler.plugin import Plugin, Round
 from pumice.controllers.descheduler.plugins.shared.arguments import Thresholds
 from pumice.controllers.descheduler.plugins.shared.levels import requested_levels

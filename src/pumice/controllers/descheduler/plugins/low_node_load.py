@@ -6,12 +6,12 @@ from functools import partial
 from msgspec import structs
 
 from pumice.api import keys
+from pumice.api.kubernetes.node import Node
+from pumice.api.kubernetes.pod import Pod
+from pumice.api.kubernetes.selectors import LabelSelector
 from pumice.api.meta import Kind
 from pumice.api.metrics import NodeMetric, NodeMetrics, PodMetrics
-from pumice.api.node import Node
-from pumice.api.pod import Pod
 from pumice.api.quantity import Resources, add
-from pumice.api.selectors import LabelSelector
 from pumice.api.times import format_duration, parse_duration
 from pumice.controllers.descheduler.plugin import Plugin, Round
 from pumice.controllers.descheduler.plugins.shared.anomalies import Anomalies, AnomalyCondition

@@ -1,7 +1,7 @@
 """Move pods from nodes with high requests to nodes with low ones."""
 
-from pumice.api.node import Node
-from pumice.api.pod import Pod
+from pumice.api.kubernetes.node import Node
+from pumice.api.kubernetes.pod import Pod
 from pumice.controllers.descheduler.plugin import Plugin, Round
 from pumice.controllers.descheduler.plugins.shared.arguments import Thresholds
 from pumice.controllers.descheduler.plugins.shared.levels import requested_levels

@@ -1,6 +1,6 @@
 """Move pods off nodes that have gained a taint which they do not tolerate."""
 
-from pumice.api.node import Taint
+from pumice.api.kubernetes.node import Taint
 from pumice.controllers.descheduler.plugin import Plugin, Round
 from pumice.controllers.descheduler.plugins.shared.arguments import PodScope
 from pumice.controllers.descheduler.plugins.shared.pods import staying

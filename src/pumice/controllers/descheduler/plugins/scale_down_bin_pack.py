@@ -7,8 +7,8 @@ from msgspec import Meta
 
 from pumice.api import keys
 from pumice.api.effects import Lane, Patch
-from pumice.api.node import Node
-from pumice.api.pod import Pod
+from pumice.api.kubernetes.node import Node
+from pumice.api.kubernetes.pod import Pod
 from pumice.controllers.descheduler.plugin import Plugin, Round
 from pumice.controllers.descheduler.plugins.shared.arguments import NativeScope, Positive
 from pumice.controllers.descheduler.plugins.shared.pods import staying

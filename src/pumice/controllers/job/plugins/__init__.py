@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from pumice.api.batch import Job, JobSpec, Task
 from pumice.api.effects import Create, Delete, Patch
 from pumice.api.meta import Json
+from pumice.api.volcano.batch import Job, JobSpec, Task
 from pumice.controllers.job.plugins.env import Env
 from pumice.controllers.job.plugins.hcclrank import HcclRank
 from pumice.controllers.job.plugins.hosts import Hosts

@@ -6,7 +6,7 @@ Each is checked to be a DNS name here, so none can mean anything to a shell or i
 import re
 from collections.abc import Sequence
 
-from pumice.api.batch import Task, pod_name
+from pumice.api.volcano.batch import Task, pod_name
 
 _LABEL = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 

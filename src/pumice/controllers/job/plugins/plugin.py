@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from pumice.api import keys
-from pumice.api.batch import Job
-from pumice.api.configuration import MOST_DATA
+from pumice.api.kubernetes.configuration import MOST_DATA
 from pumice.api.meta import Json, Kind
+from pumice.api.volcano.batch import Job
 from pumice.controllers.job.plugins.hosts import Hosts
 from pumice.controllers.job.plugins.pod_draft import PodDraft
 

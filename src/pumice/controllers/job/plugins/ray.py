@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from pumice.api import keys
-from pumice.api.batch import Job
-from pumice.api.services import Service
+from pumice.api.kubernetes.services import Service
+from pumice.api.volcano.batch import Job
 from pumice.controllers.job.plugins.flags import Flags
 from pumice.controllers.job.plugins.hosts import Hosts, dns_label
 from pumice.controllers.job.plugins.plugin import Owned, Plugin, pods_of

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from pumice.api.batch import Job
-from pumice.api.configuration import Secret, secret_data, with_ssh_keys
+from pumice.api.kubernetes.configuration import Secret, secret_data, with_ssh_keys
+from pumice.api.volcano.batch import Job
 from pumice.controllers.job.plugins.flags import Flags
 from pumice.controllers.job.plugins.hosts import Hosts, dns_label
 from pumice.controllers.job.plugins.plugin import Owned, Plugin, check_data

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from pumice.api.batch import Job
-from pumice.api.configuration import ConfigMap
+from pumice.api.kubernetes.configuration import ConfigMap
+from pumice.api.kubernetes.services import NetworkPolicy, Service
 from pumice.api.meta import Json
-from pumice.api.services import NetworkPolicy, Service
+from pumice.api.volcano.batch import Job
 from pumice.controllers.job.plugins.flags import Flags
 from pumice.controllers.job.plugins.hosts import Hosts, dns_label
 from pumice.controllers.job.plugins.plugin import Owned, Plugin, check_data, check_variable, pods_of

@@ -1,8 +1,8 @@
 """A job is preempted twice, and its cap on evictions stops the third time."""
 
 from pumice.api import keys
-from pumice.api.batch import Job
-from pumice.api.scheduling import PriorityClass
+from pumice.api.volcano.batch import Job
+from pumice.api.volcano.scheduling import PriorityClass
 from pumice.diagnosis.why import why
 from pumice.local.demo.gang import Gang
 from pumice.local.demo.stage import Stage

@@ -1,8 +1,8 @@
 """A stuck pod is replaced, and an evicted one that comes back cancels the Job's restart."""
 
 from pumice.api import keys
-from pumice.api.batch import Action
-from pumice.api.pod import Pod
+from pumice.api.kubernetes.pod import Pod
+from pumice.api.volcano.batch import Action
 from pumice.local.demo.gang import Gang
 from pumice.local.demo.stage import Stage
 

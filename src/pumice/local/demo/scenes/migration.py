@@ -1,11 +1,11 @@
 """One migration lands, and one stops because its room is on the pod's own node."""
 
 from pumice.api import keys
-from pumice.api.batch import Job
+from pumice.api.koordinator.migration import PodMigrationJob
+from pumice.api.koordinator.reservation import Reservation
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Json
-from pumice.api.migration import PodMigrationJob
-from pumice.api.pod import Pod
-from pumice.api.reservation import Reservation
+from pumice.api.volcano.batch import Job
 from pumice.local.demo.stage import Stage
 
 TITLE = "A pod moves only when it has somewhere to go"

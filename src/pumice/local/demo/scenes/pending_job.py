@@ -1,6 +1,6 @@
 """`pumice why` names a remedy, and the remedy works."""
 
-from pumice.api.batch import Job
+from pumice.api.volcano.batch import Job
 from pumice.diagnosis.changes import Scale
 from pumice.diagnosis.why import why
 from pumice.local.demo.stage import Stage

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pumice.api.storage import PersistentVolumeClaim
+from pumice.api.kubernetes.storage import PersistentVolumeClaim
 from pumice.scheduler.filters.node_rules import selected
 from pumice.scheduler.reasons import Refusal, Stage, pre_filter
 from pumice.scheduler.state.shapes import ClaimUse, Shape

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pumice.api.storage import CSINode
+from pumice.api.kubernetes.storage import CSINode
 from pumice.scheduler.reasons import Refusal, Stage
 from pumice.scheduler.state.nodes import Amounts
 from pumice.scheduler.state.shapes import Shape

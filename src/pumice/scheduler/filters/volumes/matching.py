@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from pumice.api.kubernetes.storage import PersistentVolume, PersistentVolumeClaim
 from pumice.api.meta import Key
-from pumice.api.storage import PersistentVolume, PersistentVolumeClaim
 from pumice.scheduler.filters.volumes.supply import NONE, Positions, Supplies
 from pumice.scheduler.reasons import Refusal, Stage
 from pumice.scheduler.state.gangs import total_request

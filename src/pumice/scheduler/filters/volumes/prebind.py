@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from pumice.api.effects import Patch, Record, Together
+from pumice.api.kubernetes.storage import BOUND_BY_CONTROLLER, SELECTED_NODE, PersistentVolumeClaim
 from pumice.api.meta import Key
-from pumice.api.storage import BOUND_BY_CONTROLLER, SELECTED_NODE, PersistentVolumeClaim
 from pumice.runtime.errands import Errand, Until
 from pumice.scheduler.filters.volumes.matching import Matching
 from pumice.scheduler.reasons import Blocker, Never, Reason

@@ -7,9 +7,15 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
+from pumice.api.kubernetes.selectors import NodeSelector, NodeSelectorTerm
+from pumice.api.kubernetes.storage import (
+    CSIDriver,
+    PersistentVolume,
+    PersistentVolumeClaim,
+    StorageClass,
+    size_of,
+)
 from pumice.api.meta import Key
-from pumice.api.selectors import NodeSelector, NodeSelectorTerm
-from pumice.api.storage import CSIDriver, PersistentVolume, PersistentVolumeClaim, StorageClass, size_of
 from pumice.scheduler.filters.node_rules import selected
 from pumice.scheduler.state.nodes import Mask
 from pumice.scheduler.state.state import State

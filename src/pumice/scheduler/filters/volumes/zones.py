@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pumice.api.storage import PersistentVolumeClaim
+from pumice.api.kubernetes.storage import PersistentVolumeClaim
 from pumice.scheduler.reasons import Refusal, Stage, pre_filter
 from pumice.scheduler.state.nodes import Mask, Nodes
 from pumice.scheduler.state.shapes import Shape

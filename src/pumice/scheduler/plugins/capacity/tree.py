@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 
 from pumice.api import keys
 from pumice.api.quantity import Resources, add
-from pumice.api.queue_tree import parent_of
+from pumice.api.volcano.queue_tree import parent_of
 from pumice.scheduler.state.claims import Claims
 from pumice.scheduler.state.gangs import QueueState
 

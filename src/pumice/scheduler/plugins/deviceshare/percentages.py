@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from pumice.api.cards import VGPU_MEMORY, Ask
 from pumice.api.quantity import Resources
+from pumice.api.volcano.cards import VGPU_MEMORY, Ask
 from pumice.scheduler.reasons import Blocker, Reason
 from pumice.scheduler.state.gangs import QueueState
 from pumice.scheduler.state.state import State

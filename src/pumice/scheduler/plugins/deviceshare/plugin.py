@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 from msgspec import field
 
-from pumice.api.cards import VGPU_MEMORY, Ask, Sharing
 from pumice.api.quantity import Resources
+from pumice.api.volcano.cards import VGPU_MEMORY, Ask, Sharing
 from pumice.scheduler.plugins.deviceshare.percentages import Percentages, by_percentage
 from pumice.scheduler.protocols import Arguments, Plugin, Weight
 from pumice.scheduler.reasons import Blocker, Refusal, Stage

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable
 
-from pumice.api.scheduling import PodGroup
+from pumice.api.volcano.scheduling import PodGroup
 from pumice.runtime.errands import Errand, Until
 from pumice.scheduler.plugins.extender.arguments import Verb
 from pumice.scheduler.plugins.extender.caller import Caller, Failed
@@ -11,10 +11,10 @@ from pumice.scheduler.plugins.extender.payloads import Payloads
 from pumice.scheduler.plugins.extender.replies import Reply, VoteReply
 from pumice.scheduler.plugins.extender.sessions import Sessions
 from pumice.scheduler.protocols import Vote
-from pumice.scheduler.quarantine import failed_with
 from pumice.scheduler.reasons import Blocker, Never, Reason
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.state import State
+from pumice.scheduler.waiting.quarantine import failed_with
 
 log = logging.getLogger(__name__)
 

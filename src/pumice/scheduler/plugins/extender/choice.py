@@ -6,10 +6,10 @@ from functools import partial
 
 import numpy as np
 
+from pumice.api.kubernetes.node import Node
 from pumice.api.meta import Json
-from pumice.api.node import Node
 from pumice.runtime.errands import Errand
-from pumice.scheduler.placement import Placement
+from pumice.scheduler.placing.placement import Placement
 from pumice.scheduler.plugins.extender.arguments import Verb
 from pumice.scheduler.plugins.extender.caller import AT_ONCE, Caller, Failed, quoted
 from pumice.scheduler.plugins.extender.payloads import Payloads

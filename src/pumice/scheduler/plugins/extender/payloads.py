@@ -6,13 +6,13 @@ from functools import lru_cache
 import msgspec
 
 from pumice.api import keys
+from pumice.api.kubernetes.node import Node
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Json
-from pumice.api.node import Node
-from pumice.api.oversubscription import oversubscription
-from pumice.api.pod import Pod
 from pumice.api.quantity import Resources, add, parse_resources
-from pumice.api.scheduling import PodGroup, Queue
 from pumice.api.times import format_time
+from pumice.api.volcano.oversubscription import oversubscription
+from pumice.api.volcano.scheduling import PodGroup, Queue
 from pumice.scheduler.plugins.priority import task_priority
 from pumice.scheduler.state.gangs import Gang, QueueState, total_request
 from pumice.scheduler.state.rooms import StandIn

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from pumice.runtime.errands import Errand
-from pumice.scheduler.clearance import can_start
+from pumice.scheduler.binding.clearance import can_start
 from pumice.scheduler.eviction.terms import Claim, Veto
-from pumice.scheduler.placement import Miss, Placement
+from pumice.scheduler.placing.placement import Miss, Placement
 from pumice.scheduler.plugins.extender.admission import Admission
 from pumice.scheduler.plugins.extender.allocations import Allocations
 from pumice.scheduler.plugins.extender.arguments import SWITCH_OF, ExtenderArguments, Verb

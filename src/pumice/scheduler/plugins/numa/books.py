@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from pumice.api.numa import Numatopology, pinned_cpus
+from pumice.api.volcano.numa import Numatopology, pinned_cpus
 from pumice.scheduler.plugins.numa.layout import Counts, Layout, take
 from pumice.scheduler.plugins.numa.report import Report
 from pumice.scheduler.state.rooms import StandIn

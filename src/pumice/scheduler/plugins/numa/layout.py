@@ -5,7 +5,7 @@ from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
-from pumice.api.numa import BEST_EFFORT, SINGLE_NUMA_NODE
+from pumice.api.volcano.numa import BEST_EFFORT, SINGLE_NUMA_NODE
 
 Counts = tuple[int, ...]
 """CPUs, for each NUMA node."""

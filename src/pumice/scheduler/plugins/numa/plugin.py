@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 
 from pumice.api import keys
-from pumice.api.numa import Numatopology
+from pumice.api.volcano.numa import Numatopology
 from pumice.scheduler.plugins.numa.books import Books
 from pumice.scheduler.plugins.numa.layout import Layout
 from pumice.scheduler.protocols import Arguments, Plugin, Weight

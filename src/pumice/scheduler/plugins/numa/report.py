@@ -4,9 +4,9 @@ from collections.abc import Set
 from dataclasses import dataclass
 from functools import lru_cache
 
-from pumice.api.numa import POLICIES, CpuDetail, NumaResource, NumatopologySpec, cpu_ranges
-from pumice.api.pod import Pod
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.quantity import readable_resources
+from pumice.api.volcano.numa import POLICIES, CpuDetail, NumaResource, NumatopologySpec, cpu_ranges
 from pumice.scheduler.plugins.numa.layout import Counts, Layout
 
 _MIRROR = "kubernetes.io/config.mirror"

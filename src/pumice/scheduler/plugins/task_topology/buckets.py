@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pumice.api.quantity import Resources, add
-from pumice.api.task_topology import TaskTopology
+from pumice.api.volcano.task_topology import TaskTopology
 from pumice.scheduler.state.nodes import Scores
 from pumice.scheduler.state.tasks import NOWHERE, Task
 

@@ -2,8 +2,8 @@ import numpy as np
 from msgspec import field
 
 from pumice.api.quantity import Resources
-from pumice.api.scheduling import PodGroup
-from pumice.api.task_topology import task_topology
+from pumice.api.volcano.scheduling import PodGroup
+from pumice.api.volcano.task_topology import task_topology
 from pumice.scheduler.plugins.task_topology.buckets import Buckets
 from pumice.scheduler.plugins.task_topology.room import Room
 from pumice.scheduler.protocols import Arguments, Plugin, Weight

@@ -7,7 +7,7 @@ from msgspec import field
 
 from pumice.api import keys
 from pumice.api.effects import Record
-from pumice.api.pod import Pod
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.times import parse_duration
 from pumice.runtime.errands import Errand
 from pumice.scheduler.eviction.job_budget import budget_key, over_budget

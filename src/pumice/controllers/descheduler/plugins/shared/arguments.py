@@ -5,9 +5,9 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from pumice.api.node import Node
-from pumice.api.pod import Pod
-from pumice.api.selectors import LabelSelector
+from pumice.api.kubernetes.node import Node
+from pumice.api.kubernetes.pod import Pod
+from pumice.api.kubernetes.selectors import LabelSelector
 from pumice.controllers.descheduler.plugin import Round
 from pumice.controllers.migration.settings import Namespaces, Section
 

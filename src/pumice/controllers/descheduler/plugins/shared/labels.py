@@ -3,8 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from pumice.api.pod import Pod
-from pumice.api.selectors import LabelSelector, Requirement, equal_to
+from pumice.api.kubernetes.pod import Pod
+from pumice.api.kubernetes.selectors import LabelSelector, Requirement, equal_to
 
 
 def requirements(pod: Pod, selector: LabelSelector, same_keys: Sequence[str]) -> tuple[Requirement, ...]:

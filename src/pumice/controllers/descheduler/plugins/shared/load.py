@@ -6,9 +6,9 @@ from datetime import datetime
 from typing import TypeVar
 
 from pumice.api.effects import Result
+from pumice.api.kubernetes.node import Node
 from pumice.api.meta import Key, Object, key_of
 from pumice.api.metrics import NodeMetric, NodeMetrics, PodMetrics, decoded
-from pumice.api.node import Node
 from pumice.api.quantity import ResourceList, Resources, add, parse_resources
 from pumice.controllers.descheduler.plugin import Round
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from pumice.api.node import Node
-from pumice.api.pod import ContainerStatus, Pod
+from pumice.api.kubernetes.node import Node
+from pumice.api.kubernetes.pod import ContainerStatus, Pod
 from pumice.api.quantity import Resources, add
 from pumice.controllers.descheduler.plugin import Round
 from pumice.controllers.migration.order import eviction_order

@@ -5,8 +5,8 @@ from collections.abc import Callable, Hashable, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from pumice.api.node import Node
-from pumice.api.pod import Pod
+from pumice.api.kubernetes.node import Node
+from pumice.api.kubernetes.pod import Pod
 from pumice.controllers.descheduler.plugin import Round
 from pumice.controllers.migration.node_rules import rules_of, welcomes
 

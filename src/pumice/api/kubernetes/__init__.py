@@ -1,0 +1,1 @@
+"""Kubernetes' own kinds, with only the fields that Pumice reads or writes."""

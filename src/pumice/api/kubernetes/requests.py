@@ -1,0 +1,50 @@
+"""What a pod takes from a node, by the formula of Kubernetes."""
+
+from collections.abc import Callable, Mapping
+
+from pumice.api.kubernetes.pod import Container, PodSpec, ResourceRequirements
+from pumice.api.quantity import Resources, add, parse_resources
+
+
+def pod_requests(spec: PodSpec, defaults: Mapping[str, int] | None = None) -> Resources:
+    """`defaults` stand in for what a container does not request. Raises ValueError on a bad quantity."""
+    total = _peak(spec, lambda container: {**(defaults or {}), **_requests(container.resources)})
+    if spec.resources:
+        for name, amount in parse_resources(spec.resources.limits).items():
+            total.setdefault(name, amount)
+        total.update(parse_resources(spec.resources.requests))
+    add(total, parse_resources(spec.overhead or {}))
+    return {name: amount for name, amount in total.items() if amount}
+
+
+def pod_limits(spec: PodSpec) -> Resources:
+    total = _peak(spec, lambda container: parse_resources(container.resources.limits))
+    if spec.resources:
+        total.update(parse_resources(spec.resources.limits))
+    add(
+        total,
+        {name: amount for name, amount in parse_resources(spec.overhead or {}).items() if name in total},
+    )
+    return total
+
+
+def _requests(resources: ResourceRequirements) -> Resources:
+    # The API server defaults requests to limits in pods, but not in templates.
+    return parse_resources({**resources.limits, **resources.requests})
+
+
+def _peak(spec: PodSpec, amounts: Callable[[Container], Resources]) -> Resources:
+    """The most that runs at once: init containers take turns, and sidecars stay once started."""
+    running: Resources = {}
+    peak: Resources = {}
+    for container in spec.init_containers:
+        if container.restart_policy == "Always":
+            add(running, amounts(container))
+            continue
+        for name, amount in amounts(container).items():
+            peak[name] = max(peak.get(name, 0), running.get(name, 0) + amount)
+    for container in spec.containers:
+        add(running, amounts(container))
+    for name, amount in running.items():
+        peak[name] = max(peak.get(name, 0), amount)
+    return peak

@@ -1,0 +1,1 @@
+"""From the API server to the core."""

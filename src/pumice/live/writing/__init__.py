@@ -1,0 +1,1 @@
+"""From the core to the API server and to extenders."""

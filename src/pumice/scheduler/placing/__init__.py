@@ -1,0 +1,1 @@
+"""Finds nodes: for one pod, and for the pods that must go together."""

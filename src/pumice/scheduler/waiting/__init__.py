@@ -1,0 +1,1 @@
+"""Which gangs are worth a try, and what wakes those that are not."""
