@@ -1,7 +1,10 @@
 import pytest
 
-from pumice.api.kubernetes.node import Taint, Toleration
-from pumice.api.kubernetes.selectors import LabelSelector, Requirement
+from pumice.api.kubernetes.node import Node, Taint, Toleration
+from pumice.api.kubernetes.selectors import LabelSelector, NodeSelector, NodeSelectorTerm, Requirement
+from pumice.api.meta import ObjectMeta
+from pumice.scheduler.filters.node_rules import selected
+from pumice.scheduler.state.nodes import Nodes
 
 
 @pytest.mark.parametrize(
@@ -33,6 +36,31 @@ def test_a_selector_needs_all_of_its_labels_and_expressions():
 
 def test_an_empty_selector_matches_everything():
     assert LabelSelector().matches({})
+
+
+BIG = Requirement("cards", "Gt", ("4",))
+NOT_B = Requirement("metadata.name", "NotIn", ("b",))
+
+
+@pytest.mark.parametrize(
+    ("terms", "names"),
+    [
+        ([], ""),
+        ([NodeSelectorTerm()], ""),
+        ([NodeSelectorTerm((BIG,))], "bc"),
+        ([NodeSelectorTerm((BIG,), (NOT_B,))], "c"),
+        ([NodeSelectorTerm((), (NOT_B,))], "acd"),
+        ([NodeSelectorTerm((Requirement("cards", "NotIn", ("8",)),))], "acd"),
+        ([NodeSelectorTerm((BIG,)), NodeSelectorTerm((Requirement("cards", "DoesNotExist"),))], "bcd"),
+    ],
+)
+def test_a_node_selector_picks_the_same_nodes_one_by_one_and_all_at_once(terms, names):
+    nodes, selector = Nodes(), NodeSelector(tuple(terms))
+    for name, cards in {"a": "4", "b": "8", "c": "16", "d": None}.items():
+        nodes.put(name, Node(ObjectMeta(name, labels={"cards": cards} if cards else {})))
+    mask = selected(selector, nodes)
+    assert "".join(node.name for row, node in nodes if mask[row]) == names
+    assert "".join(node.name for _, node in nodes if selector.matches(node)) == names
 
 
 @pytest.mark.parametrize(

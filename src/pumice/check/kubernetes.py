@@ -3,6 +3,7 @@
 from functools import cache
 from typing import Any
 
+from pumice.api.kubernetes.selectors import LABEL_OPERATORS
 from pumice.crds.schema import Schema, list_of, map_of, one_of, string
 
 KINDS = {
@@ -17,7 +18,6 @@ METADATA, POD_SPEC, POD_TEMPLATE, QUANTITY = "V1ObjectMeta", "V1PodSpec", "V1Pod
 """Titles of schemas."""
 
 _SCALARS = {"str": "string", "datetime": "string", "int": "integer", "bool": "boolean"}
-_SELECTS = ["In", "NotIn", "Exists", "DoesNotExist"]
 _EFFECTS = ["NoSchedule", "PreferNoSchedule", "NoExecute"]
 _PREEMPTION = one_of(None, ["PreemptLowerPriority", "Never"])
 _AMOUNTS = map_of(None, {"title": QUANTITY})
@@ -28,8 +28,8 @@ _NARROWER: dict[str, dict[str, Schema]] = {
         "restartPolicy": one_of(None, ["Always", "OnFailure", "Never", ""]),
     },
     "V1EmptyDirVolumeSource": {"sizeLimit": {"title": QUANTITY}},
-    "V1LabelSelectorRequirement": {"operator": one_of(None, _SELECTS)},
-    "V1NodeSelectorRequirement": {"operator": one_of(None, [*_SELECTS, "Gt", "Lt"])},
+    "V1LabelSelectorRequirement": {"operator": one_of(None, [*LABEL_OPERATORS])},
+    "V1NodeSelectorRequirement": {"operator": one_of(None, [*LABEL_OPERATORS, "Gt", "Lt"])},
     "V1PriorityClass": {"preemptionPolicy": _PREEMPTION},
     "V1ResourceFieldSelector": {"divisor": {"title": QUANTITY}},
     "V1ResourceQuotaSpec": {"hard": _AMOUNTS},

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import msgspec
 
 from pumice.api.koordinator.coscheduling import GROUP_PREFIX
-from pumice.api.kubernetes.node import Node
+from pumice.api.kubernetes.node import Node, tolerated
 from pumice.api.kubernetes.pod import PodSpec
 from pumice.api.kubernetes.requests import pod_requests
 from pumice.api.meta import Json, Object, key_of
@@ -213,7 +213,7 @@ def _suitability(pods: Sequence[PodSpec], trial: Trial) -> Callable[[Node], int]
             room, row = offer_of(node), rows[node.name]
             return sum(
                 not any(refusal.nodes[row] for refusal in refused)
-                and all(any(each.tolerates(taint) for each in pod.tolerations) for taint in taints)
+                and all(tolerated(taint, pod.tolerations) for taint in taints)
                 and all(amount <= room.get(name, 0) for name, amount in pod_requests(pod).items())
                 for pod, refused in zip(pods, refusals, strict=True)
             )

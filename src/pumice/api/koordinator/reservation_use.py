@@ -8,9 +8,9 @@ import msgspec
 
 from pumice.api import keys
 from pumice.api.koordinator.reservation import Reference, Reservation
-from pumice.api.kubernetes.node import Taint, Toleration
+from pumice.api.kubernetes.node import Taint, Toleration, tolerated
 from pumice.api.kubernetes.pod import Pod
-from pumice.api.kubernetes.selectors import NodeSelectorTerm
+from pumice.api.kubernetes.selectors import NodeSelectorTerm, meets
 from pumice.api.meta import Struct
 from pumice.api.nesting import decode_json
 from pumice.api.quantity import Resources
@@ -123,16 +123,13 @@ def usable_by(
     if affinity.name:
         return affinity.name == reservation.name
     taints = [taint for taint in reservation.spec.taints if taint.effect != "PreferNoSchedule"]
-    if not all(
-        any(t.tolerates(taint) for t in affinity.tolerations) for taint in taints + [_CORDON] * closed
-    ):
+    if not all(tolerated(taint, affinity.tolerations) for taint in taints + [_CORDON] * closed):
         return False
     labels = node_labels | reservation.labels
     return affinity.reservation_selector.items() <= labels.items() and (
         not affinity.required
         or any(
-            term.match_expressions
-            and all(each.accepts(labels.get(each.key)) for each in term.match_expressions)
+            term.match_expressions and meets(labels, term.match_expressions)
             for term in affinity.required.reservation_selector_terms
         )
     )

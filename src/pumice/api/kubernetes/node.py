@@ -1,5 +1,6 @@
 """Nodes, their taints, and the tolerations that answer those."""
 
+from collections.abc import Iterable
 from typing import ClassVar
 
 from msgspec import field
@@ -26,6 +27,10 @@ class Toleration(Struct, frozen=True):
             and self.key in ("", taint.key)
             and (self.operator == "Exists" or self.value == taint.value)
         )
+
+
+def tolerated(taint: Taint, tolerations: Iterable[Toleration]) -> bool:
+    return any(toleration.tolerates(taint) for toleration in tolerations)
 
 
 class NodeSpec(Struct, frozen=True):

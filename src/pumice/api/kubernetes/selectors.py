@@ -1,10 +1,12 @@
-"""Label selectors and node selectors."""
+"""Label selectors and node selectors. The scheduler asks `Requirement.accepts` for all nodes at once."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
-from pumice.api.meta import Struct
+from pumice.api.meta import Object, Struct
 
+LABEL_OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist")
+"""A node selector also takes Gt and Lt."""
 _INTEGER = re.compile(r"[+-]?\d{1,19}", re.ASCII)
 
 
@@ -31,6 +33,13 @@ class Requirement(Struct, frozen=True):
         return False
 
 
+def meets(labels: Mapping[str, str], requirements: Iterable[Requirement]) -> bool:
+    for requirement in requirements:  # noqa: SIM110, since `all` is slower, and this runs for each pod
+        if not requirement.accepts(labels.get(requirement.key)):
+            return False
+    return True
+
+
 def equal_to(labels: Mapping[str, str]) -> tuple[Requirement, ...]:
     return tuple(Requirement(key, "In", (value,)) for key, value in sorted(labels.items()))
 
@@ -44,15 +53,24 @@ class LabelSelector(Struct, frozen=True):
         return equal_to(self.match_labels) + self.match_expressions
 
     def matches(self, labels: Mapping[str, str]) -> bool:
-        return all(labels.get(key) == value for key, value in self.match_labels.items()) and all(
-            requirement.accepts(labels.get(requirement.key)) for requirement in self.match_expressions
-        )
+        return self.match_labels.items() <= labels.items() and meets(labels, self.match_expressions)
 
 
 class NodeSelectorTerm(Struct, frozen=True):
     match_expressions: tuple[Requirement, ...] = ()
     match_fields: tuple[Requirement, ...] = ()
 
+    def matches(self, node: Object) -> bool:
+        """An empty term matches no node. The only field that a term may name is the node's name."""
+        return (
+            bool(self.match_expressions or self.match_fields)
+            and meets(node.labels, self.match_expressions)
+            and all(requirement.accepts(node.name) for requirement in self.match_fields)
+        )
+
 
 class NodeSelector(Struct, frozen=True):
     node_selector_terms: tuple[NodeSelectorTerm, ...] = ()
+
+    def matches(self, node: Object) -> bool:
+        return any(term.matches(node) for term in self.node_selector_terms)

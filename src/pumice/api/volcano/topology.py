@@ -8,13 +8,12 @@ from typing import ClassVar
 
 from pumice.api import name_patterns
 from pumice.api.kubernetes.node import Node
-from pumice.api.kubernetes.selectors import LabelSelector
+from pumice.api.kubernetes.selectors import LABEL_OPERATORS, LabelSelector
 from pumice.api.meta import Api, Object, Struct
 
 NODE = "Node"
 HYPERNODE = "HyperNode"
 DISCOVERY_FILE = "volcano-controller.conf"
-_TAKES_VALUES = {"In": True, "NotIn": True, "Exists": False, "DoesNotExist": False}
 
 
 class ExactMatch(Struct, frozen=True):
@@ -49,7 +48,9 @@ class Member(Struct, frozen=True):
         if regex and (problem := name_patterns.pattern_problem(regex.pattern)):
             return f"selector.regexMatch.pattern {problem}"
         for rule in labels.match_expressions if labels else ():
-            if _TAKES_VALUES.get(rule.operator) != bool(rule.values):
+            if rule.operator not in LABEL_OPERATORS or (rule.operator in ("In", "NotIn")) != bool(
+                rule.values
+            ):
                 return (
                     f"selector.labelMatch on {rule.key!r} must be In or NotIn with values, "
                     "or Exists or DoesNotExist without"

@@ -2,9 +2,8 @@
 
 from collections.abc import Hashable
 
-from pumice.api.kubernetes.node import Node, Taint
+from pumice.api.kubernetes.node import Node, Taint, tolerated
 from pumice.api.kubernetes.pod import Pod
-from pumice.api.kubernetes.selectors import NodeSelectorTerm
 
 
 def rules_of(pod: Pod) -> Hashable:
@@ -12,26 +11,14 @@ def rules_of(pod: Pod) -> Hashable:
     return frozenset((spec.node_selector or {}).items()), spec.affinity.node_affinity, spec.tolerations
 
 
-def matches(term: NodeSelectorTerm, node: Node) -> bool:
-    """An empty term matches no node."""
-    return (
-        bool(term.match_expressions or term.match_fields)
-        and all(one.accepts(node.labels.get(one.key)) for one in term.match_expressions)
-        and all(one.accepts(node.name) for one in term.match_fields)
-    )
-
-
 def selects(pod: Pod, node: Node) -> bool:
     required = pod.spec.affinity.node_affinity.required
-    return all(node.labels.get(key) == value for key, value in (pod.spec.node_selector or {}).items()) and (
-        required is None or any(matches(term, node) for term in required.node_selector_terms)
-    )
+    labelled = (pod.spec.node_selector or {}).items() <= node.labels.items()
+    return labelled and (required is None or required.matches(node))
 
 
 def untolerated(pod: Pod, node: Node) -> list[Taint]:
-    return [
-        taint for taint in node.spec.taints if not any(one.tolerates(taint) for one in pod.spec.tolerations)
-    ]
+    return [taint for taint in node.spec.taints if not tolerated(taint, pod.spec.tolerations)]
 
 
 def tolerates(pod: Pod, node: Node) -> bool:

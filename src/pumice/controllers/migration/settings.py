@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
-from pumice.api.kubernetes.selectors import LabelSelector
+from pumice.api.kubernetes.selectors import LABEL_OPERATORS, LabelSelector
 from pumice.api.meta import Json, Struct
 from pumice.api.times import parse_duration
 
@@ -39,7 +39,7 @@ def check_duration(name: str, text: str) -> None:
 
 def check_selector(name: str, selector: LabelSelector | None) -> None:
     for requirement in selector.match_expressions if selector else ():
-        if requirement.operator not in ("In", "NotIn", "Exists", "DoesNotExist"):
+        if requirement.operator not in LABEL_OPERATORS:
             raise ValueError(f"{name}: {requirement.operator!r} is not In, NotIn, Exists or DoesNotExist")
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from pumice.api.kubernetes.node import Taint
+from pumice.api.kubernetes.node import Taint, tolerated
 from pumice.api.kubernetes.pod import PodSpec
 from pumice.api.kubernetes.selectors import NodeSelector, NodeSelectorTerm, Requirement, equal_to
 from pumice.scheduler.reasons import Refusal, Stage, pre_filter
@@ -14,14 +14,17 @@ _CORDON = Taint("node.kubernetes.io/unschedulable", effect="NoSchedule")
 
 
 def cordon(spec: PodSpec, nodes: Nodes) -> Iterator[Refusal]:
-    if not tolerates(spec, _CORDON):
+    if not tolerated(_CORDON, spec.tolerations):
         cordoned = nodes.grouped("cordon", lambda node: node.spec.unschedulable).where(bool)
         yield Refusal("node(s) were unschedulable", cordoned, Stage.CORDON)
 
 
 def taints(spec: PodSpec, nodes: Nodes) -> Iterator[Refusal]:
     def repels(found: tuple[Taint, ...] | None) -> bool:
-        return any(t.effect in ("NoSchedule", "NoExecute") and not tolerates(spec, t) for t in found or ())
+        return any(
+            t.effect in ("NoSchedule", "NoExecute") and not tolerated(t, spec.tolerations)
+            for t in found or ()
+        )
 
     repelling = nodes.grouped("taints", lambda node: node.spec.taints).where(repels)
     yield Refusal("node(s) had untolerated taint(s)", repelling, Stage.TAINTS)
@@ -77,7 +80,3 @@ def _meeting(requirement: Requirement, groups: Groups[str]) -> Mask:
     if requirement.operator == "NotIn":
         return ~groups.among(requirement.values)
     return groups.where(requirement.accepts)
-
-
-def tolerates(spec: PodSpec, taint: Taint) -> bool:
-    return any(toleration.tolerates(taint) for toleration in spec.tolerations)

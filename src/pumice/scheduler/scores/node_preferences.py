@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from pumice.api.kubernetes.node import Taint
-from pumice.scheduler.filters.node_rules import matching_term, tolerates
+from pumice.api.kubernetes.node import Taint, tolerated
+from pumice.scheduler.filters.node_rules import matching_term
 from pumice.scheduler.scores.scale import of_highest
 from pumice.scheduler.state.nodes import Mask, Nodes, Scores
 from pumice.scheduler.state.per_shape import PerShape
@@ -47,7 +47,10 @@ class Taints:
 
     def _count(self, shape: Shape) -> Scores | None:
         def untolerated(found: tuple[Taint, ...] | None) -> int:
-            return sum(t.effect == "PreferNoSchedule" and not tolerates(shape.spec, t) for t in found or ())
+            return sum(
+                t.effect == "PreferNoSchedule" and not tolerated(t, shape.spec.tolerations)
+                for t in found or ()
+            )
 
         groups = self._nodes.grouped("taints", lambda node: node.spec.taints)
         counts = [untolerated(found) for found in groups.code_of]

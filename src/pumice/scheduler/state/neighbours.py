@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from pumice.api.kubernetes.namespace import Namespace
 from pumice.api.kubernetes.pod import Pod
-from pumice.api.kubernetes.selectors import Requirement
+from pumice.api.kubernetes.selectors import Requirement, meets
 from pumice.runtime.store import Store
 from pumice.scheduler.state.census import Census
 from pumice.scheduler.state.nodes import Mask, Nodes
@@ -223,10 +223,7 @@ class Neighbours:
 
 
 def _meet(requirements: tuple[Requirement, ...] | None, labels: Mapping[str, str]) -> bool:
-    for requirement in requirements or ():
-        if not requirement.accepts(labels.get(requirement.key)):
-            return False
-    return requirements is not None
+    return requirements is not None and meets(labels, requirements)
 
 
 def _labels(pod: Pod) -> tuple[_Label, ...]:

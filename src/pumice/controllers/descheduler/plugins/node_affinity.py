@@ -13,7 +13,7 @@ from pumice.controllers.descheduler.plugin import Plugin, Round
 from pumice.controllers.descheduler.plugins.shared.arguments import PodScope
 from pumice.controllers.descheduler.plugins.shared.pods import movable, staying
 from pumice.controllers.descheduler.plugins.shared.targets import Targets
-from pumice.controllers.migration.node_rules import matches, selects
+from pumice.controllers.migration.node_rules import selects
 
 AffinityType = Literal[
     "requiredDuringSchedulingIgnoredDuringExecution", "preferredDuringSchedulingIgnoredDuringExecution"
@@ -58,5 +58,5 @@ class RemovePodsViolatingNodeAffinity(Plugin):
 
 def _preference(pod: Pod, node: Node) -> int:
     return sum(
-        term.weight for term in pod.spec.affinity.node_affinity.preferred if matches(term.preference, node)
+        term.weight for term in pod.spec.affinity.node_affinity.preferred if term.preference.matches(node)
     )

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from pumice.api.kubernetes.pod import Pod
-from pumice.api.kubernetes.selectors import LabelSelector, Requirement, equal_to
+from pumice.api.kubernetes.selectors import LabelSelector, Requirement, equal_to, meets
 
 
 def requirements(pod: Pod, selector: LabelSelector, same_keys: Sequence[str]) -> tuple[Requirement, ...]:
@@ -31,4 +31,4 @@ class LabelIndex:
                 supersets.append([self._pods[namespace, one.key]])
         smallest = min(supersets, key=lambda lists: sum(map(len, lists)))
         pods = (pod for part in smallest for pod in part)
-        return [pod for pod in pods if all(one.accepts(pod.labels.get(one.key)) for one in wanted)]
+        return [pod for pod in pods if meets(pod.labels, wanted)]
