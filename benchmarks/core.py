@@ -1,9 +1,13 @@
 """How fast the core decides, with no API server: `python -m benchmarks.core`."""
 
 import argparse
+import gc
 import itertools
 import time
+from collections import defaultdict
 from collections.abc import Iterable
+from statistics import median
+from typing import NamedTuple
 
 import msgspec
 
@@ -12,13 +16,43 @@ from benchmarks.workloads import WORKLOADS, Workload, node_name
 from pumice.api import keys
 from pumice.api.effects import Bind
 from pumice.api.inputs import Listed
+from pumice.api.kubernetes.requests import pod_requests
 from pumice.api.meta import Api, Json
+from pumice.api.quantity import Resources, add, parse_resources
 from pumice.api.volcano.scheduling import Queue
 from pumice.core import Options, build_core
 from pumice.runtime.core import Core
-from pumice.scheduler.config import Config, default_config
+from pumice.scheduler.config import Config, default_config, preset
 
-_WITH_PLUGINS = {"plugins on": (all_plugins.LENIENT, False), "all at work": (all_plugins.CONFIG, True)}
+
+class OwnShapes(Workload):
+    """No two gangs request the same, so none can use what was worked out for another."""
+
+    def pod_spec(self, gang: str) -> Json:
+        number = int(gang.rpartition("-")[2])
+        amounts = {"cpu": f"{4000 - 3 * number}m", "memory": f"{16384 - 8 * number}Mi", keys.GPU: "1"}
+        resources = {"requests": amounts, "limits": amounts}
+        return {"containers": [{"name": "main", "image": "trainer", "resources": resources}]}
+
+
+class Setup(NamedTuple):
+    config: Config
+    dressed: bool = False
+    """Whether the objects give the optional plugins work to do."""
+
+
+class Run(NamedTuple):
+    intake_seconds: float
+    pods_a_second: float
+
+
+_WORKLOADS = {name: workload for name, workload in WORKLOADS.items() if not workload.needs_controllers}
+_WORKLOADS["own-shapes"] = OwnShapes(nodes=5000, gangs=625, size=8)
+_OTHER_SETUPS = {
+    "gpu-cluster": Setup(preset("gpu-cluster")),
+    "plugins on": Setup(all_plugins.LENIENT),
+    "all at work": Setup(all_plugins.CONFIG, dressed=True),
+}
 
 
 def load(core: Core, objects: Iterable[tuple[Api, Json]]) -> float:
@@ -34,35 +68,59 @@ def load(core: Core, objects: Iterable[tuple[Api, Json]]) -> float:
     return time.process_time() - started
 
 
-def measure(workload: Workload, config: Config, dressed: bool = False) -> tuple[float, float]:
-    """Seconds to take the cluster in, and pods placed a second."""
-    core, scheduler = build_core(Options(config, components=("scheduler",)))
+def measure(workload: Workload, setup: Setup) -> Run:
+    """In CPU time."""
+    core, scheduler = build_core(Options(setup.config, components=("scheduler",)))
     queue = (Queue.api, {"metadata": {"name": keys.DEFAULT_QUEUE}})
     waiting = workload.waiting(keys.DEFAULT_SCHEDULER, grouped=True)
     objects = itertools.chain([queue], workload.cluster(), waiting)
-    intake = load(core, all_plugins.dressed(objects) if dressed else objects)
-    if dressed:
+    gc.collect()  # The run before must not be billed to this one.
+    intake = load(core, all_plugins.dressed(objects) if setup.dressed else objects)
+    if setup.dressed:
         scheduler.state.loads.replace(all_plugins.readings([node_name(n) for n in range(workload.nodes)]))
-    started, bound = time.process_time(), 0
+    started, binds = time.process_time(), list[Bind]()
     while core.due() == 0:
-        bound += sum(isinstance(chain.steps[0], Bind) for chain in core.step(0))
-    if bound != workload.pods:
-        raise SystemExit(f"Only {bound} of {workload.pods} pods were placed.")
-    return intake, bound / (time.process_time() - started)
+        binds += [chain.steps[0] for chain in core.step(0) if isinstance(chain.steps[0], Bind)]
+    seconds = time.process_time() - started
+    check(workload, binds)
+    return Run(intake, len(binds) / seconds)
+
+
+def check(workload: Workload, binds: list[Bind]) -> None:
+    """Stop unless the placement is valid, going by the Bindings and not by the scheduler's books."""
+    pods = {bind.pod.key for bind in binds}
+    if not len(binds) == len(pods) == workload.pods:
+        raise SystemExit(f"There were {len(binds)} Bindings for {len(pods)} of {workload.pods} pods.")
+    used: dict[str, Resources] = defaultdict(dict)
+    gangs: dict[str, list[str]] = defaultdict(list)
+    for bind in binds:
+        add(used[bind.node], pod_requests(bind.pod.spec) | {"pods": 1})
+        gangs[bind.pod.annotations[keys.GROUP_NAME]].append(bind.node)
+    offers = {node["metadata"]["name"]: node["status"]["allocatable"] for _, node in workload.cluster()}
+    for node, amounts in used.items():
+        offer = parse_resources(offers[node])
+        if any(amount > offer.get(name, 0) for name, amount in amounts.items()):
+            raise SystemExit(f"Node {node} is overbooked.")
+    for gang, nodes in gangs.items():
+        if not workload.allows(nodes):
+            raise SystemExit(f"Gang {gang} may not be on {nodes}.")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    names = [name for name, workload in WORKLOADS.items() if not workload.needs_controllers]
-    parser.add_argument("--workloads", nargs="+", choices=names, default=names)
+    parser.add_argument("--workloads", nargs="+", choices=_WORKLOADS, default=list(_WORKLOADS))
     parser.add_argument("--all-plugins", action="store_true", help="also time it with the optional plugins")
+    parser.add_argument("--repeat", type=int, default=5)
     arguments = parser.parse_args()
+    gc.set_threshold(50_000, 20, 20)  # As `pumice run` does.
+    setups = {"default": Setup(default_config())} | (_OTHER_SETUPS if arguments.all_plugins else {})
     for name in arguments.workloads:
-        intake, rate = measure(WORKLOADS[name], default_config())
-        print(f"{name}: read in {intake:.2f} s, placed {rate:,.0f} pods/s")
-        for how, setup in _WITH_PLUGINS.items() if arguments.all_plugins else ():
-            intake, slower = measure(WORKLOADS[name], *setup)
-            print(f"  {how}: read in {intake:.2f} s, placed {slower:,.0f} pods/s, {slower / rate:.0%}")
+        # In turns, so that a slow minute of the machine does not fall on one configuration.
+        rounds = [[measure(_WORKLOADS[name], s) for s in setups.values()] for _ in range(arguments.repeat)]
+        for how, runs in zip(setups, zip(*rounds, strict=True), strict=True):
+            intakes, rates = zip(*runs, strict=True)
+            placed = f"{median(rates):,.0f} pods/s ({min(rates):,.0f}–{max(rates):,.0f})"
+            print(f"{name}, {how}: read in {median(intakes):.2f} s, placed {placed}")
 
 
 if __name__ == "__main__":
