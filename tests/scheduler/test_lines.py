@@ -42,7 +42,7 @@ def binds_and_tries(config, seed):
 @pytest.mark.parametrize("config", CONFIGS)
 def test_the_same_pods_start_at_the_same_times_as_if_every_gang_were_tried(config, seed, monkeypatch):
     binds, tries = binds_and_tries(CONFIGS[config], seed)
-    monkeypatch.setattr("pumice.scheduler.scheduler.place_in_line", lambda *_: None)
+    monkeypatch.setattr("pumice.scheduler.waiting.outcomes.place_in_line", lambda *_: None)
     same, more = binds_and_tries(CONFIGS[config], seed)
     assert binds == same and len(binds) >= 40
     assert tries < more

@@ -14,7 +14,6 @@ from pumice.diagnosis.whatif import Trial
 from pumice.kube.client import Client
 from pumice.kube.errors import ApiError
 from pumice.kube.listing import fetch
-from pumice.scheduler.reports.explain import explain
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.tasks import STARTED, Status
 from pumice.simulator.documents import typed
@@ -110,10 +109,7 @@ def gang_of(subject: Object, trial: Trial) -> Gang | None:
 
 def blocker(subject: Object, trial: Trial) -> tuple[str, str]:
     """The scheduler's reason and message, or a controller's if the scheduler has not been given it."""
-    scheduler = trial.scheduler
-    if (gang := gang_of(subject, trial)) and (
-        verdict := explain(gang, scheduler.waitlist.blockers.get(gang), scheduler.placement).gang
-    ):
+    if (gang := gang_of(subject, trial)) and (verdict := trial.scheduler.explain(gang).gang):
         return verdict.reason.value, verdict.message
     stored = trial.server[type(subject)].get(subject.key)
     return recorded_reason(stored.object) if stored else ("", "")

@@ -27,10 +27,8 @@ from pumice.diagnosis.subject import (
 )
 from pumice.diagnosis.whatif import CannotKnow, Snapshot, Trial
 from pumice.kube.client import Client
-from pumice.scheduler.actions.allocate import AWAITING_ROOM
-from pumice.scheduler.holds import AWAITING_VICTIMS
 from pumice.scheduler.plugins.usage import Usage
-from pumice.scheduler.reports.explain import explain
+from pumice.scheduler.reasons import AWAITING_ROOM, AWAITING_VICTIMS
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.tasks import Status
 
@@ -165,7 +163,7 @@ def _imminent(gang: Gang, trial: Trial) -> str:
     neighbours = (other for task in gang.having(Status.PIPELINED) for other in nodes.tasks[task.node])
     leaving = [task for task in (*gang.victims, *neighbours) if task.status is Status.RELEASING]
     names = listed(tuple(sorted({task.pod.key for task in leaving})))
-    how = " by preemption" if gang in trial.scheduler.state.holders else ""
+    how = " by preemption" if gang in trial.scheduler.state.nominees else ""
     return f"It is about to start{how}, when these pods have left: {names}." if leaving else ""
 
 
@@ -176,8 +174,7 @@ def _bound_already(gang: Gang, snapshot: Snapshot) -> bool:
 
 
 def _with_verdict(found: Diagnosis, subject: Object, gang: Gang, trial: Trial) -> Diagnosis:
-    scheduler = trial.scheduler
-    explanation = explain(gang, scheduler.waitlist.blockers.get(gang), scheduler.placement)
+    explanation = trial.scheduler.explain(gang)
     own = (verdict for task, verdict in explanation.pods.items() if task.pod.uid == subject.uid)
     verdict = next(own, explanation.gang)
     return replace(found, reason=verdict.reason.value, message=verdict.message) if verdict else found

@@ -13,7 +13,7 @@ from pumice.diagnosis.subject import recorded_reason
 from pumice.replay.figures import amounts
 from pumice.replay.ledger import JobEntry, Ledger, PodEntry, requests_of
 from pumice.replay.outcome import JobOutcome, PodOutcome
-from pumice.scheduler.reports.explain import Explanation, explain
+from pumice.scheduler.reports.explain import Explanation
 from pumice.scheduler.scheduler import Scheduler
 from pumice.scheduler.state.gangs import Gang
 
@@ -119,8 +119,7 @@ class Accounts:
 
     def _explain(self, gang: Gang) -> Explanation:
         if gang not in self._explanations:
-            blocker = self._scheduler.waitlist.blockers.get(gang)
-            self._explanations[gang] = explain(gang, blocker, self._scheduler.placement)
+            self._explanations[gang] = self._scheduler.explain(gang)
         return self._explanations[gang]
 
 

@@ -1,1 +1,1 @@
-"""Decides where and when pods run. `scheduler.py` ties the parts together."""
+"""Decides where and when pods run. `cycle.py` is the cycle, and `scheduler.py` ties the parts together."""

@@ -1,84 +1,109 @@
-"""One pass of the configured actions over the gangs that are worth a try."""
+"""The scheduling cycle, from the gangs that are awake to the binds. Start at `Cycler.run`."""
 
-import heapq
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
 
+from pumice.scheduler.action import Action, Cycle
+from pumice.scheduler.binding.binder import Binder
+from pumice.scheduler.binding.clearance import Clearance
+from pumice.scheduler.eviction.nominations import review_nominations
 from pumice.scheduler.holding.keeper import Keeper
+from pumice.scheduler.intake.news import News
 from pumice.scheduler.placing.placement import Placement
-from pumice.scheduler.protocols import Arguments, SortKey
-from pumice.scheduler.reasons import Blocker
-from pumice.scheduler.state.gangs import Gang, QueueState
+from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.tasks import Task
+from pumice.scheduler.waiting.eligibility import gang_obstacle, queue_obstacle, too_big
+from pumice.scheduler.waiting.gate import QueueGate
+from pumice.scheduler.waiting.outcomes import Outcomes
+from pumice.scheduler.waiting.quarantine import Quarantine
+from pumice.scheduler.waiting.stranded import review_stranded
 from pumice.scheduler.waiting.waitlist import Waitlist
 
+Stopwatch = Callable[[str], AbstractContextManager[object]]
+_PLACEMENTS_PER_CYCLE = 200
 
-@dataclass(slots=True)
-class Cycle:
+
+@dataclass(frozen=True, slots=True)
+class Cycler:
+    """Runs the cycles of one configuration. What they change for other gangs is added to `news`."""
+
+    actions: Sequence[tuple[str, Action]]
     placement: Placement
     keeper: Keeper
     waitlist: Waitlist
-    now: float
-    awake: list[Gang]
-    gangs: list[Gang]
-    """Those of them that nothing rules out."""
-    budget: int
-    """How many more placements to try. The core reads no clock, so a cycle is bounded by work."""
-    blockers: dict[Gang, Blocker] = field(default_factory=dict)
-    placed: list[Task] = field(default_factory=list)
-    """To be bound."""
-    unfinished: set[Gang] = field(default_factory=set)
-    """The budget ran out before these had their turn."""
+    quarantine: Quarantine
+    gate: QueueGate
+    clearance: Clearance
+    binder: Binder
+    outcomes: Outcomes
+    news: News
+    timed: Stopwatch
 
-    def call_follower(self, gang: Gang) -> Gang | None:
-        """After a gang's turn, the next of its line joins the cycle if it may fit too."""
-        if follower := self.waitlist.wake_follower(gang):
-            self.awake.append(follower)
-            self.gangs.append(follower)
-        return follower
+    def run(self, gangs: list[Gang], now: float) -> None:
+        """One cycle. `gangs` grows by those that are woken on the way."""
+        budget = max(_PLACEMENTS_PER_CYCLE, len(gangs))
+        cycle = Cycle(self.placement, self.keeper, self.waitlist, now, gangs, [], budget)
 
-    def take_turns(
-        self, gangs: Iterable[Gang], turn: Callable[[Gang], Gang | None], admitting: bool = False
-    ) -> None:
-        """Again and again, give the best gang of the best queue a turn.
+        # 1. Rule out the gangs that cannot start, whatever room there is.
+        self._screen(cycle)
 
-        A turn may name a gang of the same queue that wants one later: its own, or another.
-        """
-        tiers = self.placement.tiers
-        lines: dict[QueueState, list[tuple[SortKey, Gang]]] = {}
-        for gang in gangs:
-            lines.setdefault(gang.queue, []).append((tiers.gang_key(gang), gang))
-        if not lines:
-            return
-        for line in lines.values():
-            heapq.heapify(line)
-        rivals = len(lines) > 1
-        queues = sorted((tiers.queue_key(queue, admitting) if rivals else (), queue) for queue in lines)
-        while queues and self.budget > 0:
-            key, queue = heapq.heappop(queues)
-            # Keys only rise, so a queue whose key still holds is the best one.
-            if not queues or key == (key := tiers.queue_key(queue, admitting)):
-                _, gang = heapq.heappop(lines[queue])
-                if later := turn(gang):
-                    heapq.heappush(lines[queue], (tiers.gang_key(later), later))
-            if lines[queue]:
-                heapq.heappush(queues, (key, queue))
-        self.unfinished.update(gang for line in lines.values() for _, gang in line)
+        # 2. Room that was made or is held for a gang is settled before any other has a turn.
+        self.news.freed |= review_nominations(cycle)
+        self.keeper.prepare(cycle.gangs, now)
 
+        # 3. Admit, place and evict: the configured actions search, and the plugins judge.
+        self._act(cycle)
 
-class Action(ABC):
-    """A step of the cycle. Actions search; plugins judge."""
+        # 4. Let gated pods through if their queue has room.
+        self.gate.run(cycle)
 
-    arguments_type: ClassVar[type[Arguments]] = Arguments
+        # 5. Bind what was placed, once plugins that ask outside have cleared it.
+        self._bind(cycle)
 
-    def __init__(self, arguments: Any) -> None:
-        self.arguments = arguments
+        # 6. Park the gangs that still wait, and have them told why.
+        self.outcomes.conclude(cycle)
+        self.news.everything |= self.keeper.review(now)
 
-    @abstractmethod
-    def run(self, cycle: Cycle) -> None: ...
+    def run_awake(self, now: float) -> None:
+        """A cycle for the gangs that are awake. If it raises, it is run again without the one at fault."""
+        with self.outcomes.promising_afresh(self.placement):
+            for pause in self.placement.state.pauses:
+                pause.apply(self.waitlist.awake)
+            for gang in list(filter(self.clearance.awaits_answer, self.waitlist.awake)):
+                self.waitlist.set_aside(gang)
+            for gang, blocker in self.quarantine.run(self.run, now).items():
+                self.outcomes.failed(gang, blocker, now)
 
-    def deadlines(self, placement: Placement) -> list[float]:
-        """When it wants a cycle even if no gang is awake."""
-        return []
+    def _screen(self, cycle: Cycle) -> None:
+        state = self.placement.state
+        for gang in cycle.awake:
+            # Admission is recorded where the gang's owner can write, so what it claims is checked again.
+            if (overclaims := gang.admitted and too_big(gang, state)) != gang.overclaims:
+                gang.overclaims = overclaims
+                state.claims.stale[gang] = None
+                self.news.freed = True
+            obstacle = gang_obstacle(gang) or queue_obstacle(gang, state)
+            if obstacle := obstacle or self.binder.backing_off(gang, cycle.now):
+                cycle.blockers[gang] = obstacle
+                continue
+            cycle.gangs.append(gang)
+            if not gang.admitted and (gang.whole or gang.reserves or "enqueue" not in state.actions):
+                state.admit(gang)
+        self.news.freed |= review_stranded(cycle, [gang for gang in cycle.awake if gang.stranded])
+
+    def _act(self, cycle: Cycle) -> None:
+        for name, action in self.actions:
+            self.placement.state.shares_epoch += 1  # Shares also depend on which gangs may start.
+            with self.timed(name):
+                action.run(cycle)
+        self.news.freed |= review_stranded(cycle, [gang for gang in cycle.blockers if gang.admitted])
+
+    def _bind(self, cycle: Cycle) -> None:
+        placed: dict[Gang, list[Task]] = {}
+        for task in cycle.placed:
+            assert task.gang
+            placed.setdefault(task.gang, []).append(task)
+        for gang, tasks in placed.items():
+            self.clearance.bind(gang, tasks, self.placement)
+        self.news.arrived |= bool(placed)

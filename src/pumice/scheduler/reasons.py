@@ -68,6 +68,10 @@ class Blocker:
     """Whole sentences on why nothing is evicted for the gang."""
 
 
+AWAITING_ROOM = Blocker(Reason.UNSCHEDULABLE, "Room is held for it while terminating pods leave.")
+AWAITING_VICTIMS = Blocker(Reason.UNSCHEDULABLE, "Room is held for it while evicted pods leave.")
+
+
 class Stage(IntEnum):
     """kube-scheduler's order of filters. A node is counted under the first stage that refuses it."""
 

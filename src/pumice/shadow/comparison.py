@@ -11,7 +11,6 @@ from pumice.api.volcano.scheduling import PodGroup
 from pumice.core import Options
 from pumice.diagnosis.whatif import Trial
 from pumice.scheduler.reasons import plural
-from pumice.scheduler.reports.explain import explain
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.tasks import STARTED, Status
 from pumice.shadow.history import Moment, View, gang_of, running_in
@@ -118,8 +117,7 @@ def _ahead(trial: Trial, running: Collection[Key | None]) -> Iterator[Finding]:
 
 
 def _refusal(gang: Gang, trial: Trial, instead: list[Gang]) -> Finding:
-    scheduler = trial.scheduler
-    found = explain(gang, scheduler.waitlist.blockers.get(gang), scheduler.placement)
+    found = trial.scheduler.explain(gang)
     verdict = found.gang or next(iter(found.pods.values()), None)
     detail = verdict.message if verdict else "None of its pods would get a node."
     if instead:

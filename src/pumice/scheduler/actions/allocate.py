@@ -6,15 +6,12 @@ from dataclasses import replace
 
 from msgspec import field
 
-from pumice.scheduler.cycle import Action, Cycle
-from pumice.scheduler.holds import AWAITING_VICTIMS
+from pumice.scheduler.action import Action, Cycle
 from pumice.scheduler.placing.placement import Miss
 from pumice.scheduler.protocols import Arguments
-from pumice.scheduler.reasons import Blocker, Reason
+from pumice.scheduler.reasons import AWAITING_ROOM, AWAITING_VICTIMS, Blocker
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.tasks import STARTED, Status, Task
-
-AWAITING_ROOM = Blocker(Reason.UNSCHEDULABLE, "Room is held for it while terminating pods leave.")
 
 
 class PlacingArguments(Arguments, frozen=True):

@@ -1,6 +1,6 @@
 """Admit gangs, so that their controllers create pods only for work that has a chance."""
 
-from pumice.scheduler.cycle import Action, Cycle
+from pumice.scheduler.action import Action, Cycle
 from pumice.scheduler.reservations.charges import note_reserved
 from pumice.scheduler.state.gangs import Gang
 

@@ -11,16 +11,15 @@ from msgspec import Meta, field
 from pumice.api.quantity import add
 from pumice.api.volcano.scheduling import PriorityClass
 from pumice.runtime.timers import earliest
-from pumice.scheduler.actions.allocate import AWAITING_ROOM, PlacingArguments
-from pumice.scheduler.cycle import Action, Cycle
+from pumice.scheduler.action import Action, Cycle
+from pumice.scheduler.actions.allocate import PlacingArguments
 from pumice.scheduler.eviction.borrowing import BorrowingChanges, Either, Entitled
 from pumice.scheduler.eviction.candidates import Ranking
 from pumice.scheduler.eviction.evictor import Evictor
 from pumice.scheduler.eviction.planner import Victim, plan_in_a_domain, spare_across_batches
 from pumice.scheduler.eviction.rules import IN_TURN
 from pumice.scheduler.eviction.terms import Claim, Rule
-from pumice.scheduler.holds import AWAITING_VICTIMS
-from pumice.scheduler.reasons import Blocker, Reason
+from pumice.scheduler.reasons import AWAITING_ROOM, AWAITING_VICTIMS, Blocker, Reason
 from pumice.scheduler.state.gangs import Gang, total_request
 from pumice.scheduler.state.tasks import Status
 
@@ -121,7 +120,7 @@ class Evict(Action):
                 victims = spare_across_batches(placement, gang, victims)
             attempt.keep()
         self._misses.clear()
-        placement.state.holders[gang] = None
+        placement.state.nominees[gang] = None
         placement.state.woken |= dict.fromkeys(outranked)
         cycle.blockers[gang] = AWAITING_VICTIMS
         if victims:

@@ -3,7 +3,7 @@
 import logging
 from typing import Any
 
-from pumice.scheduler.cycle import Action, Cycle
+from pumice.scheduler.action import Action, Cycle
 from pumice.scheduler.eviction.round import Round
 from pumice.scheduler.placing.placement import Placement
 

@@ -23,10 +23,10 @@ def can_start(gang: Gang, placement: Placement) -> bool:
 
 
 class Clearance:
-    """`done` hears when a gang is no longer held, and why if some of it was refused."""
+    """`done` hears when a gang's clearance is over, and why if some of it was refused."""
 
     def __init__(self, state: State, binder: Binder, done: Callable[[Gang, Blocker | None], None]) -> None:
-        self.held: dict[Gang, Errand[None]] = {}
+        self.under_way: dict[Gang, Errand[None]] = {}
         self._state = state
         self._binder = binder
         self._done = done
@@ -34,15 +34,19 @@ class Clearance:
     def bind(self, gang: Gang, tasks: list[Task], placement: Placement) -> None:
         """At once, unless a plugin has to clear them."""
         if not gang.reserves and any(plugin.must_clear(gang, tasks) for plugin in placement.tiers.clearers):
-            self.held[gang] = self._clear(gang, placement)
-            self._state.errands.start(self.held[gang])
+            self.under_way[gang] = self._clear(gang, placement)
+            self._state.errands.start(self.under_way[gang])
         else:
             for task in tasks:
                 self._binder.bind(task)
 
+    def awaits_answer(self, gang: Gang) -> bool:
+        """Such a gang is neither tried nor reported on."""
+        return gang in self.under_way or gang in self._state.asking
+
     def cancel(self) -> None:
         """The plugins are about to be replaced."""
-        for gang, errand in list(self.held.items()):
+        for gang, errand in list(self.under_way.items()):
             self._state.errands.cancel(errand)
             self._end(gang, None, bind=False)
 
@@ -60,7 +64,7 @@ class Clearance:
             raise
 
     def _end(self, gang: Gang, blocker: Blocker | None, bind: bool) -> None:
-        self.held.pop(gang, None)
+        self.under_way.pop(gang, None)
         for task in gang.having(Status.PLACED):
             if bind:
                 self._binder.bind(task)

@@ -1,9 +1,10 @@
-"""Carries a claimant's plan out. Its hold is stored before any pod is touched."""
+"""Carries a claimant's plan out. Its nominations are stored before any pod is touched."""
 
 from collections.abc import Sequence
 
-from pumice.api.effects import Patch, Together
+from pumice.api.effects import Together
 from pumice.api.meta import key_of
+from pumice.api.patches import patch_status
 from pumice.api.volcano.batch import owning_job
 from pumice.runtime.errands import Errand
 from pumice.scheduler.eviction.planner import Victim, fits_once_terminated
@@ -56,10 +57,10 @@ class Evictor(Removal):
         self._claim.gang.setback = Blocker(Reason.ERROR, message, Never(), retry_at=retry_at)
 
     def _preliminaries(self) -> list[Together]:
-        """A restarted scheduler reads the hold back from these nominations."""
+        """A restarted scheduler reads them back, and keeps the room for the claimant."""
         names = self._state.nodes.names
         patches = [
-            Patch(task.pod, {"status": {"nominatedNodeName": names[task.node]}}, "status")
+            patch_status(task.pod, {"nominatedNodeName": names[task.node]}, guarded=False)
             for task in self._claim.gang.having(Status.PIPELINED)
             if task.pod.status.nominated_node_name != names[task.node]
         ]

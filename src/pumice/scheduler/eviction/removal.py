@@ -7,6 +7,7 @@ from dataclasses import replace
 from pumice.api.effects import Cause, Delete, Failure, Ground, Patch, Record, Together
 from pumice.api.evictions import unnoted
 from pumice.api.meta import Key
+from pumice.api.patches import patch_status
 from pumice.api.times import format_time
 from pumice.api.volcano.batch import Job
 from pumice.runtime.errands import Errand, Until
@@ -163,7 +164,7 @@ class Removal(ABC):
             "message": self._message(task),
             "lastTransitionTime": format_time(self._state.errands.now),
         }
-        return Patch(task.pod, {"status": {"conditions": [condition]}}, "status", strategic=True)
+        return patch_status(task.pod, {"conditions": [condition]}, guarded=False)
 
     def _events(self, evicted: list[Task]) -> Iterator[Record]:
         for task in evicted:
@@ -177,8 +178,8 @@ class Removal(ABC):
         for victim in filter(_still_there, self._victims):
             running = victim.task.pod.status.phase == "Running"
             state.move(victim.task, Status.RUNNING if running else Status.BOUND, victim.node)
-        # Holders may have counted on these victims.
-        state.woken |= state.holders
+        # Nominees may have counted on these victims.
+        state.woken |= state.nominees
 
 
 def _final(failure: Failure) -> bool:

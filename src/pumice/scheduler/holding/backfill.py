@@ -135,7 +135,7 @@ def take_back(placement: Placement, hold: Hold, claim: Claim, late: list[Task]) 
         for task, row in hold.spots:
             plan.move(task, Status.PIPELINED, row)
         attempt.keep()
-    placement.state.holders[gang] = None
+    placement.state.nominees[gang] = None
     if victims:
         Evictor(placement, claim, victims, "backfill", _OVERRAN).start()
     return None

@@ -1,14 +1,13 @@
 """Keeps the status of each PodGroup."""
 
 from collections.abc import Iterator, Mapping
-from datetime import UTC, datetime
 from typing import Any
-
-import msgspec
 
 from pumice.api import keys
 from pumice.api.effects import Effect, Failure, Lane, Patch, Record, WakeAt
+from pumice.api.kubernetes.conditions import stamped
 from pumice.api.meta import Key
+from pumice.api.patches import every_field
 from pumice.api.volcano.scheduling import PodGroup, PodGroupCondition, PodGroupStatus
 from pumice.runtime.store import Change
 from pumice.scheduler.reasons import Reason, same_but_for_usage
@@ -47,13 +46,12 @@ class GroupStatus:
         if counts_only and now < (allowed := self._written.get(key, 0) + _COUNTS_EVERY):
             return [WakeAt(allowed)]
         self._written[key] = now
-        body = dict.fromkeys(PodGroupStatus.__struct_encode_fields__) | msgspec.to_builtins(new)
         # Controllers create pods only once they see the admission.
         lane = Lane.CONTROL if new.phase == "Inqueue" and not group.admitted else Lane.REPORT
         # A queue that came from the namespace is stored in the same write as the admission to it.
         moved = gang.admitted and gang.queue.name != (group.spec.queue or keys.DEFAULT_QUEUE)
         spec = {"spec": {"queue": gang.queue.name}} if moved else {}
-        effects: list[Effect] = [Patch(group, {"status": body, **spec}, guarded=moved, lane=lane)]
+        effects: list[Effect] = [Patch(group, {"status": every_field(new), **spec}, guarded=moved, lane=lane)]
         for condition in new.conditions:
             if condition.status == "True" and condition not in old.conditions:
                 warning = condition.type == "Unschedulable"
@@ -82,9 +80,7 @@ def _status(gang: Gang, group: PodGroup, explanation: Explanation | None, now: f
         old = group.condition(type)
         if old and old.reason == reason and same_but_for_usage(old.message, message):
             message = old.message
-        since = old.last_transition_time if old and old.status == str(truth) else None
-        since = since or datetime.fromtimestamp(int(now), UTC)
-        conditions.append(PodGroupCondition(type, str(truth), reason, message, since))
+        conditions.append(stamped(PodGroupCondition(type, str(truth), reason, message), old, now))
     counts = (gang.count(status) for status in (Status.RUNNING, Status.SUCCEEDED, Status.FAILED))
     return PodGroupStatus(phase, tuple(conditions), *counts)
 

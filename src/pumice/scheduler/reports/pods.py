@@ -6,6 +6,7 @@ from typing import Any
 from pumice.api.effects import Effect, Failure, Lane, Patch, Record, Together
 from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Key
+from pumice.api.patches import patch_status
 from pumice.api.times import format_time
 from pumice.runtime.store import Change
 from pumice.scheduler.reasons import same_but_for_usage
@@ -36,7 +37,7 @@ class PodReasons:
                 if task.pod.status.nominated_node_name and task.status is Status.PENDING:
                     # Its hold has ended. Autoscalers overlook a pod for as long as it is nominated.
                     writes.append(
-                        Patch(task.pod, {"status": {"nominatedNodeName": None}}, "status", lane=Lane.REPORT)
+                        patch_status(task.pod, {"nominatedNodeName": None}, guarded=False, lane=Lane.REPORT)
                     )
         return [Together(writes)] if writes else []
 
@@ -55,7 +56,5 @@ def _report(pod: Pod, verdict: Verdict, now: float) -> Iterator[Patch | Record]:
     if not old or old.status != "False":
         condition["lastTransitionTime"] = format_time(now)
     # Guarded, because this waits behind binds and must not land after the pod's own.
-    yield Patch(
-        pod, {"status": {"conditions": [condition]}}, "status", guarded=True, strategic=True, lane=Lane.REPORT
-    )
+    yield patch_status(pod, {"conditions": [condition]}, lane=Lane.REPORT)
     yield Record(pod, "FailedScheduling", verdict.message, warning=True)

@@ -6,6 +6,7 @@ from typing import Any
 from pumice.api import keys
 from pumice.api.effects import Effect, Failure, Lane, Patch, Record, WakeAt
 from pumice.api.meta import Key
+from pumice.api.patches import patch_status
 from pumice.api.quantity import Resources, add, format_resources, parse_resources
 from pumice.api.volcano.queue_tree import parent_of
 from pumice.api.volcano.scheduling import Queue
@@ -49,7 +50,7 @@ class QueueStatus:
         if not _shows(queue, allocated):
             self._written[key] = now
             body = dict.fromkeys(queue.status.allocated) | format_resources(allocated)
-            effects.append(Patch(queue, {"status": {"allocated": body}}, "status", lane=Lane.REPORT))
+            effects.append(patch_status(queue, {"allocated": body}, guarded=False, lane=Lane.REPORT))
         problem, shown = self._problem(key), queue.annotations.get(keys.SCHEDULING_PROBLEM)
         if problem != shown:
             self._written[key] = now

@@ -31,11 +31,11 @@ _EXPLAINED_AT_ONCE = 200
 
 class Reporter:
     def __init__(
-        self, name: str, state: State, waitlist: Waitlist, held: Collection[Gang], in_full: bool
+        self, name: str, state: State, waitlist: Waitlist, clearing: Collection[Gang], in_full: bool
     ) -> None:
         """Unless `in_full`, only what controllers act on is written: phases, and Reservations' status."""
         self._in_full = in_full
-        self._held = held
+        self._clearing = clearing
         self._waitlist = waitlist
         self._explanations: dict[Key, Explanation] = {}
         self._timers = Timers[Gang]()
@@ -102,11 +102,11 @@ class Reporter:
 
     def explain_now(self, gang: Gang, placement: Placement) -> None:
         # A refused gang takes its room again for every try, which must not keep changing others' numbers.
-        retrying = [task for other in self._held if other.refusals for task in other.having(Status.PLACED)]
+        retrying = [task for each in self._clearing if each.refusals for task in each.having(Status.PLACED)]
         with placement.plan.attempt():
             for task in retrying:
                 placement.plan.move(task, Status.PENDING)
-            self._explanations[gang.key] = self._explain(gang, placement)
+            self._explanations[gang.key] = self._explain_safely(gang, placement)
         self.gang_changed(gang)
         if self._in_full and not gang.reserves:
             self._pods.touch(gang.key)
@@ -115,12 +115,12 @@ class Reporter:
         """A verdict on a gang that runs makes its phase Unknown, on which a Job's policies act."""
         return self._in_full or gang.reserves or bool(gang.count(*STARTED))
 
-    def _explain(self, gang: Gang, placement: Placement) -> Explanation:
-        blocker = self._waitlist.blockers.get(gang)
+    def _explain_safely(self, gang: Gang, placement: Placement) -> Explanation:
         try:
-            return explain(gang, blocker, placement)
+            return explain(gang, self._waitlist, placement)
         except Exception as error:
             log.exception("Could not explain why %s waits", gang.key)
+            blocker = self._waitlist.blockers.get(gang)
             blocker = blocker if blocker and blocker.message else failed_with(error)
             verdict = Verdict(blocker.reason, blocker.message)
             return Explanation(verdict, dict.fromkeys(gang.having(Status.PENDING, Status.BLOCKED), verdict))

@@ -84,8 +84,8 @@ class State:
         self.scheduler_names = scheduler_names
         self.actions: Sequence[str] = ()
         """The names of the configured ones."""
-        self.holders: dict[Gang, None] = {}
-        """Gangs whose PIPELINED tasks keep their room from one cycle to the next."""
+        self.nominees: dict[Gang, None] = {}
+        """Gangs that evictions make room for. Their PIPELINED tasks keep it from one cycle to the next."""
         self.woken: dict[Gang, None] = {}
         """A plugin puts a gang here to have it tried again."""
         self.asking: dict[Gang, None] = {}
@@ -99,6 +99,8 @@ class State:
         """How soon to ask again about what no watch shows."""
         self.embedded: list[Kind] = []
         """The kinds that a plugin needs whole, in `store.documents`."""
+        self.aligns_numa = False
+        """Whether a plugin reads Numatopologies."""
         self.nodes = Nodes()
         self.neighbours = Neighbours(store, self.nodes)
         self.cards = Cards(self.nodes)

@@ -10,7 +10,7 @@ from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Key
 from pumice.runtime.runner import Runner
 from pumice.runtime.store import Change
-from pumice.scheduler.cycle import Cycle
+from pumice.scheduler.action import Cycle
 from pumice.scheduler.placing.placement import Placement
 from pumice.scheduler.reasons import Blocker, Reason
 from pumice.scheduler.state.gangs import Gang

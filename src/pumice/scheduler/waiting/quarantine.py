@@ -11,6 +11,8 @@ from pumice.scheduler.waiting.waitlist import Waitlist
 
 log = logging.getLogger(__name__)
 
+RunCycle = Callable[[list[Gang], float], None]
+
 
 def failed_with(error: Exception) -> Blocker:
     message = f"The scheduler failed on this gang with {type(error).__name__}; see Pumice's log."
@@ -18,36 +20,29 @@ def failed_with(error: Exception) -> Blocker:
 
 
 class Quarantine:
-    def __init__(
-        self,
-        state: State,
-        waitlist: Waitlist,
-        cycle: Callable[[list[Gang], float], None],
-        is_held: Callable[[Gang], bool],
-    ) -> None:
+    def __init__(self, state: State, waitlist: Waitlist, awaits_answer: Callable[[Gang], bool]) -> None:
         self._state = state
         self._waitlist = waitlist
-        self._cycle = cycle
-        self._is_held = is_held
+        self._awaits_answer = awaits_answer
         self._suspects: set[Gang] = set()
 
-    def run(self, now: float) -> dict[Gang, Blocker]:
+    def run(self, cycle: RunCycle, now: float) -> dict[Gang, Blocker]:
         """Run a cycle for the awake gangs, and name those on which it failed."""
         gangs = list(self._waitlist.awake)
         apart = [gang for gang in gangs if gang in self._suspects] if self._suspects else []
-        failed = self._bisect([gang for gang in gangs if gang not in apart] if apart else gangs, now)
+        failed = self._bisect(cycle, [gang for gang in gangs if gang not in apart] if apart else gangs, now)
         for gang in apart:
             self._suspects.remove(gang)
-            failed |= self._bisect([gang], now)
+            failed |= self._bisect(cycle, [gang], now)
         self._suspects.update(failed)
         return failed
 
     def forget(self, gang: Gang) -> None:
         self._suspects.discard(gang)
 
-    def _bisect(self, gangs: list[Gang], now: float) -> dict[Gang, Blocker]:
+    def _bisect(self, cycle: RunCycle, gangs: list[Gang], now: float) -> dict[Gang, Blocker]:
         try:
-            self._cycle(gangs, now)
+            cycle(gangs, now)
             return {}
         except Exception as error:
             if not gangs:
@@ -55,16 +50,16 @@ class Quarantine:
             self._unplace(gangs)
             if len(gangs) == 1:
                 # If a cycle fails without any gang too, the books are at fault, and a restart is the cure.
-                self._cycle([], now)
+                cycle([], now)
                 log.exception("Could not schedule %s", gangs[0].key)
                 return {gangs[0]: failed_with(error)}
             log.exception("A cycle of %d gangs failed, and is run again in halves", len(gangs))
-        left = [gang for gang in gangs if gang in self._waitlist.awake and not self._is_held(gang)]
+        left = [gang for gang in gangs if gang in self._waitlist.awake and not self._awaits_answer(gang)]
         left.sort(key=lambda gang: (-gang.priority, gang.created))
         half = len(left) // 2
-        return self._bisect(left[:half], now) | self._bisect(left[half:], now)
+        return self._bisect(cycle, left[:half], now) | self._bisect(cycle, left[half:], now)
 
     def _unplace(self, gangs: list[Gang]) -> None:
         for gang in gangs:
-            for task in () if self._is_held(gang) else gang.having(Status.PLACED):
+            for task in () if self._awaits_answer(gang) else gang.having(Status.PLACED):
                 self._state.move(task, Status.PENDING)

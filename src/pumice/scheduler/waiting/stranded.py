@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Iterable
 from dataclasses import replace
 
-from pumice.scheduler.cycle import Cycle
+from pumice.scheduler.action import Cycle
 from pumice.scheduler.reasons import Never, Reason, amount_of
 from pumice.scheduler.state.gangs import Gang, total_request
 from pumice.scheduler.state.tasks import Status, Task

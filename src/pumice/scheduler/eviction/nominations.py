@@ -1,32 +1,30 @@
-"""Room that was made for a gang stays its own, across cycles and restarts, until it starts or leaves."""
+"""Room that evictions make stays their nominee's, across cycles and restarts, until it starts or leaves."""
 
-from pumice.scheduler.cycle import Cycle
+from pumice.scheduler.action import Cycle
 from pumice.scheduler.eviction.planner import fits_once_terminated
 from pumice.scheduler.placing.placement import Miss
-from pumice.scheduler.reasons import Blocker, Reason
+from pumice.scheduler.reasons import AWAITING_VICTIMS, Reason
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.state import State
 from pumice.scheduler.state.tasks import Status, Task
 
-AWAITING_VICTIMS = Blocker(Reason.UNSCHEDULABLE, "Room is held for it while evicted pods leave.")
 
-
-def restore_holds(state: State) -> None:
-    """From the nominations that an earlier scheduler left on the pods."""
+def restore_nominations(state: State) -> None:
+    """From the `nominatedNodeName` that an earlier scheduler left on the pods."""
     nodes = state.nodes
     for gang in state.gangs.values():
         for task in gang.having(Status.PENDING):
             row = nodes.row_of.get(task.pod.status.nominated_node_name)
             if row is not None and nodes.present[row]:
                 state.move(task, Status.PIPELINED, row)
-                state.holders[gang] = None
+                state.nominees[gang] = None
 
 
-def review_holds(cycle: Cycle) -> bool:
-    """Start the holders whose room is free, before anyone else has a turn. Tells whether a hold ended."""
-    placement, holders = cycle.placement, cycle.placement.state.holders
-    before = len(holders)
-    for gang in [gang for gang in (*cycle.gangs, *cycle.blockers) if gang in holders]:
+def review_nominations(cycle: Cycle) -> bool:
+    """Start the nominees whose room is free, before any other's turn. Tells whether a nomination ended."""
+    placement, nominees = cycle.placement, cycle.placement.state.nominees
+    before = len(nominees)
+    for gang in [gang for gang in (*cycle.gangs, *cycle.blockers) if gang in nominees]:
         if gang not in cycle.blockers and gang.admitted and placement.tiers.grouping.ready(gang):
             if placed := _redeem(cycle, gang):
                 cycle.placed += placed
@@ -34,8 +32,8 @@ def review_holds(cycle: Cycle) -> bool:
                 cycle.blockers[gang] = AWAITING_VICTIMS
                 continue
         placement.release(gang)
-        del holders[gang]
-    return len(holders) < before
+        del nominees[gang]
+    return len(nominees) < before
 
 
 def _redeem(cycle: Cycle, gang: Gang) -> list[Task]:
