@@ -201,3 +201,18 @@ def test_reports_and_oversubscription_reach_the_scheduler_from_a_real_api_server
     eventually(lambda: FULL in str(plane.get("Pod", "solver")["status"]))
     plane.patch("Numatopology", "numa", {"spec": {"numares": {"cpu": {"allocatable": "0-11"}}}})
     eventually(lambda: plane.get("Pod", "solver")["spec"].get("nodeName") == "numa")
+
+
+@pytest.mark.parametrize(("config", "retries"), [(CONFIG, 1), (None, 0)], ids=["with it", "without it"])
+def test_a_report_wakes_gangs_only_for_the_plugin(cluster, config, retries):
+    cluster.configure(config or "actions: enqueue, allocate\ntiers: [{plugins: [{name: predicates}]}]")
+    term = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"app": "absent"}}}
+    cluster.add_gang(
+        "picky", affinity={"podAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}
+    )
+    cluster.advance("5s")
+    gang = cluster.scheduler.state.gangs["default/picky"]
+    before = gang.failures
+    cluster.apply(numatopology("n", SINGLE))
+    cluster.advance("5s")
+    assert gang.failures - before == retries

@@ -34,7 +34,7 @@ def _nodes(cluster):
 
 
 def test_a_bug_in_taking_an_object_in_is_reported_on_it_until_it_is_mended(cluster, monkeypatch):
-    plant(monkeypatch, intake.Intake, "_pod", lambda _, pod, *rest: "poison" in pod.labels)
+    plant(monkeypatch, intake, "put_pod", lambda state, news, pod: "poison" in pod.labels)
     odd = cluster.add_gang("odd", labels={"poison": "yes"}, gpu=9).pods[0]
     job = cluster.submit("job", gpu=8)
     cluster.advance("10s")

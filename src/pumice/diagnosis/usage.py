@@ -135,7 +135,7 @@ def _fair_shares(
     queues: Sequence[Queue], nodes: Iterable[Object], demand: dict[str, Resources]
 ) -> dict[str, Resources]:
     state = State(Store(), (keys.DEFAULT_SCHEDULER,))
-    intake = Intake(state, ())
+    intake = Intake(state)
     for found in (*queues, *nodes):
         intake.observe(Change(type(found), None, found, found))
     for name, amounts in demand.items():

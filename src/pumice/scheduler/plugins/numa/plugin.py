@@ -87,6 +87,7 @@ class NumaAware(Plugin):
 
     def __init__(self, arguments: NumaArguments, state: State) -> None:
         super().__init__(arguments, state)
+        state.aligns_numa = True
         self._weight = arguments.weight
         self._books = Books(state)
         self._need = lru_cache(256)(_Need)
