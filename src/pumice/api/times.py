@@ -48,6 +48,11 @@ def age(seconds: float) -> str:
     return f"{seconds}s"
 
 
+def timestamp(instant: float) -> datetime:
+    """In whole seconds, so that it equals what the API server gives back."""
+    return datetime.fromtimestamp(int(instant), UTC)
+
+
 @lru_cache(maxsize=64)
 def format_time(instant: float) -> str:
     """RFC 3339 in whole seconds, which is all that the API server keeps."""

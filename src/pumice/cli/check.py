@@ -30,14 +30,13 @@ def check(
     if not files and not scheduler_conf:
         context.fail("Name a FILE, or give --scheduler-conf.")
 
-    import msgspec
-
+    from pumice.api.patches import as_json
     from pumice.check.files import check_files
     from pumice.cli.output import plain, print_data
 
     report = check_files(files or [], scheduler_conf or None)
     if output:
-        print_data(msgspec.json.decode(msgspec.json.encode(report)), output)
+        print_data(as_json(report), output)
     else:
         for finding in report.findings:
             severity = typer.style(finding.severity.value, _COLOURS[finding.severity])

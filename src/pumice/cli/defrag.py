@@ -31,8 +31,7 @@ def defrag(
     master: Master = "",
 ) -> None:
     """Move a few pods, so that a waiting gang fits room that is free but scattered."""
-    import msgspec
-
+    from pumice.api.patches import as_json
     from pumice.cli.connection import call
     from pumice.cli.output import plain, print_data
 
@@ -45,7 +44,7 @@ def defrag(
         outcome = call(kubeconfig, master, lambda client: _carry_out(client, plan))
     if output:
         found = {"plan": plan, "stuck": findings.stuck, "outcome": outcome}
-        print_data(msgspec.json.decode(msgspec.json.encode(found)), output)
+        print_data(as_json(found), output)
     elif outcome:
         print(plain(outcome.message))
     if (outcome and not outcome.started) or (findings.stuck and not plan):

@@ -51,8 +51,7 @@ def doctor(
     # The API server stores JSON nested 10,000 deep.
     sys.setrecursionlimit(11_000)
 
-    import msgspec
-
+    from pumice.api.patches import as_json
     from pumice.cli.connection import call
     from pumice.cli.output import print_data
     from pumice.doctor.examination import examine
@@ -61,7 +60,7 @@ def doctor(
     judge = partial(_judge_flag, context.find_root())
     report = call(kubeconfig, "", lambda client: examine(client, judge, service_account, scheduler_conf))
     if output:
-        print_data(msgspec.json.decode(msgspec.json.encode(report)), output)
+        print_data(as_json(report), output)
     else:
         _print(report)
     if report.count(Severity.BLOCKER):

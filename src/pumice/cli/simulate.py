@@ -125,12 +125,13 @@ def _data(outcomes: "list[Outcome]") -> object:
     """The first configuration's outcome is at the top, so one more configuration breaks no reader."""
     import msgspec
 
+    from pumice.api.patches import as_json
     from pumice.replay.comparison import compare
 
     first, *others = outcomes
     alternatives = [msgspec.to_builtins(each) | {"comparison": compare(first, each)} for each in others]
     data = {"version": VERSION, **msgspec.to_builtins(first), "alternatives": alternatives}
-    return msgspec.json.decode(msgspec.json.encode(data))
+    return as_json(data)
 
 
 def _write_report(outcomes: "list[Outcome]", path: Path) -> None:

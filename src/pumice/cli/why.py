@@ -18,15 +18,14 @@ def why(
     master: Master = "",
 ) -> None:
     """Say why a Job, PodGroup or pod waits, and what would start it."""
-    import msgspec
-
+    from pumice.api.patches import as_json
     from pumice.cli.connection import call
     from pumice.cli.output import print_data
     from pumice.diagnosis import why as diagnosis
 
     found = call(kubeconfig, master, lambda client: diagnosis.why(client, name, namespace or "default"))
     if output:
-        print_data(msgspec.json.decode(msgspec.json.encode(found)), output)
+        print_data(as_json(found), output)
     else:
         _show(found)
 

@@ -1,12 +1,8 @@
 """What the controllers that create PodGroups and pods have in common."""
 
-from typing import Any
-
-import msgspec
-
 from pumice.api import keys
 from pumice.api.effects import Create, Failure
-from pumice.api.meta import Json, Object
+from pumice.api.meta import Object
 
 BATCH = 128
 """The most pods that one chain writes, so that a huge gang neither fills memory nor holds up small ones."""
@@ -30,17 +26,3 @@ def refused_create(failure: Failure | None) -> str | None:
         return None
     kind, name = failure.request.kind.api.kind, failure.request.body["metadata"]["name"]
     return f"Cannot create {kind} {name}: {failure.message}"
-
-
-def as_json(value: object) -> Any:
-    return msgspec.json.decode(msgspec.json.encode(value))
-
-
-def merge_patch(old: Json, new: Json) -> Json:
-    """The JSON merge patch that turns one document into the other."""
-    patch: Json = {key: None for key in old if key not in new}
-    for key, value in new.items():
-        if value != (before := old.get(key)):
-            nested = isinstance(value, dict) and isinstance(before, dict)
-            patch[key] = merge_patch(old[key], value) if nested else value
-    return patch

@@ -12,15 +12,10 @@ from pumice.api.kubernetes.pod import Pod
 from pumice.api.kubernetes.quotas import quota_usage
 from pumice.api.kubernetes.workloads import WORKLOADS, Workload
 from pumice.api.meta import Json, Key, Kind, Object, key_of
+from pumice.api.patches import as_json
 from pumice.api.quantity import format_resources
 from pumice.api.volcano.scheduling import PodGroup
-from pumice.controllers.children import (
-    BATCH,
-    as_json,
-    inherited_annotations,
-    inherited_labels,
-    refused_create,
-)
+from pumice.controllers.children import BATCH, inherited_annotations, inherited_labels, refused_create
 from pumice.runtime.problems import report_problem
 from pumice.runtime.store import Change, Store
 

@@ -7,6 +7,7 @@ from pumice.api.effects import Create, Delete, Effect, Patch, Record, Step, Toge
 from pumice.api.koordinator.migration import PodMigrationJob
 from pumice.api.koordinator.reservation import Reservation
 from pumice.api.kubernetes.pod import Pod
+from pumice.api.patches import patch_status
 from pumice.api.times import parse_duration
 from pumice.api.volcano.scheduling import PodGroup
 from pumice.controllers.migration.members import runs
@@ -113,8 +114,8 @@ class Execution:
 
 def release(holds: list[Reservation], jobs: list[PodMigrationJob]) -> list[Step]:
     """A job that may have evicted its pod goes on, since the replacement needs the room that it reserved."""
-    aborted = {"status": {"phase": "Aborted", "message": "Defragment no longer needs this move."}}
+    aborted = {"phase": "Aborted", "message": "Defragment no longer needs this move."}
     return [
-        *(Patch(job, aborted, "status", guarded=True) for job in jobs if not job.evicting),
+        *(patch_status(job, aborted) for job in jobs if not job.evicting),
         *(Delete(hold) for hold in holds if not hold.terminating),
     ]

@@ -6,6 +6,7 @@ from typing import Any
 from pumice.api.effects import Delete, Effect, Failure, Patch, WakeAt
 from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Key
+from pumice.api.patches import patch_status
 from pumice.api.run_times import expected_end
 from pumice.api.times import format_time
 from pumice.api.volcano.batch import Job, job_of
@@ -43,7 +44,7 @@ class PunctualKubelet:
         if pod.status.phase == "Pending" or not pod.status.start_time:
             started = pod.status.start_time.timestamp() if pod.status.start_time else now
             status = {"phase": "Running", "startTime": format_time(started), "conditions": [_READY]}
-            return [Patch(pod, {"status": status}, "status", strategic=True)]
+            return [patch_status(pod, status, guarded=False)]
         if (end := expected_end(self.job(pod), pod, now)) is None or end < self._since:
             self.endless[key] = pod
             return []
@@ -54,4 +55,4 @@ class PunctualKubelet:
 
 
 def _success(pod: Pod) -> Patch:
-    return Patch(pod, {"status": {"phase": "Succeeded"}}, "status")
+    return patch_status(pod, {"phase": "Succeeded"}, guarded=False)

@@ -5,9 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from pumice.api import keys
-from pumice.api.effects import Delete, Effect, Failure, Patch, WakeAt
+from pumice.api.effects import Delete, Effect, Failure, WakeAt
+from pumice.api.kubernetes.conditions import transition_time
 from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Json, Key, Object
+from pumice.api.patches import patch_status
 from pumice.api.times import format_time, parse_duration
 from pumice.runtime.store import Change, Store
 
@@ -34,7 +36,7 @@ class Kubelet:
             return self._next(pod, now)
         except ValueError as error:
             status = {"phase": "Failed", "reason": "InvalidAnnotation", "message": str(error)}
-            return [Delete(pod, grace_seconds=0) if pod.terminating else _write(pod, status)]
+            return [Delete(pod, grace_seconds=0) if pod.terminating else patch_status(pod, status)]
 
     def run_time(self, pod: Pod) -> float:
         return annotated_duration(pod, keys.RUN_FOR, math.inf)
@@ -48,17 +50,13 @@ class Kubelet:
             self._stopping[pod.key] = now + 10
             return [Delete(pod, grace_seconds=0)]
         if pod.status.phase == "Pending":
-            bound = pod.condition("PodScheduled")
-            since = (
-                bound.last_transition_time.timestamp()
-                if bound and bound.last_transition_time
-                else pod.created
-            )
+            bound = transition_time(pod.condition("PodScheduled"))
+            since = pod.created if bound is None else bound
             when = since + annotated_duration(pod, keys.START_AFTER, 0)
-            return _wait(when) if when > now else [_write(pod, _running(pod, now))]
+            return _wait(when) if when > now else [patch_status(pod, _running(pod, now))]
         since = pod.status.start_time.timestamp() if pod.status.start_time else pod.created
         when, code = since + self.run_time(pod), _exit_code(pod)
-        return _wait(when) if when > now else [_write(pod, _ended(pod, code, since, now))]
+        return _wait(when) if when > now else [patch_status(pod, _ended(pod, code, since, now))]
 
 
 def _wait(until: float) -> list[Effect]:
@@ -72,10 +70,6 @@ def annotated_duration(holder: Object, key: str, default: float) -> float:
         return math.inf if text == "never" else parse_duration(text)
     except ValueError as error:
         raise ValueError(f"{key}: {error}") from None
-
-
-def _write(pod: Pod, status: Json) -> Patch:
-    return Patch(pod, {"status": status}, "status", guarded=True, strategic=True)
 
 
 def _running(pod: Pod, now: float) -> Json:

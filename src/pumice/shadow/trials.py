@@ -4,12 +4,12 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace as changed
 
 from pumice.api.inputs import Listed, Seen
 from pumice.api.kubernetes.pod import Pod, PodStatus
 from pumice.api.meta import Json, Key, Kind, Object
+from pumice.api.patches import as_json
 from pumice.api.volcano.batch import Job, owning_job
 from pumice.api.volcano.scheduling import PodGroup, PodGroupStatus
 from pumice.controllers.job.controller import JobController
@@ -90,7 +90,7 @@ class _OnlyJobs(Store):
 
 def _document(found: Object) -> Json:
     """Only the fields that Pumice reads, and those that the in-memory API server counts on."""
-    document: Json = msgspec.json.decode(msgspec.json.encode(found))
+    document: Json = as_json(found)
     document.update(apiVersion=found.api.api_version, kind=found.api.kind)
     document["metadata"].setdefault("generation", 1)
     if isinstance(found, Pod):

@@ -6,7 +6,7 @@ import msgspec
 
 from pumice.api import keys
 from pumice.api.koordinator.reservation import KOORDINATOR, Reference
-from pumice.api.kubernetes.pod import Condition
+from pumice.api.kubernetes.conditions import Condition, find_condition
 from pumice.api.meta import Api, Json, Object, Struct
 
 
@@ -58,7 +58,7 @@ class PodMigrationJob(Object, frozen=True):
         return bool(found and found.reason in ("Evicting", "EvictComplete"))
 
     def condition(self, type: str) -> Condition | None:
-        return next((found for found in self.status.conditions if found.type == type), None)
+        return find_condition(self.status.conditions, type)
 
 
 class Member(Struct, frozen=True):

@@ -3,8 +3,9 @@
 from datetime import datetime
 from typing import ClassVar
 
+from pumice.api.kubernetes.conditions import Condition, find_condition
 from pumice.api.kubernetes.node import Taint
-from pumice.api.kubernetes.pod import Condition, Pod
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.kubernetes.selectors import LabelSelector
 from pumice.api.meta import Api, Json, Object, Struct
 from pumice.api.quantity import ResourceList
@@ -86,4 +87,4 @@ class Reservation(Object, frozen=True):
         return any(owner.matches(pod) for owner in self.spec.owners)
 
     def condition(self, type: str) -> Condition | None:
-        return next((found for found in self.status.conditions if found.type == type), None)
+        return find_condition(self.status.conditions, type)

@@ -6,6 +6,7 @@ from typing import ClassVar
 from msgspec import field
 
 from pumice.api.kubernetes.affinity import Affinity, SpreadConstraint
+from pumice.api.kubernetes.conditions import Condition, find_condition
 from pumice.api.kubernetes.node import Toleration
 from pumice.api.meta import Api, Object, Struct
 from pumice.api.quantity import ResourceList
@@ -81,14 +82,6 @@ class PodSpec(Struct, frozen=True):
     scheduling_gates: tuple[Named, ...] = ()
 
 
-class Condition(Struct, frozen=True):
-    type: str = ""
-    status: str = ""
-    reason: str = ""
-    message: str = ""
-    last_transition_time: datetime | None = None
-
-
 class Terminated(Struct, frozen=True):
     exit_code: int = 0
     reason: str = ""
@@ -138,7 +131,4 @@ class Pod(Object, frozen=True):
         return any((found.type, found.status) == ("Ready", "True") for found in self.status.conditions)
 
     def condition(self, type: str) -> Condition | None:
-        for found in self.status.conditions:
-            if found.type == type:
-                return found
-        return None
+        return find_condition(self.status.conditions, type)

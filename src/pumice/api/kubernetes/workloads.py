@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import ClassVar
 
-from pumice.api.kubernetes.pod import Condition
+from pumice.api.kubernetes.conditions import Condition
 from pumice.api.meta import Api, Object, Struct
 
 

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from msgspec import field
 
-from pumice.api.kubernetes.pod import Condition
+from pumice.api.kubernetes.conditions import Condition, find_condition
 from pumice.api.kubernetes.selectors import LabelSelector
 from pumice.api.meta import Api, Json, Object, Struct
 from pumice.api.quantity import ResourceList
@@ -73,7 +73,7 @@ class PodGroup(Object, frozen=True):
         return self.status.phase not in ("", "Pending")
 
     def condition(self, type: str) -> PodGroupCondition | None:
-        return next((found for found in self.status.conditions if found.type == type), None)
+        return find_condition(self.status.conditions, type)
 
 
 class Guarantee(Struct, frozen=True):

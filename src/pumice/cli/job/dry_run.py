@@ -2,10 +2,9 @@
 
 from collections import Counter, defaultdict
 
-import msgspec
-
 from pumice.api.errors import PumiceError
 from pumice.api.meta import Json, key_of
+from pumice.api.patches import as_json
 from pumice.api.volcano.batch import Job
 from pumice.cli.manifest_file import create
 from pumice.cli.options import Format
@@ -23,7 +22,7 @@ async def dry_run(client: Client, jobs: list[Json], output: Format | None) -> in
         raise PumiceError(f"the file holds more than one Job named {twice[0]}")
     prospects = await read_and_foretell(client, checked)
     if output:
-        print_data({"version": VERSION, "jobs": msgspec.json.decode(msgspec.json.encode(prospects))}, output)
+        print_data({"version": VERSION, "jobs": as_json(prospects)}, output)
     else:
         for prospect in prospects:
             show(prospect)

@@ -3,10 +3,9 @@
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-import msgspec
-
 from pumice.api import keys
 from pumice.api.meta import Json
+from pumice.api.patches import as_json
 from pumice.api.times import format_time
 from pumice.api.volcano.batch import Job
 from pumice.cli.connection import fetch, read
@@ -28,7 +27,7 @@ class Row:
     def as_data(self) -> Json:
         if not self.start:
             return self.document
-        return self.document | {"estimatedStart": msgspec.json.decode(msgspec.json.encode(self.start))}
+        return self.document | {"estimatedStart": as_json(self.start)}
 
 
 async def job_rows(

@@ -21,15 +21,9 @@ from pumice.api.koordinator.coscheduling import (
 )
 from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Json, Key, Kind, key_of
+from pumice.api.patches import as_json, merge_patch
 from pumice.api.volcano.scheduling import PodGroup
-from pumice.controllers.children import (
-    BATCH,
-    as_json,
-    inherited_annotations,
-    inherited_labels,
-    merge_patch,
-    refused_create,
-)
+from pumice.controllers.children import BATCH, inherited_annotations, inherited_labels, refused_create
 from pumice.controllers.coscheduling.gangs import (
     Gang,
     Gangs,

@@ -14,10 +14,11 @@ from pumice.api import keys
 from pumice.api.effects import ConfirmGone, Create, Delete, Effect, Failure, Patch, Record, Together, WakeAt
 from pumice.api.meta import Key, OwnerReference, key_of
 from pumice.api.mistakes import Mistakes
+from pumice.api.patches import as_json, patch_status
 from pumice.api.times import format_time
 from pumice.api.volcano.batch import Job
 from pumice.api.volcano.cronjob import CronJob, CronJobStatus
-from pumice.controllers.children import as_json, refused_create
+from pumice.controllers.children import refused_create
 from pumice.controllers.cronjob import runs
 from pumice.controllers.cronjob.schedule import Schedule, schedule_of, zone_named
 from pumice.runtime.problems import report_problem
@@ -119,7 +120,7 @@ class CronJobController:
                 (seen := self._store[Job].get(key_of(cron.namespace, each.name))) and seen.uid == each.uid
             )
         ]
-        effects.append(Patch(cron, {"status": {"active": None, **as_json(status)}}, "status", guarded=True))
+        effects.append(patch_status(cron, {"active": None, **as_json(status)}))
         for job in jobs:
             if job.finished and job.uid in was_active:
                 effects.append(Record(cron, "SawCompletedJob", f"Job {job.name} is {job.phase}"))

@@ -4,9 +4,10 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from pumice.api.effects import Effect, Failure, Lane, Patch, WakeAt
+from pumice.api.effects import Effect, Failure, Lane, WakeAt
 from pumice.api.kubernetes.node import Node
 from pumice.api.meta import Key
+from pumice.api.patches import patch_status
 from pumice.api.volcano.topology import HyperNode, Topology, resolve
 from pumice.runtime.problems import report_problem
 from pumice.runtime.store import Change, Store
@@ -45,5 +46,5 @@ class HyperNodeStatuses:
         effects = report_problem(hypernode, self._topology.problems.get(key))
         count = domain.members if (domain := self._topology.domains.get(key)) else 0
         if count != (hypernode.status.node_count or 0):
-            effects.append(Patch(hypernode, {"status": {"nodeCount": count}}, "status", lane=Lane.REPORT))
+            effects.append(patch_status(hypernode, {"nodeCount": count}, guarded=False, lane=Lane.REPORT))
         return effects

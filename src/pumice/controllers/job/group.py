@@ -10,10 +10,10 @@ from pumice.api.effects import Create, Patch
 from pumice.api.kubernetes.pod import PodSpec
 from pumice.api.kubernetes.quotas import quota_usage
 from pumice.api.kubernetes.selectors import LabelSelector
+from pumice.api.patches import as_json, merge_patch
 from pumice.api.quantity import Resources, add, format_resources
 from pumice.api.volcano.batch import Job, JobSpec, Task
 from pumice.api.volcano.scheduling import PodGroup, PodGroupSpec, PriorityClass, SubGroupPolicy
-from pumice.controllers.children import as_json, merge_patch
 
 _NOT_COPIED = (
     keys.PROBLEM,

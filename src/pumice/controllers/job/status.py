@@ -1,16 +1,15 @@
 """Turns a draft into a Job's status, and into the events that tell of the change."""
 
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
 from pumice.api import keys
 from pumice.api.effects import Lane, Patch, Record
 from pumice.api.indexes import NONE, Indexes, encode_record
-from pumice.api.times import format_duration
+from pumice.api.patches import as_json, merge_patch, patch_status
+from pumice.api.times import format_duration, timestamp
 from pumice.api.volcano.batch import FINAL_PHASES, LIVE_PHASES, Job, JobCondition, JobStatus, TaskState
-from pumice.controllers.children import as_json, merge_patch
 from pumice.controllers.job.census import Census
 from pumice.controllers.job.draft import Draft
 from pumice.controllers.job.ledger import Ledger, Timer
@@ -34,7 +33,7 @@ def status_of(job: Job, census: Census, draft: Draft, now: float) -> JobStatus:
     )
     if draft.phase == old.state.phase:
         return status
-    stamp = datetime.fromtimestamp(int(now), UTC)
+    stamp = timestamp(now)
     earlier = (condition for condition in old.conditions if condition.status != draft.phase)
     status = replace(
         status,
@@ -94,7 +93,7 @@ def write_status(job: Job, status: JobStatus, ledger: Ledger | None, lane: Lane)
         resources = status.controlled_resources | {keys.LEDGER: encode_record(ledger)}
         status = replace(status, controlled_resources=resources)
     changes = merge_patch(as_json(job.status), as_json(status))
-    return Patch(job, {"status": changes}, "status", guarded=True, lane=lane)
+    return patch_status(job, changes, lane=lane)
 
 
 def news(job: Job, stored: Sequence[Timer], draft: Draft) -> Iterator[Record]:

@@ -8,11 +8,12 @@ from pumice.api import keys
 from pumice.api.effects import ConfirmGone, Delete, Effect, Failure, Lane, Patch, Step, Together, WakeAt
 from pumice.api.evictions import evicted_by_pumice
 from pumice.api.kubernetes.pod import Pod
+from pumice.api.patches import as_json, merge_patch
 from pumice.api.volcano.batch import LIVE_PHASES, Event, Job, pod_name
 from pumice.api.volcano.bus import Command
 from pumice.api.volcano.flow import JobFlow, outcome_is_owed
 from pumice.api.volcano.scheduling import PodGroup
-from pumice.controllers.children import as_json, merge_patch, refused_create
+from pumice.controllers.children import refused_create
 from pumice.controllers.job import actions, lifecycle
 from pumice.controllers.job.adoption import adopted
 from pumice.controllers.job.blueprint import Blueprint

@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from pumice.api import keys
-from pumice.api.effects import Create, Delete, Effect, Failure, Patch, Record, Together
+from pumice.api.effects import Create, Delete, Effect, Failure, Record, Together
 from pumice.api.meta import Key, key_of
+from pumice.api.patches import as_json, merge_patch, patch_status
 from pumice.api.volcano.batch import Job
 from pumice.api.volcano.flow import JobFlow, JobFlowStatus, JobTemplate, flow_of, origin
-from pumice.controllers.children import as_json, merge_patch, refused_create
+from pumice.controllers.children import refused_create
 from pumice.controllers.jobflow.status import status_of
 from pumice.controllers.jobflow.validation import ignored, mistakes
 from pumice.runtime.problems import report_problem
@@ -64,7 +65,7 @@ class JobFlowController:
         if status != flow.status or creates:
             # Even if it changes nothing, the guard proves that no outcome is missing from the cached flow.
             changes = merge_patch(as_json(flow.status), as_json(status))
-            effects += [Patch(flow, {"status": changes}, "status", guarded=True), *_news(flow, status)]
+            effects += [patch_status(flow, changes), *_news(flow, status)]
         effects += report_problem(flow, _in_brief(problems))
         if creates:
             names = (create.body["metadata"]["name"] for create in creates)

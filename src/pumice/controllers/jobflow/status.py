@@ -1,10 +1,11 @@
 """A JobFlow's status, from the one before and the Jobs as they are now."""
 
 from collections.abc import Iterable, Mapping
-from datetime import UTC, datetime
+from datetime import datetime
 
 from msgspec.structs import replace
 
+from pumice.api.times import timestamp
 from pumice.api.volcano.batch import Job
 from pumice.api.volcano.flow import FlowState, JobFlow, JobFlowStatus, JobRecord, JobSummary, Period
 
@@ -21,7 +22,7 @@ def status_of(flow: JobFlow, jobs: Iterable[Job], now: float) -> JobFlowStatus:
     summaries = {name: summary for name, summary in flow.status.conditions.items() if name in records}
     for job in jobs:
         if job.name not in records:
-            records[job.name] = _record(job, before.get(job.name), datetime.fromtimestamp(int(now), UTC))
+            records[job.name] = _record(job, before.get(job.name), timestamp(now))
             summaries[job.name] = _summary(job)
     states = {name: records[name].state for name in sorted(records)}
 

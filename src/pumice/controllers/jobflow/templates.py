@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from pumice.api import keys
-from pumice.api.effects import Effect, Failure, Lane, Patch
+from pumice.api.effects import Effect, Failure, Lane
 from pumice.api.meta import Key, key_of
+from pumice.api.patches import patch_status
 from pumice.api.volcano.batch import Job
 from pumice.api.volcano.flow import JobTemplate
 from pumice.runtime.store import Change, Store
@@ -31,7 +32,7 @@ class JobTemplateController:
         if not template or names == sorted(template.status.job_depends_on_list):
             return []
         status = {"jobDependsOnList": names or None}
-        return [Patch(template, {"status": status}, "status", guarded=True, lane=Lane.REPORT)]
+        return [patch_status(template, status, lane=Lane.REPORT)]
 
 
 def _template_of(job: Job | None) -> Key | None:

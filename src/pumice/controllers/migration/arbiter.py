@@ -11,7 +11,8 @@ from pumice.api.koordinator.migration import PodMigrationJob
 from pumice.api.kubernetes.node import Node
 from pumice.api.kubernetes.pod import Pod
 from pumice.api.kubernetes.workloads import WORKLOADS
-from pumice.api.meta import Json, Key, Kind
+from pumice.api.meta import Key, Kind
+from pumice.api.patches import patch_status
 from pumice.api.times import parse_duration
 from pumice.api.volcano.batch import Job
 from pumice.api.volcano.scheduling import PodGroup, PriorityClass
@@ -65,16 +66,20 @@ class Arbiter:
             unit = Unit.of([pod] if isinstance(moving, str) else moving)
             # While another job moves the pod, the filters would only see that it is terminating.
             if isinstance(moving, str) and not limits.rival(unit):
-                verdicts.append(_status(job, {"phase": "Failed", "reason": _FORBIDDEN, "message": moving}))
+                verdicts.append(
+                    patch_status(job, {"phase": "Failed", "reason": _FORBIDDEN, "message": moving})
+                )
                 events.append(Record(job, _FORBIDDEN, moving, warning=True))
             elif why := limits.obstacle(pod, unit):
                 if (job.status.reason, job.status.message) != (WAITING, why):
-                    verdicts.append(_status(job, {"phase": "Pending", "reason": WAITING, "message": why}))
+                    verdicts.append(
+                        patch_status(job, {"phase": "Pending", "reason": WAITING, "message": why})
+                    )
             else:
                 limits.count(job, unit)
                 self._chosen.add(job.uid)
                 if job.status.reason == WAITING:
-                    cleared.append(_status(job, {"reason": None, "message": None}))
+                    cleared.append(patch_status(job, {"reason": None, "message": None}))
                 notes = {keys.PASSED_ARBITRATION: "true", keys.ADMITTED: msgspec.json.encode(unit).decode()}
                 verdicts.append(Patch(job, {"metadata": {"annotations": notes}}))
         return [*(Together(patches) for patches in (cleared, verdicts) if patches), *events]
@@ -93,7 +98,3 @@ class Arbiter:
                 first.setdefault(workload_of(pod), place) if of_a_job else place,
             )
         return sorted(queue, key=lambda entry: ranks[entry[0].uid])
-
-
-def _status(job: PodMigrationJob, status: Json) -> Patch:
-    return Patch(job, {"status": status}, "status", guarded=True)

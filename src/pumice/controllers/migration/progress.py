@@ -1,13 +1,12 @@
 """A job's status and events. Every write is guarded, so none undoes an abort or rests on an old job."""
 
-from datetime import UTC, datetime
-
 import msgspec
 
-from pumice.api.effects import Effect, Patch, Record
+from pumice.api.effects import Effect, Record
 from pumice.api.koordinator.migration import PodMigrationJob
-from pumice.api.kubernetes.pod import Condition
+from pumice.api.kubernetes.conditions import Condition, set_condition
 from pumice.api.meta import Json
+from pumice.api.patches import patch_status
 
 FORBIDDEN = "ForbiddenMigratePod"
 INVALID = "InvalidSpec"
@@ -25,7 +24,7 @@ class Progress:
         return bool((found := self._job.condition(type)) and found.status == "True")
 
     def write(self, **status: object) -> list[Effect]:
-        return [Patch(self._job, {"status": status}, "status", guarded=True)]
+        return [patch_status(self._job, status)]
 
     def wait(self, type: str, reason: str, message: str, warning: str = "") -> list[Effect]:
         """`warning` is the reason of a Warning event, in place of the normal one."""
@@ -60,15 +59,10 @@ class Progress:
         return [*self.write(phase="Failed", reason=reason, message=message), *events]
 
     def _with(self, new: Condition) -> Json:
-        conditions = {each.type: each for each in self._job.status.conditions}
-        old = conditions.get(new.type)
-        since = (
-            old.last_transition_time if old and (old.status, old.reason) == (new.status, new.reason) else None
-        )
-        since = since or datetime.fromtimestamp(int(self._now), UTC)
-        conditions[new.type] = msgspec.structs.replace(new, last_transition_time=since)
         return {
-            "conditions": msgspec.to_builtins(list(conditions.values())),
+            "conditions": msgspec.to_builtins(
+                list(set_condition(self._job.status.conditions, new, self._now))
+            ),
             "status": new.type,
             "reason": new.reason or None,
             "message": new.message or None,

@@ -6,6 +6,7 @@ from pumice.api import keys
 from pumice.api.effects import Patch
 from pumice.api.eviction_counts import Count, count_key, digest, read_counts, write_counts
 from pumice.api.kubernetes.budgets import PodDisruptionBudget
+from pumice.api.kubernetes.conditions import true_since
 from pumice.api.kubernetes.pod import Pod
 from pumice.api.volcano.batch import Job, job_of, owning_job
 from pumice.api.volcano.cooldown import cooldown_time, eviction_limit
@@ -20,10 +21,9 @@ def cooled_at(pods: Iterable[Pod]) -> float:
     until = 0.0
     for pod in filter(runs, pods):
         if seconds := cooldown_time(pod):
-            scheduled = pod.condition("PodScheduled")
-            stamp = scheduled.last_transition_time if scheduled and scheduled.status == "True" else None
+            since = true_since(pod.condition("PodScheduled"))
             # The timestamp is rounded down to a second, and the protection must not end early.
-            until = max(until, (stamp.timestamp() if stamp else pod.created) + 1 + seconds)
+            until = max(until, (pod.created if since is None else since) + 1 + seconds)
     return until
 
 

@@ -8,8 +8,8 @@ from pumice.api.koordinator.migration import Member, Plan, PodMigrationJob
 from pumice.api.koordinator.reservation import Reservation, ReservationSpec
 from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Json, ObjectMeta, Struct
+from pumice.api.patches import as_json
 from pumice.api.times import positive_duration
-from pumice.controllers.children import as_json
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"

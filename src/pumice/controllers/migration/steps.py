@@ -11,7 +11,8 @@ from pumice.api.koordinator.reservation import Reference
 from pumice.api.koordinator.reservation_use import allocated_uid
 from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Json, Object, key_of
-from pumice.controllers.children import BATCH, as_json, refused_create
+from pumice.api.patches import as_json
+from pumice.controllers.children import BATCH, refused_create
 from pumice.controllers.migration import reservations
 from pumice.controllers.migration.eviction import Evictor, subject
 from pumice.controllers.migration.members import group_of

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from pumice.api import keys
 from pumice.api.effects import Delete, Effect, Patch, Record
+from pumice.api.patches import patch_status
 from pumice.api.volcano.bus import Command
 from pumice.api.volcano.queue_tree import QueueTree
 from pumice.api.volcano.scheduling import Queue
@@ -77,7 +78,7 @@ class States:
         return [self._write(state), Record(self.queue, reason, f"The queue is {state}: {why}", warning)]
 
     def _write(self, state: str) -> Patch:
-        return Patch(self.queue, {"status": {"state": state}}, "status", guarded=True)
+        return patch_status(self.queue, {"state": state})
 
     def _mark(self, value: str) -> Patch:
         return Patch(self.queue, {"metadata": {"annotations": {keys.CLOSED_BY_PARENT: value}}}, guarded=True)

@@ -11,6 +11,7 @@ from prometheus_client import Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, UnknownMetricFamily
 
 from pumice.api import keys
+from pumice.api.kubernetes.conditions import true_since
 from pumice.api.quantity import Resources
 from pumice.api.volcano.batch import Job
 from pumice.api.volcano.scheduling import PodGroup, Queue
@@ -164,9 +165,7 @@ class Figures:
             namespace = gang.key.partition("/")[0]
             self._add("job_share", dominant_share(gang.allocated, state.nodes.total), namespace, gang.name)
             labels = gang.name, gang.queue.name, namespace
-            scheduled = gang.group.condition("Scheduled") if gang.group else None
-            if scheduled and scheduled.status == "True" and scheduled.last_transition_time:
-                at = scheduled.last_transition_time.timestamp()
+            if gang.group and (at := true_since(gang.group.condition("Scheduled"))) is not None:
                 self._add("e2e_job_scheduling_start_time", gang.created, *labels)
                 self._add("e2e_job_scheduling_last_time", at, *labels)
                 self._add("e2e_job_scheduling_duration", milliseconds(gang.created, at), *labels)

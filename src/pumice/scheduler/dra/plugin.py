@@ -3,11 +3,10 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
-import msgspec
-
 from pumice.api.effects import Patch, Together
 from pumice.api.kubernetes.devices import FINALIZER, Consumer, ResourceClaim
 from pumice.api.meta import Json, Key
+from pumice.api.patches import as_json, patch_status
 from pumice.runtime.errands import Errand, Until
 from pumice.scheduler.dra.filter import DeviceFilter
 from pumice.scheduler.filters.node_rules import selected
@@ -86,8 +85,7 @@ class DynamicResources:
                     status["allocation"] = self._ledger.plans[key]
                     self._ledger.written.add(key)
                     self._ledger.on_write(key)
-                body = {"status": msgspec.json.decode(msgspec.json.encode(status))}
-                patches.append(Patch(claim, body, "status", guarded=True))
+                patches.append(patch_status(claim, as_json(status)))
         return patches
 
     def _by_claim(self, users: list[Task]) -> dict[Key, list[Task]]:

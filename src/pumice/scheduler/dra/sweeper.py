@@ -4,6 +4,7 @@ from pumice.api.effects import Patch, Read
 from pumice.api.kubernetes.devices import CALLED_OFF, ResourceClaim
 from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Json, Key
+from pumice.api.patches import patch_status
 from pumice.runtime.errands import Errand, Until
 from pumice.scheduler.state.state import State
 from pumice.scheduler.state.tasks import Status, Task
@@ -83,5 +84,5 @@ class Sweeper:
         if not staying and claim.protected:
             status |= {"allocation": None, "devices": None}
         self._ledger.releasing.add(claim.key)
-        if not (yield [Patch(claim, {"status": status}, "status", guarded=True)]).failure:
+        if not (yield [patch_status(claim, status)]).failure:
             yield Until(lambda: claim.key not in self._ledger.releasing, self._state.errands.now + GRACE)

@@ -6,6 +6,7 @@ from typing import Any
 from pumice.api import keys
 from pumice.api.effects import Patch
 from pumice.api.eviction_counts import Count, count_key, digest, planned_pods, read_counts, write_counts
+from pumice.api.kubernetes.conditions import true_since
 from pumice.api.meta import Object
 from pumice.api.volcano.batch import Job, Scope, eviction_scope, job_of, owning_job
 from pumice.api.volcano.cooldown import cooldown_time, eviction_limit
@@ -164,10 +165,7 @@ def _cooled_at(task: Task, now: float) -> float:
     pod = task.pod
     if not (seconds := cooldown_time(pod)):
         return now
-    scheduled = pod.condition("PodScheduled")
-    if scheduled and scheduled.status == "True" and scheduled.last_transition_time:
-        since = scheduled.last_transition_time.timestamp()
-    else:
+    if (since := true_since(pod.condition("PodScheduled"))) is None:
         since = pod.created if pod.spec.node_name else now
     # The timestamp is rounded down to a second, and the protection must not end early.
     return since + 1 + seconds

@@ -1,18 +1,17 @@
 """Keeps each Reservation's status, expires it, and cleans it away."""
 
 from collections.abc import Iterator, Mapping
-from datetime import UTC, datetime
 from typing import Any
 
-import msgspec
 from msgspec.structs import replace
 
 from pumice.api.effects import Delete, Effect, Failure, Patch, Record, WakeAt
 from pumice.api.koordinator.reservation import Reference, Reservation, ReservationStatus
 from pumice.api.koordinator.reservation_use import allocated_uid, allocation
+from pumice.api.kubernetes.conditions import Condition, set_condition, transition_time
 from pumice.api.kubernetes.node import Node
-from pumice.api.kubernetes.pod import Condition
 from pumice.api.meta import Key
+from pumice.api.patches import every_field, patch_status
 from pumice.api.quantity import format_resources
 from pumice.runtime.store import Change
 from pumice.scheduler.reports.explain import Explanation
@@ -126,23 +125,18 @@ def _unplaced(status: ReservationStatus, reason: str, message: str, now: float) 
 def _with(
     status: ReservationStatus, type: str, truth: bool, reason: str, message: str, now: float
 ) -> ReservationStatus:
-    conditions = {condition.type: condition for condition in status.conditions}
-    old = conditions.get(type)
-    since = old.last_transition_time if old and (old.status, old.reason) == (str(truth), reason) else None
-    conditions[type] = Condition(
-        type, str(truth), reason, message, since or datetime.fromtimestamp(int(now), UTC)
-    )
-    return replace(status, conditions=tuple(conditions.values()))
+    new = Condition(type, str(truth), reason, message)
+    return replace(status, conditions=set_condition(status.conditions, new, now))
 
 
 def _write(reservation: Reservation, new: ReservationStatus) -> list[Effect]:
     old = reservation.status
     if new == old:
         return []
-    body = dict.fromkeys(ReservationStatus.__struct_encode_fields__) | msgspec.to_builtins(new)
+    body = every_field(new)
     body["allocated"] = dict.fromkeys(old.allocated) | new.allocated
     body["allocatable"] = dict.fromkeys(old.allocatable) | new.allocatable
-    effects: list[Effect] = [Patch(reservation, {"status": body}, "status", guarded=True)]
+    effects: list[Effect] = [patch_status(reservation, body)]
     if new.node_name and not old.node_name:
         effects.append(
             Record(reservation, "Scheduled", f"Successfully assigned {reservation.name} to {new.node_name}")
@@ -154,12 +148,8 @@ def _write(reservation: Reservation, new: ReservationStatus) -> list[Effect]:
 
 
 def _collect(reservation: Reservation, node_is_gone: bool, now: float) -> list[Effect]:
-    ready = reservation.condition("Ready")
-    ended = (
-        ready.last_transition_time.timestamp()
-        if ready and ready.last_transition_time
-        else reservation.created
-    )
+    if (ended := transition_time(reservation.condition("Ready"))) is None:
+        ended = reservation.created
     due = ended + (_KEPT_WITHOUT_NODE if node_is_gone else _KEPT_WHEN_FINISHED)
     if reservation.terminating:
         return []
