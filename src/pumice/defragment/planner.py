@@ -105,7 +105,7 @@ class Planner:
         lack = np.zeros(len(self._nodes))
         for name, amount in task.shape.request.items():
             if name != "pods":
-                short = amount - self._placer.room(name, soon=False)
+                short = amount - self._placer.nodes.room(name, soon=False)
                 lack = np.maximum(lack, short / (self._nodes.total.get(name) or 1))
         rows = np.flatnonzero(self._placer.could_host(task) & self._clearable)
         return sorted(
@@ -120,7 +120,7 @@ class Planner:
     def _gaps_for(self, shape: Shape, row: int) -> int:
         """For how many such pods the other nodes have room, after the moves so far."""
         if (shape := shape.plain) not in self._gaps:
-            rooms = {name: self._placer.room(name, soon=False) for name in shape.request}
+            rooms = {name: self._placer.nodes.room(name, soon=False) for name in shape.request}
             for task, target in self._targets.items():
                 for name, room in rooms.items():
                     room[target] -= task.shape.request.get(name, 0)
@@ -207,7 +207,7 @@ class Planner:
                     request, key=lambda name: dominant_share({name: request[name]}, self._nodes.total)
                 )
                 targets[task] = int(
-                    np.where(feasible, self._placer.room(scarcest, soon=False), np.inf).argmin()
+                    np.where(feasible, self._placer.nodes.room(scarcest, soon=False), np.inf).argmin()
                 )
                 self._plan.move(successor, Status.PLACED, targets[task])
         return targets

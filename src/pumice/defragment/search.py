@@ -84,7 +84,7 @@ def _waits(placement: Placement, gang: Gang) -> bool:
 def _only_scattered(placement: Placement, gang: Gang, batch: list[Task]) -> bool:
     request, placer = total_request(batch), placement.placer
     for name, amount in request.items():
-        if np.maximum(placer.room(name, soon=False), 0).sum(dtype=float) < amount:
+        if np.maximum(placer.nodes.room(name, soon=False), 0).sum(dtype=float) < amount:
             return False
     if placement.tiers.limit_gang(gang, request) or any(needs_reservation(task.pod) for task in batch):
         return False

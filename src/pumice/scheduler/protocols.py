@@ -144,7 +144,10 @@ class KnowsNetwork(Protocol):
 @runtime_checkable
 class ScoresNodes(Protocol):
     def score(self, task: Task, feasible: Mask) -> Scores | None:
-        """A score for every row, of which only the feasible ones count; None for no preference."""
+        """A score for every row, of which only the feasible ones count; None for no preference.
+
+        `feasible` is not the plugin's to change or keep.
+        """
 
 
 @runtime_checkable

@@ -52,7 +52,7 @@ def _copies(placer: Placer, shape: Shape, gone: set[Task]) -> Amounts:
     rows = np.array([task.node for task in tasks], np.intp)
 
     def room(name: str) -> Amounts:
-        amounts = placer.room(name, soon=True).copy()
+        amounts = placer.nodes.room(name, soon=True).copy()
         if tasks:
             np.add.at(amounts, rows, np.array([task.shape.request.get(name, 0) for task in tasks], np.int64))
         return amounts

@@ -104,7 +104,9 @@ class Survey:
     def _shortlist(self, task: Task) -> set[int]:
         """The emptiest nodes and those held so far, since reading the end of every pod is slow."""
         hosts, request = self._placer.could_host(task), task.shape.request
-        free = np.minimum.reduce([self._placer.room(name, True) / amount for name, amount in request.items()])
+        free = np.minimum.reduce(
+            [self._placer.nodes.room(name, True) / amount for name, amount in request.items()]
+        )
         rows = np.flatnonzero(hosts)
         emptiest = rows[np.argsort(-free[rows], kind="stable")]
         most = max(_NODES_COMPARED, 4 * len(self._claim.batch))

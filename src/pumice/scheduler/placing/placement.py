@@ -1,25 +1,23 @@
-"""Places the tasks that must go together: all of them, or none."""
+"""Chooses the tasks that must go together, asks their queue, and places all of them or none."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 
 from pumice.api.quantity import Resources, add
+from pumice.scheduler.placing.arranger import Arranger
+from pumice.scheduler.placing.order import by_shape, largest_first, leaders_first, mixed, size_of
 from pumice.scheduler.placing.placer import Fit, Placer, RoomFor
-from pumice.scheduler.placing.series import affine_to, homes
 from pumice.scheduler.reasons import Blocker, Reason
 from pumice.scheduler.reservations.charges import net_request
-from pumice.scheduler.state.gangs import Gang, dominant_share, total_request
+from pumice.scheduler.state.gangs import Gang, total_request
 from pumice.scheduler.state.plan import Plan
 from pumice.scheduler.state.state import State
 from pumice.scheduler.state.tasks import Status, Task
 from pumice.scheduler.tiers import Tiers
-from pumice.scheduler.topology import search
-from pumice.scheduler.topology.domains import Tie
 
 Spots = list[tuple[Task, int]]
 """Tasks, each with the row of its node."""
-_Place = Callable[[list[Task], Fit, list[Task]], Task | None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +34,7 @@ class Placement:
         self.tiers = tiers
         self.plan = Plan(state)
         self.placer = Placer(state, tiers)
+        self._arranger = Arranger(state, self.plan, self.placer)
 
     def pending(self, gang: Gang) -> list[Task]:
         if len(tasks := gang.having(Status.PENDING)) > 1:
@@ -75,7 +74,7 @@ class Placement:
         if not rooms.by_uid or not any(map(self.placer.access.special, batch)):
             return total_request(batch)
         with self.plan.attempt():
-            self._place_each(batch, fit, placed := list[Task]())
+            self._arranger.place(batch, fit, placed := list[Task]())
             found = set(placed)
             choices = [(task, [room]) for task in placed if (room := rooms.drawn_on(task))]
             adopted = {
@@ -93,9 +92,10 @@ class Placement:
     def place(self, gang: Gang, candidates: Sequence[Task]) -> list[Task] | Miss:
         """Place the gang's next batch, leaving its tasks PLACED."""
         outcome = self._attempt(gang, candidates, Fit.BEST)
-        if isinstance(outcome, Miss) and not self.tiers.grouping.ready(gang) and _mixed(candidates):
+        if isinstance(outcome, Miss) and not self.tiers.grouping.ready(gang) and mixed(candidates):
             # The scores may have spent a node that only another member could use, or smaller members may do.
-            packed = self._attempt(gang, sorted(candidates, key=self._size), Fit.TIGHT)
+            smallest_first = by_shape(candidates, lambda task: size_of(task, self.state.nodes))
+            packed = self._attempt(gang, smallest_first, Fit.TIGHT)
             return outcome if isinstance(packed, Miss) else packed
         return outcome
 
@@ -108,7 +108,7 @@ class Placement:
     def fits(self, batch: list[Task]) -> bool:
         """Whether the nodes have room for all of it, whatever the quotas."""
         with self.plan.attempt():
-            return self._place_each(batch, Fit.BEST, []) is None
+            return self._arranger.place(batch, Fit.BEST, []) is None
 
     def occupy(self, spots: Spots, status: Status) -> bool:
         """Put tasks on given nodes as PLACED or PIPELINED. It may stop half way: call it in an attempt."""
@@ -127,17 +127,8 @@ class Placement:
         for stand_in in hold.stand_ins if (hold := gang.hold) else ():
             self.plan.move(stand_in, Status.ABSENT)
 
-    def largest_first(self, batch: Sequence[Task]) -> list[Task]:
-        """So that the order of tasks does not decide whether a gang fits."""
-        return _by_shape(batch, lambda task: -self._size(task))
-
     def in_order(self, batch: Sequence[Task]) -> list[Task]:
-        return self._leaders_first(self.largest_first(batch))
-
-    def _leaders_first(self, tasks: list[Task]) -> list[Task]:
-        """A series chooses its domain before other members can, and a pod with affinity follows its like."""
-        founds = self.state.neighbours.founds_series
-        return _by_shape(tasks, lambda task: 0 if not affine_to(task) else -1 if founds(task) else 1)
+        return leaders_first(largest_first(batch, self.state.nodes), self.state.neighbours)
 
     def _attempt(self, gang: Gang, candidates: Sequence[Task], fit: Fit) -> list[Task] | Miss:
         grouping = self.tiers.grouping
@@ -146,7 +137,7 @@ class Placement:
         placed: list[Task] = []
         stuck: list[Task] = []
         over: Blocker | None = None
-        alike = not _mixed(first) if was_ready else not (_mixed(candidates) or gang.sub_groups.by_key)
+        alike = not mixed(first) if was_ready else not (mixed(candidates) or gang.sub_groups.by_key)
         with self.plan.attempt() as attempt:
             while batch:
                 request = self._exact_charge(batch, fit)
@@ -158,7 +149,7 @@ class Placement:
                     candidates = self._unlike(member, candidates)
                     batch = grouping.batch(gang, candidates)
                     continue
-                if (task := self._place_each(batch, fit, placed)) is None:
+                if (task := self._arranger.place(batch, fit, placed)) is None:
                     attempt.keep()
                     return placed
                 stuck.append(task)
@@ -194,104 +185,3 @@ class Placement:
         samples = {unit: task for task, unit in units.items()}
         unlike = {unit for unit, task in samples.items() if self.likeness(task) != likeness}
         return [task for task, unit in units.items() if unit in unlike]
-
-    def _place_each(self, batch: list[Task], fit: Fit, placed: list[Task]) -> Task | None:
-        """Returns the first task that found no node."""
-        domains = self.placer.domains
-        if not (batch and domains.governs(batch[0])):
-            return self._place_members(batch, fit, placed)
-        tie = next((tie for tie in domains.ties(batch[0]) if not tie.unit.part), None)
-        return self._place_close(tie, self._place_parts, batch, fit, placed)
-
-    def _place_parts(self, batch: list[Task], fit: Fit, placed: list[Task]) -> Task | None:
-        """Sub-groups choose their domains, the largest first, before other members scatter the room."""
-        parts: dict[Tie | None, list[Task]] = {}
-        for task in batch:
-            tie = next((tie for tie in self.placer.domains.ties(task) if tie.unit.part), None)
-            parts.setdefault(tie, []).append(task)
-
-        def turn(tie: Tie | None) -> tuple[bool, bool, float]:
-            size = dominant_share(total_request(parts[tie]), self.state.nodes.total)
-            return any(map(affine_to, parts[tie])), not tie or tie.limit is None, -size
-
-        for tie in sorted(parts, key=turn):
-            if stuck := self._place_close(tie, self._place_members, parts[tie], fit, placed):
-                return stuck
-        return None
-
-    def _place_close(
-        self, tie: Tie | None, place: _Place, tasks: list[Task], fit: Fit, placed: list[Task]
-    ) -> Task | None:
-        for home in search.homes(self.placer, tie, tasks, fit) if tie else ():
-            with home, self.plan.attempt() as attempt:
-                if not place(tasks, fit, []):
-                    attempt.keep()
-                    placed += tasks
-                    return None
-        # A soft tie may span the cluster. The filters still keep a hard one, and show who is left over.
-        return place(tasks, fit, placed)
-
-    def _place_members(self, batch: list[Task], fit: Fit, placed: list[Task]) -> Task | None:
-        ordered = self.largest_first(batch) if len(batch) > 1 else batch
-        if fit is Fit.TIGHT:
-            ordered = _by_shape(ordered, lambda task: int(self.placer.feasible(task).sum()))
-        if not any(map(affine_to, ordered)):
-            return self._place_in_turn(ordered, fit, placed)
-        by_selector: dict[Hashable, list[Task]] = {}
-        for task in self._leaders_first(ordered):
-            by_selector.setdefault(affine_to(task), []).append(task)
-        waiting = list(by_selector.values())
-        while waiting:
-            # Members may be affine to members that come later, so go round until nothing more is placed.
-            misses = [
-                (tasks, stuck) for tasks in waiting if (stuck := self._place_series(tasks, fit, placed))
-            ]
-            if len(misses) == len(waiting):
-                # What fits of them stays, for a gang that has pods to spare.
-                return self._place_in_turn([task for tasks in waiting for task in tasks], fit, placed)
-            waiting = [tasks for tasks, _ in misses]
-        return None
-
-    def _place_series(self, tasks: list[Task], fit: Fit, placed: list[Task]) -> Task | None:
-        """Place all or none of some tasks that have the same affinity, in another domain if need be."""
-        neighbours, selector = self.state.neighbours, affine_to(tasks[0])
-        stuck = self._place_all(tasks, fit, placed)
-        if not (stuck and selector and neighbours.founds_series(tasks[0])):
-            return stuck
-        for home in homes(tasks, self.placer, fit):
-            neighbours.homes[selector] = home
-            try:
-                if not self._place_all(tasks, fit, placed):
-                    return None
-            finally:
-                del neighbours.homes[selector]
-        return stuck
-
-    def _place_all(self, tasks: list[Task], fit: Fit, placed: list[Task]) -> Task | None:
-        with self.plan.attempt() as attempt:
-            if not (stuck := self._place_in_turn(tasks, fit, [])):
-                attempt.keep()
-                placed += tasks
-        return stuck
-
-    def _place_in_turn(self, tasks: list[Task], fit: Fit, placed: list[Task]) -> Task | None:
-        status = Status.PIPELINED if fit is Fit.SOON else Status.PLACED
-        for task in tasks:
-            if (node := self.placer.best_node(task, fit)) is None:
-                return task
-            self.plan.move(task, status, node)
-            placed.append(task)
-        return None
-
-    def _size(self, task: Task) -> float:
-        return dominant_share(task.shape.request, self.state.nodes.total)
-
-
-def _mixed(tasks: Sequence[Task]) -> bool:
-    return any(task.shape is not tasks[0].shape for task in tasks)
-
-
-def _by_shape(tasks: Sequence[Task], key: Callable[[Task], float]) -> list[Task]:
-    """Sort stably, asking for the key once for each shape."""
-    keys = {shape: key(task) for shape, task in {task.shape: task for task in tasks}.items()}
-    return sorted(tasks, key=lambda task: keys[task.shape])

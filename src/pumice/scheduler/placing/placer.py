@@ -1,25 +1,23 @@
 """Finds the best node for one task, looking at every node."""
 
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from enum import Enum, auto
 from functools import reduce
 
 import numpy as np
 
 from pumice.api.quantity import Resources
+from pumice.scheduler.placing.ranking import Ranking
 from pumice.scheduler.reasons import Refusal, Stage, no_node_sentence, pre_filter
 from pumice.scheduler.reservations.access import Access
-from pumice.scheduler.state.nodes import Amounts, Mask, Rows, Scores
+from pumice.scheduler.state.nodes import FEW_ROWS, Amounts, Mask, Scores
 from pumice.scheduler.state.per_shape import PerShape
 from pumice.scheduler.state.shapes import Shape
 from pumice.scheduler.state.state import State
 from pumice.scheduler.state.tasks import Task
 from pumice.scheduler.tiers import Tiers
 
-_ALL = slice(None)
-_FEW_ROWS = 16
-_FILLS_KEPT = 256
 _MOST_COPIES = 2**31
 _RESERVED_SCORE = 500_000.0
 _REGARDLESS_OF_PODS = (
@@ -47,14 +45,6 @@ class Fit(Enum):
 
 
 @dataclass(slots=True)
-class _Ranking:
-    scores: Scores
-    """The sum of the fill scores, or minus infinity where the shape has no room."""
-    touches: int
-    by_fill: dict[Hashable, float] = field(default_factory=dict)
-
-
-@dataclass(slots=True)
 class _Copies:
     by_node: Amounts
     touches: int
@@ -66,26 +56,29 @@ class Placer:
         self.access = Access(state, self)
         self.domains = tiers.domains
         self._tiers = tiers
-        self._rankings = PerShape(nodes, lambda shape: _Ranking(self._rank(shape, _ALL), nodes.touches))
+        self._rankings = PerShape(nodes, lambda shape: Ranking(shape, nodes, tiers.fill_scorers))
         self._copies = PerShape(nodes, lambda shape: _Copies(self.copies_by_node(shape, True), nodes.touches))
 
     def best_node(self, task: Task, fit: Fit = Fit.BEST) -> int | None:
         """Of equal nodes the first wins, so the same input always gives the same placement."""
         if not self.nodes.count:
             return None
-        access, soon = self.access, fit is Fit.SOON
-        if not access.special(task):
+        if not self.access.special(task):
             return self._best_free_node(task, fit)
+        access, soon = self.access, fit is Fit.SOON
         if (row := next(access.entitled(task, soon), None)) is not None or access.confinement(task):
             return row
         row = self._best_free_node(task, fit)
         return next(access.borrowed(task, soon), None) if row is None else row
 
     def _best_free_node(self, task: Task, fit: Fit) -> int | None:
-        scores = self._rank(task.shape, _ALL, soon=True) if fit is Fit.SOON else self._ranking(task.shape)
-        feasible = scores > -np.inf
+        if fit is Fit.SOON:
+            ranking = Ranking(task.shape, self.nodes, self._tiers.fill_scorers, soon=True)
+        else:
+            ranking = self._ranking(task.shape)
+        scores, feasible = ranking.scores, ranking.fits
         for refusal in self.filter(task):
-            feasible &= ~refusal.nodes
+            feasible = feasible & ~refusal.nodes
         if not feasible[feasible.argmax()]:  # Quicker than `any`.
             return None
         if fit is Fit.TIGHT:
@@ -116,7 +109,9 @@ class Placer:
             return self._filter(task) + self.access.refusals(task)
 
     def _filter(self, task: Task) -> list[Refusal]:
-        refusals = [refusal for plugin in self._tiers.filters for refusal in plugin.filter(task)]
+        refusals: list[Refusal] = []
+        for plugin in self._tiers.filters:
+            refusals += plugin.filter(task)
         return refusals + self.domains.refusals(task)
 
     def entangled(self, task: Task) -> bool:
@@ -124,7 +119,7 @@ class Placer:
         return any(plugin.entangles(task) for plugin in self._tiers.entanglers)
 
     def feasible(self, task: Task) -> Mask:
-        feasible = self._ranking(task.shape) > -np.inf
+        feasible = self._ranking(task.shape).fits.copy()
         for refusal in self.filter(task):
             feasible &= ~refusal.nodes
         if self.access.special(task):
@@ -134,7 +129,7 @@ class Placer:
 
     def scores(self, task: Task) -> Scores:
         """Every node's total, or minus infinity where the task cannot go."""
-        feasible, total = self.feasible(task), self._ranking(task.shape)
+        feasible, total = self.feasible(task), self._ranking(task.shape).scores
         if self.access.special(task):
             total = np.where(total > -np.inf, total, 0.0)
             total[list(self.access.entitled(task, False))] += _RESERVED_SCORE
@@ -148,12 +143,9 @@ class Placer:
 
     def lacking(self, shape: Shape, row: int, soon: bool = True) -> Resources:
         """How much more the node would need to have free."""
-        nodes, lacks = self.nodes, {}
+        lacks = {}
         for name, amount in shape.request.items():
-            # As in `_room`, but NumPy is slow on one row.
-            idle = nodes.allocatable[name].item(row) - nodes.used[name].item(row)
-            coming = nodes.coming[name].item(row)
-            if (lack := amount - idle - (coming if soon else min(coming, 0))) > 0:
+            if (lack := amount - self.nodes.room_on(row, name, soon)) > 0:
                 lacks[name] = lack
         return lacks
 
@@ -178,10 +170,8 @@ class Placer:
             refusals.append(pre_filter(confinement, nodes))
         for name, amount in task.shape.request.items():
             reason = "Too many pods" if name == "pods" else f"Insufficient {name}"
-            refusals.append(
-                Refusal(reason, nodes.allocatable[name] - nodes.used[name] < amount, Stage.RESOURCES)
-            )
-        held = self._ranking(task.shape) == -np.inf
+            refusals.append(Refusal(reason, nodes.idle(name) < amount, Stage.RESOURCES))
+        held = ~self._ranking(task.shape).fits
         return no_node_sentence(
             nodes, [*refusals, Refusal("node(s) were held for another gang", held, Stage.HELD)]
         )
@@ -190,74 +180,36 @@ class Placer:
         """At most this many pods of the shape fit, even once terminating pods are gone."""
         copies = self._copies[shape.plain]
         if copies.touches != self.nodes.touches:
-            rows = self.nodes.touched_since(copies.touches)
-            if isinstance(rows, slice) or len(rows) > _FEW_ROWS:
+            rows = self.nodes.few_touched_since(copies.touches, len(self.nodes) // 4)
+            if rows is None or len(rows) > FEW_ROWS:
                 copies.by_node = self.copies_by_node(shape, soon=True)
             else:
-                for row in rows.tolist():
+                for row in rows:
                     copies.by_node[row] = self._copies_on(shape, row)
             copies.touches = self.nodes.touches
         return int(copies.by_node.sum())
 
     def _copies_on(self, shape: Shape, row: int) -> int:
         """As `copies_by_node`, but NumPy is slow on one row."""
-        nodes, most = self.nodes, _MOST_COPIES
+        most = _MOST_COPIES
         for name, amount in shape.request.items():
-            idle = nodes.allocatable[name].item(row) - nodes.used[name].item(row)
-            if (most := min(most, (idle + nodes.coming[name].item(row)) // amount)) <= 0:
+            if (most := min(most, self.nodes.room_on(row, name, soon=True) // amount)) <= 0:
                 return 0
         return most
 
     def copies_by_node(self, shape: Shape, soon: bool) -> Amounts:
-        return copies_in(shape, lambda name: self._room(name, _ALL, soon))
+        return copies_in(shape, lambda name: self.nodes.room(name, soon))
 
-    def room(self, name: str, soon: bool) -> Amounts:
-        return self._room(name, _ALL, soon)
-
-    def _ranking(self, shape: Shape) -> Scores:
+    def _ranking(self, shape: Shape) -> Ranking:
         ranking = self._rankings[shape.plain]
-        if ranking.touches != self.nodes.touches:
-            rows = self.nodes.touched_since(ranking.touches)
-            if isinstance(rows, slice) or len(rows) > _FEW_ROWS:
-                ranking.scores[rows] = self._rank(shape, rows)
-            else:
-                self._rescore(ranking, shape, rows.tolist())
-            ranking.touches = self.nodes.touches
-        return ranking.scores
-
-    def _rescore(self, ranking: _Ranking, shape: Shape, rows: list[int]) -> None:
-        """NumPy is slow on one row, and like nodes fill up alike, so the answers are remembered."""
-        if len(ranking.by_fill) > _FILLS_KEPT:
-            ranking.by_fill.clear()
-        fills = {row: self.nodes.fill(row) for row in rows}
-        if new := {fill: row for row, fill in fills.items() if fill not in ranking.by_fill}:
-            scores = self._rank(shape, np.array(list(new.values()), np.intp))
-            ranking.by_fill.update(zip(new, scores.tolist(), strict=True))
-        for row, fill in fills.items():
-            ranking.scores[row] = ranking.by_fill[fill]
-
-    def _rank(self, shape: Shape, rows: Rows, soon: bool = False) -> Scores:
-        fits = self.nodes.present[rows]
-        for name, amount in shape.request.items():
-            fits = fits & (self._room(name, rows, soon) >= amount)
-        scores = np.where(fits, 0.0, -np.inf)
-        if fits.any():
-            for scorer in self._tiers.fill_scorers:
-                scores += scorer.score_fill(shape, rows)
-        return scores
-
-    def _room(self, name: str, rows: Rows, soon: bool) -> Amounts:
-        idle = self.nodes.allocatable[name][rows] - self.nodes.used[name][rows]
-        if name not in self.nodes.coming:
-            return idle
-        coming = self.nodes.coming[name][rows]
-        return idle + (coming if soon else np.minimum(coming, 0))
+        ranking.catch_up()
+        return ranking
 
     def _slack(self, shape: Shape) -> Scores:
         slack = np.zeros(len(self.nodes))
         for name, amount in shape.request.items():
             if name != "pods":
-                slack += self._room(name, _ALL, soon=False) / amount
+                slack += self.nodes.room(name, soon=False) / amount
         return slack
 
 

@@ -37,7 +37,7 @@ def homes(series: Sequence[Task], placer: Placer, fit: Fit) -> Iterator[Mask]:
         usable |= copies > 0
     for name, amount in total_request(series).items():
         # The margin covers the rounding of sums of bytes.
-        roomy &= np.bincount(domains.codes, placer.room(name, soon) * usable, size) >= amount * (1 - 1e-9)
+        roomy &= np.bincount(domains.codes, nodes.room(name, soon) * usable, size) >= amount * (1 - 1e-9)
     codes = np.flatnonzero(roomy)
     breadth = np.bincount(domains.codes, usable, size)[codes]
     for code in codes[np.argsort(-breadth, kind="stable")][:MOST_HOMES]:

@@ -87,7 +87,8 @@ class _Moves(NamedTuple):
 
     first: float
     last: float
-    cold: list[int]
+    scores: Scores
+    """Steers the replacements to the nodes that were cold. The moves of a round share it."""
 
 
 class Rescheduling(Plugin):
@@ -110,7 +111,9 @@ class Rescheduling(Plugin):
         moves = self._moves_of(task) if self._moves else None
         if not moves or self.state.errands.now > moves.last + _STEERED_FOR:
             return None
-        return np.where(np.isin(np.arange(len(feasible)), moves.cold), _COLD_SCORE, 0.0)
+        if (added := len(feasible) - len(moves.scores)) > 0:
+            return np.pad(moves.scores, (0, added))
+        return moves.scores
 
     def next_round(self) -> float | None:
         return self._next_round if self._band and self.state.loads.by_node else None
@@ -132,7 +135,9 @@ class Rescheduling(Plugin):
         ]
         if not (cold and hot):
             return
-        rows = [state.nodes.row_of[level.node.name] for level in cold]
+        is_cold = np.zeros(len(state.nodes), np.bool_)
+        is_cold[[state.nodes.row_of[level.node.name] for level in cold]] = True
+        scores = _COLD_SCORE * is_cold
 
         def candidates(node: Node) -> list[Pod]:
             tasks = filter(self._selects, round.candidates(state.nodes.row_of[node.name]))
@@ -147,12 +152,12 @@ class Rescheduling(Plugin):
                 self._relieved[pod.spec.node_name] = round.now
                 earlier = self._moves.get(pod.controller.uid)
                 self._moves[pod.controller.uid] = _Moves(
-                    earlier.first if earlier else round.now, round.now, rows
+                    earlier.first if earlier else round.now, round.now, scores
                 )
             return taken
 
         hot.sort(key=lambda level: -level.weighted(high, {}))
-        targets = _Targets(round.placement, rows)
+        targets = _Targets(round.placement, is_cold)
         Relief(high, candidates, request, evict, targets, "usage").run(levels, hot, cold)
 
     def _level(self, row: int, node: Node) -> Level:
@@ -181,9 +186,9 @@ def _cost(task: Task) -> tuple[float, ...]:
 class _Targets:
     """The cold nodes, as the scheduler's own filters and quotas see them. No room is counted twice."""
 
-    def __init__(self, placement: Placement, rows: list[int]) -> None:
+    def __init__(self, placement: Placement, cold: Mask) -> None:
         self._placement = placement
-        self._cold = np.isin(np.arange(len(placement.state.nodes)), rows)
+        self._cold = cold
         self._promised: dict[int, Resources] = defaultdict(dict)
 
     def move(self, pod: Pod, evict: Callable[[], bool]) -> int | None:
@@ -203,7 +208,7 @@ class _Targets:
             if placement.tiers.limit_gang(gang, placement.charge([task])):
                 return None
             rows: list[int] = np.flatnonzero(placement.placer.feasible(task) & self._cold).tolist()
-        room = {name: placement.placer.room(name, soon=False) for name in task.shape.request}
+        room = {name: placement.state.nodes.room(name, soon=False) for name in task.shape.request}
 
         def fits(row: int) -> bool:
             promised = self._promised.get(row, {})

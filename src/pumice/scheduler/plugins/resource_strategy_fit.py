@@ -8,7 +8,7 @@ from pumice.api import keys
 from pumice.api.volcano.resource_strategy import Strategy, strategy_weights
 from pumice.scheduler.protocols import Arguments, Plugin, Weight
 from pumice.scheduler.reasons import Refusal
-from pumice.scheduler.state.nodes import Amounts, Rows, Scores
+from pumice.scheduler.state.nodes import Rows, Scores
 from pumice.scheduler.state.per_shape import PerShape
 from pumice.scheduler.state.shapes import Shape
 from pumice.scheduler.state.state import State
@@ -108,25 +108,18 @@ class ResourceStrategyFit(Plugin):
         request = task.shape.request
         if not self._kept or not request.keys().isdisjoint(self._kept):
             return ()
-        left = {name: self._idle(name) - request.get(name, 0) for name in _UNITS}
+        nodes, soon = self.state.nodes, self.state.neighbours.soon
+        left = {name: nodes.room(name, soon) - request.get(name, 0) for name in _UNITS}
         fits = (left["cpu"] >= 0) & (left["memory"] >= 0)
         refusals = []
         for device, kept in self._kept.items():
-            idle = self._idle(device)
+            idle = nodes.room(device, soon)
             refused = fits & ((left["cpu"] < idle * kept["cpu"]) | (left["memory"] < idle * kept["memory"]))
             if refused.any():
                 # A pod that takes a device may take less than was kept for it.
                 reason = f"node(s) kept their CPU and memory for idle {device}"
                 refusals.append(Refusal(reason, refused, arrivals_help=True))
         return refusals
-
-    def _idle(self, name: str) -> Amounts:
-        nodes = self.state.nodes
-        idle = nodes.allocatable[name] - nodes.used[name]
-        if name not in nodes.coming:
-            return idle
-        coming = nodes.coming[name]
-        return idle + (coming if self.state.neighbours.soon else np.minimum(coming, 0))
 
     def _terms_of(self, shape: Shape) -> list[tuple[str, bool, float]]:
         """For each resource that counts, whether to pack it, and the most that it can score."""

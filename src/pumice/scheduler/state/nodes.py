@@ -1,6 +1,6 @@
 """Nodes as NumPy columns: one row for each node, so that a question is answered for all at once."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -22,6 +22,9 @@ Rows = NDArray[np.intp] | slice
 
 V = TypeVar("V")
 
+ALL = slice(None)
+FEW_ROWS = 16
+"""Up to so many rows, plain Python is quicker than NumPy."""
 _LARGEST_NODE = 2**61
 
 
@@ -45,7 +48,7 @@ class Columns:
             column[row] += amount * times
 
     def row(self, row: int) -> tuple[int, ...]:
-        return tuple([column.item(row) for column in self._columns.values()])
+        return tuple([column.item(row) for column in self._columns.values()]) if self._columns else ()
 
     def grow(self, extra: int) -> None:
         self._zeros = np.pad(self._zeros, (0, extra))
@@ -180,9 +183,29 @@ class Nodes:
     def label(self, key: str) -> Groups[str]:
         return self.grouped(("label", key), lambda node: node.labels.get(key))
 
+    def idle(self, name: str, rows: Rows = ALL) -> Amounts:
+        """What no pod occupies, though it may be promised to one."""
+        return self.allocatable[name][rows] - self.used[name][rows]
+
+    def room(self, name: str, soon: bool, rows: Rows = ALL) -> Amounts:
+        """What is idle and not promised. With `soon`, as it will be once terminating pods are gone."""
+        if name not in self.coming:
+            return self.idle(name, rows)
+        coming = self.coming[name][rows]
+        return self.idle(name, rows) + (coming if soon else np.minimum(coming, 0))
+
+    # The same for one row, on which NumPy is slow.
+
+    def idle_on(self, row: int, name: str) -> int:
+        return self.allocatable[name].item(row) - self.used[name].item(row)
+
+    def room_on(self, row: int, name: str, soon: bool) -> int:
+        coming = self.coming[name].item(row)
+        return self.idle_on(row, name) + (coming if soon else min(coming, 0))
+
     def fill(self, row: int) -> Hashable:
         """Equal for nodes that are alike in size and equally full."""
-        return self.present.item(row), self.allocatable.row(row), self.used.row(row), self.coming.row(row)
+        return self.objects[row] is None, self.used.row(row), self.coming.row(row), *self._offers[row].items()
 
     def touch(self, row: int) -> None:
         """Note that the pods of this node changed."""
@@ -194,9 +217,9 @@ class Nodes:
     def touched_since(self, touches: int) -> Rows:
         """The rows that were touched since `touches` was read, or all rows if that is quicker."""
         rows = self.few_touched_since(touches, len(self.objects) // 4)
-        return slice(None) if rows is None else np.fromiter(rows, np.intp)
+        return ALL if rows is None else np.fromiter(rows, np.intp)
 
-    def few_touched_since(self, touches: int, most: int) -> Iterable[int] | None:
+    def few_touched_since(self, touches: int, most: int) -> Collection[int] | None:
         """Likewise, for work that is done row by row. None after more than `most` touches."""
         behind, kept = self.touches - touches, len(self._touched)
         if behind > most or behind > kept:

@@ -79,7 +79,7 @@ def homes(placer: Placer, tie: Tie, tasks: Sequence[Task], fit: Fit) -> Iterator
         need = Need(placer, members, hosts)
         fullness = network.fullness(need.request, domains.settings.weights)
         for level in levels:
-            covered = need.covered(level, lambda name: placer.room(name, fit is Fit.SOON))
+            covered = need.covered(level, lambda name: placer.nodes.room(name, fit is Fit.SOON))
             codes = np.flatnonzero((covered >= 1) & ~tried)
             ranked = codes[np.lexsort((covered[codes], -fullness[level][codes].round(9)))].tolist()
             del ranked[MOST_HOMES - _EMPTIEST : -_EMPTIEST]
@@ -109,7 +109,7 @@ def homes_to_clear(
         return
     assert tie.limit is not None
     level, need = tie.limit, Need(placer, batch, placer.could_host)
-    rooms = {name: placer.room(name, soon=True) for name in need.request}
+    rooms = {name: placer.nodes.room(name, soon=True) for name in need.request}
     now = need.covered(level, rooms.__getitem__)
     # Where no member fits yet, the resource that is scarcest still tells the domains apart.
     spare = np.minimum.reduce([need.free(level, name, rooms[name]) / n for name, n in need.request.items()])

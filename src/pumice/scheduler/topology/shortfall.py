@@ -17,7 +17,7 @@ def roomiest(placer: Placer, batch: Sequence[Task]) -> Trial:
     """Where most of a gang fits."""
     if (tie := free_to_choose(placer, batch)) and tie.limit is not None:
         need = Need(placer, batch, placer.could_host)
-        if code := int(need.covered(tie.limit, lambda name: placer.room(name, soon=False)).argmax()):
+        if code := int(need.covered(tie.limit, lambda name: placer.nodes.room(name, soon=False)).argmax()):
             return placer.domains.confined(tie.unit, tie.limit, code)
     return nullcontext()
 
@@ -39,9 +39,9 @@ def _sentence(placer: Placer, tie: Tie, tasks: list[Task]) -> str:
     codes = [home_of(found[level])] if found else list(range(1, len(network.names)))
     if not any(codes) or not placer.could_host(tasks[0]).any():
         return ""
-    if need.covered(level, lambda name: placer.room(name, soon=False))[codes].max() >= 1:
+    if need.covered(level, lambda name: placer.nodes.room(name, soon=False))[codes].max() >= 1:
         return ""
-    free = {name: need.free(level, name, placer.room(name, soon=False))[codes] for name in need.request}
+    free = {name: need.free(level, name, placer.nodes.room(name, soon=False))[codes] for name in need.request}
     shares = {name: free[name] / amount for name, amount in need.request.items()}
     best = int(np.minimum.reduce(list(shares.values())).argmax())
     name = min(shares, key=lambda name: (shares[name][best], name != keys.GPU))

@@ -64,7 +64,7 @@ class Matching:
         if len(pending := [t for t in sharers if t.status is Status.PENDING]) < 2:
             return None
         request = total_request(pending).items()
-        fits = [nodes.allocatable[name] - nodes.used[name] >= amount for name, amount in request]
+        fits = [nodes.idle(name) >= amount for name, amount in request]
         return np.where(np.logical_and.reduce(fits), _DECISIVE, 0.0)
 
     def track(self, task: Task, sign: int) -> None:

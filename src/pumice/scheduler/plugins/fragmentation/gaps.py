@@ -54,7 +54,7 @@ class Gaps:
     def read(self, rows: Rows) -> Amounts:
         nodes, cards = self._nodes, self._cards
         width = cards.memory.shape[1] if cards.on else 0
-        free = [nodes.allocatable[name][rows] - nodes.used[name][rows] for name in _RESOURCES]
+        free = [nodes.idle(name, rows) for name in _RESOURCES]
         gaps = np.empty((len(free[0]), len(free) + 4 * width), np.int64)
         gaps[:, CPU], gaps[:, MEMORY], gaps[:, WHOLE] = free
         if width:

@@ -4,10 +4,8 @@ import math
 
 import numpy as np
 
-from pumice.scheduler.state.nodes import Scores
+from pumice.scheduler.state.nodes import FEW_ROWS, Scores
 from pumice.scheduler.state.state import State
-
-_FEW_TOUCHES = 16
 
 
 class Room:
@@ -21,7 +19,7 @@ class Room:
 
     def pods_of(self, size: dict[str, float]) -> Scores:
         nodes, releasing = self._state.nodes, bool(self._state.releasing)
-        rows = nodes.few_touched_since(self._touches, _FEW_TOUCHES)
+        rows = nodes.few_touched_since(self._touches, FEW_ROWS)
         question = size, releasing, nodes.epoch
         if rows is None or question != self._question:
             self._pods = self._on_all(size, releasing)
@@ -35,9 +33,7 @@ class Room:
         nodes = self._state.nodes
         pods = np.full(len(nodes), np.inf)
         for name, amount in size.items():
-            room = nodes.allocatable[name] - nodes.used[name]
-            if releasing:
-                room += nodes.coming[name]
+            room = nodes.room(name, soon=True) if releasing else nodes.idle(name)
             np.minimum(pods, room / amount, out=pods)
         np.floor(pods, out=pods)
         return pods
@@ -46,9 +42,7 @@ class Room:
         """As `_on_all`, but NumPy is slow on one row."""
         nodes, pods = self._state.nodes, math.inf
         for name, amount in size.items():
-            room = nodes.allocatable[name].item(row) - nodes.used[name].item(row)
-            if releasing:
-                room += nodes.coming[name].item(row)
+            room = nodes.room_on(row, name, soon=True) if releasing else nodes.idle_on(row, name)
             if room / amount < pods:
                 pods = room / amount
         return math.floor(pods)
