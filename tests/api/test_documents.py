@@ -1,7 +1,8 @@
 import pytest
 
-from pumice.api.documents import parse_documents, read_file
+from pumice.api.documents import parse_documents
 from pumice.api.errors import PumiceError
+from pumice.api.files import read_file
 
 TEXT = "name: café\nlines: |\n  one\n  two\n"
 

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from pumice.api.documents import BadFile, Step
+from pumice.api.files import BadFile
+from pumice.api.yaml_values import Step
 from pumice.check.findings import Finding, Severity, error
 from pumice.controllers.descheduler.document import KIND
 from pumice.inputs.objects import Found, objects_in

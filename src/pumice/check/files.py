@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from pumice.api.documents import BadFile
 from pumice.api.errors import PumiceError
+from pumice.api.files import BadFile
 from pumice.check.combinations import check_combinations
 from pumice.check.configmaps import embedded, is_scheduler_conf
 from pumice.check.descheduler import check_descheduler

@@ -6,8 +6,9 @@ from typing import Any
 
 import msgspec
 
-from pumice.api.documents import parse_documents, read_file
+from pumice.api.documents import parse_documents
 from pumice.api.errors import PumiceError
+from pumice.api.files import read_file
 from pumice.api.meta import Api, Json
 from pumice.kube.client import Client, path_of, typed
 

@@ -4,7 +4,7 @@ import asyncio
 from pathlib import Path
 
 from pumice.api import keys
-from pumice.api.documents import read_file
+from pumice.api.files import read_file
 from pumice.core import Options, build_core
 from pumice.doctor.configuration import check_configuration
 from pumice.doctor.definitions import check_definitions, check_version

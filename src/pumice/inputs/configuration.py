@@ -3,8 +3,8 @@
 import re
 from pathlib import Path
 
-from pumice.api.documents import decode_text, read_file
 from pumice.api.errors import PumiceError
+from pumice.api.files import decode_text, read_file
 from pumice.inputs.objects import objects_in
 from pumice.scheduler.config import LARGEST_FILE, PRESETS, Config, locate_config, parse_config
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from pumice.api import keys
-from pumice.api.documents import BadFile
 from pumice.api.errors import hint
+from pumice.api.files import BadFile
 from pumice.api.indexes import MOST_PODS
 from pumice.api.meta import Json
 from pumice.api.quantity import parse_resources

@@ -7,9 +7,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from pumice.api.documents import BadFile, Parsed, Step, decode_text, read_file, read_stream
+from pumice.api.documents import Parsed
 from pumice.api.errors import PumiceError
+from pumice.api.files import BadFile, decode_text, read_file, read_stream
 from pumice.api.meta import Json
+from pumice.api.yaml_values import Step
 
 LARGEST_FILE = 256 * 2**20
 MANIFESTS = (".yaml", ".yml", ".json")

@@ -7,8 +7,8 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
 
-from pumice.api.documents import BadFile
 from pumice.api.errors import PumiceError
+from pumice.api.files import BadFile
 
 T = TypeVar("T")
 

@@ -6,7 +6,6 @@ from typing import Any, TypeVar
 import msgspec
 
 from pumice.api import keys
-from pumice.api.documents import Step
 from pumice.api.koordinator.reservation import Reservation
 from pumice.api.kubernetes.node import Node
 from pumice.api.kubernetes.pod import Pod, PodSpec
@@ -19,6 +18,7 @@ from pumice.api.volcano.batch import Job, JobSpec, Task
 from pumice.api.volcano.cronjob import CronJob
 from pumice.api.volcano.flow import JobTemplate
 from pumice.api.volcano.scheduling import PodGroup, Queue
+from pumice.api.yaml_values import Step
 from pumice.crds.schema import SUBDOMAIN
 from pumice.inputs.templates import PodTemplate
 

@@ -7,8 +7,9 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from pumice.api.documents import parse_documents, read_file
+from pumice.api.documents import parse_documents
 from pumice.api.errors import PumiceError, hint
+from pumice.api.files import read_file
 from pumice.api.mistakes import FieldPath, Mistake, Mistakes
 from pumice.scheduler.actions import ACTIONS
 from pumice.scheduler.load.settings import MetricsSettings, metrics_settings

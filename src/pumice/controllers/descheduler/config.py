@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from pumice.api.documents import parse_documents, read_file
+from pumice.api.documents import parse_documents
 from pumice.api.errors import PumiceError, hint
+from pumice.api.files import read_file
 from pumice.api.kubernetes.selectors import LabelSelector
 from pumice.api.meta import Json
 from pumice.api.mistakes import Mistake, Mistakes
