@@ -4,9 +4,9 @@ from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from pumice.api import keys
-from tests.scheduler.test_shuffle import ANY_ZONE, config, tdm
 from tests.support import manifests
 from tests.support.plane import eventually, http_get
+from tests.support.shuffle import ANY_ZONE, config, tdm
 
 ZONE = "Asia/Kolkata"
 

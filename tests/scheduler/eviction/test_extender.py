@@ -1,0 +1,53 @@
+"""An extender sees a finished plan, and may spare its victims."""
+
+import pytest
+
+from pumice.simulator.links import Response
+from tests.support import extender
+from tests.support.evictions import Scene
+
+
+def ask_extender(scene, reply, **arguments):
+    verb = "reclaimable" if "reclaim" in scene.action else "preemptable"
+    asked = extender.Extender(scene, {verb: reply}, **arguments)
+    scene.configure(extender.config([verb], **arguments).replace("backfill", scene.action))
+    scene.add_nodes(3, gpu=8)
+    scene.low("low", 3, gpu=8, min_member=0)
+    return asked
+
+
+def test_the_plan_is_made_again_without_the_victims_that_an_extender_refuses(scene):
+    asked = ask_extender(
+        scene,
+        lambda request: {"status": 1, "victims": [t for t in request["evictees"] if t["Name"] == "low-0"]},
+    )
+    assert (scene.high(gpu=8).bound, scene.victims) == (1, ["low-0"])
+    assert {(r["evictor"]["Name"], r["evictees"][0]["Status"]) for _, _, r in asked.calls} == {("high-0", 32)}
+    second = scene.high(gpu=8, name="second")
+    assert "protected by the extender at extender.test:8713" in second.waiting_on
+    scene.assert_quiet()
+
+
+@pytest.mark.parametrize(("status", "victims"), [(-1, ["low-1"]), (0, ["low-2"]), ("1", [])])
+def test_any_status_but_zero_makes_an_extenders_list_count_by_uid(status, victims):
+    scene = Scene("reclaim")
+    ask_extender(scene, lambda _: {"status": status, "victims": [{"UID": scene.get("Pod", "low-1").uid}]})
+    scene.high(gpu=8)
+    assert scene.victims == victims
+
+
+@pytest.mark.parametrize("ignorable", [False, True])
+def test_a_failing_extender_stops_evictions_unless_it_is_ignorable(scene, ignorable):
+    ask_extender(scene, Response(b"", 500), ignorable=ignorable)
+    high = scene.high(gpu=8, wait=30)
+    assert (high.bound, len(scene.victims)) == (ignorable, ignorable)
+    assert ignorable or "HTTP status 500" in high.waiting_on
+    scene.assert_quiet()
+
+
+def test_nothing_is_evicted_for_a_claimant_that_left_while_the_extender_thought(scene):
+    ask_extender(scene, extender.after(3, {}), httpTimeout="10s")
+    high = scene.high(2, gpu=8, wait=1)
+    scene.delete(high.pods[0])
+    scene.advance(30)
+    assert scene.victims == []
