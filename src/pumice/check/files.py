@@ -6,13 +6,13 @@ from pathlib import Path
 from pumice.api.errors import PumiceError
 from pumice.api.files import BadFile
 from pumice.check.combinations import check_combinations
-from pumice.check.configmaps import embedded, is_scheduler_conf
 from pumice.check.descheduler import check_descheduler
 from pumice.check.findings import Finding, Report, Severity, error
 from pumice.check.manifests import Manifests
 from pumice.check.rules import check_rules
 from pumice.check.scheduler import SchedulerConf
 from pumice.controllers.descheduler.document import API_VERSION, KIND
+from pumice.inputs.configmaps import embedded, is_scheduler_conf
 from pumice.inputs.objects import MANIFESTS, STANDARD_INPUT, Found, files_at, objects_in, read_texts
 from pumice.scheduler.config import locate_config
 
@@ -84,8 +84,11 @@ class _Reader:
     def _object(self, found: Found, lines: Sequence[str], as_conf: bool) -> Iterator[Finding]:
         kind, version = found.document.get("kind"), found.document.get("apiVersion")
         if kind == "ConfigMap":
-            for inner in embedded(found, lines):
-                yield from [inner] if isinstance(inner, Finding) else self._object(inner, (), as_conf)
+            for inner in embedded(found, lines, [KIND]):
+                if isinstance(inner, BadFile):
+                    yield Finding(inner.source, inner.line, Severity.ERROR, inner.cause)
+                else:
+                    yield from self._object(inner, (), as_conf)
         elif kind == KIND or (version == API_VERSION and kind != "DeschedulerPolicy"):
             yield from check_descheduler(found)
         elif is_scheduler_conf(found) or (as_conf and kind is None):

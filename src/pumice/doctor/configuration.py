@@ -1,5 +1,6 @@
 """Every problem of a scheduler configuration, and the settings that differ from Volcano's."""
 
+from collections.abc import Callable
 from typing import Any
 
 from pumice.api.errors import PumiceError
@@ -9,11 +10,16 @@ from pumice.doctor.reading import at
 from pumice.scheduler.config import config_document, review_config
 
 
-def check_configuration(text: str | bytes, source: str, severity: Severity) -> tuple[list[Finding], Any]:
-    """The findings, and the file as it was parsed."""
+def check_configuration(
+    text: str | bytes,
+    source: str,
+    severity: Severity,
+    parse: Callable[[str | bytes, str], Any] = config_document,
+) -> tuple[list[Finding], Any]:
+    """The findings, and the file as it was parsed. By default it must be bare, as for `pumice run`."""
     document = None
     try:
-        document = config_document(text, source)
+        document = parse(text, source)
         problems = [f"{source}: {mistake.message}" for mistake in review_config(document)[1]]
     except PumiceError as error:
         problems = [str(error)]

@@ -16,6 +16,7 @@ from pumice.doctor.rivals import check_rivals
 from pumice.doctor.settings import JudgeFlag, check_flags, check_mounted
 from pumice.doctor.survey import Survey
 from pumice.doctor.webhooks import check_webhooks
+from pumice.inputs.configuration import scheduler_document
 from pumice.kube.client import Client
 from pumice.scheduler.config import LARGEST_FILE, locate_config
 
@@ -45,7 +46,7 @@ async def examine(client: Client, judge_flag: JudgeFlag, account: str, file: Pat
     if text is None:
         settings, configuration = await check_mounted(client, programs)
     else:
-        settings, configuration = check_configuration(text, str(file), Severity.BLOCKER)
+        settings, configuration = check_configuration(text, str(file), Severity.BLOCKER, scheduler_document)
     schedulers = ours or [program for program in programs if program.role is Role.SCHEDULER]
     names = {name for program in schedulers for name in program.scheduler_names} or {keys.DEFAULT_SCHEDULER}
 

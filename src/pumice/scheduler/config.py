@@ -86,7 +86,11 @@ def config_document(text: str | bytes, source: str) -> Any:
 
 
 def parse_config(text: str | bytes, source: str = "the scheduler configuration") -> Config:
-    config, mistakes = review_config(config_document(text, source))
+    return config_from(config_document(text, source), source)
+
+
+def config_from(document: Any, source: str) -> Config:
+    config, mistakes = review_config(document)
     if mistakes:
         raise PumiceError(f"{source}: {mistakes[0].message}")
     return config
