@@ -1,52 +1,67 @@
 """How fast pods are bound on a real API server: `python -m benchmarks.binds --help`."""
 
 import argparse
-from collections.abc import Sequence
-from statistics import median
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
-from benchmarks.contenders import CONTENDERS
+from benchmarks import lineup
+from benchmarks.figures import print_header, print_row, spread
+from benchmarks.plot import Chart, draw, ticks_up_to
 from benchmarks.trial import Figures, run_trial
-from benchmarks.workloads import WORKLOADS
+from benchmarks.workloads import WORKLOADS, Workload
 
 _COLUMNS = {
     "Pods/s": ("rate", 0),
-    "Start to last bind, s": ("last_bind", 1),
-    "Start to last event, s": ("last_event", 1),
+    "Last bind, s": ("last_bind", 1),
+    "Last event, s": ("last_event", 1),
     "Events": ("events", 0),
     "Peak MB": ("megabytes", 0),
-    "CPU, s": ("cpu_seconds", 1),
+    "Its CPU, s": ("cpu_seconds", 1),
+    "Server's CPU, s": ("server_cpu_seconds", 1),
 }
+_POINTS = 100
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Prints a Markdown table of medians and ranges.")
-    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS))
-    parser.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=list(CONTENDERS))
-    parser.add_argument("--repeat", type=int, default=3)
+    parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=["big-gangs", "many-nodes"])
+    parser.add_argument("--plot", type=Path, help="draw the median runs into this SVG file")
+    lineup.add_options(parser, ["pumice", "kube-scheduler", "bare-loop"])
     options = parser.parse_args()
-    _row("Workload", "Scheduler", *_COLUMNS)
-    _row(*["---"] * (2 + len(_COLUMNS)))
-    for workload in options.workloads:
-        work = WORKLOADS[workload]
-        names = [
-            name
-            for name in options.contenders
-            if CONTENDERS[name].serves_volcano or not work.needs_controllers
+    contenders, charts = lineup.chosen(options), []
+    print_header("Workload", "Scheduler", *_COLUMNS)
+    for title in options.workloads:
+        workload = WORKLOADS[title]
+        able = [
+            name for name in contenders if contenders[name].serves_volcano or not workload.needs_controllers
         ]
+        trials: dict[str, list[Figures]] = {name: [] for name in able}
         # In turns, so that a slow minute of the machine does not fall on one contender.
-        rounds = [[run_trial(work, CONTENDERS[name]) for name in names] for _ in range(options.repeat)]
-        for name, trials in zip(names, zip(*rounds, strict=True), strict=True):
-            _row(workload, name, *(_summary(trials, *column) for column in _COLUMNS.values()))
+        for name in able * options.repeat:
+            trials[name].append(run_trial(workload, contenders[name]))
+            print(f"{title}, {name}: last bind at {trials[name][-1].last_bind:.1f} s", file=sys.stderr)
+        for name, runs in trials.items():
+            cells = (spread((getattr(run, of) for run in runs), digits) for of, digits in _COLUMNS.values())
+            print_row(title, name, *cells)
+        charts.append(_chart(workload, trials))
+    if options.plot:
+        options.plot.write_text(draw(charts))
 
 
-def _summary(trials: Sequence[Figures], figure: str, digits: int) -> str:
-    values = [getattr(trial, figure) for trial in trials]
-    low, middle, high = (f"{value:,.{digits}f}" for value in (min(values), median(values), max(values)))
-    return middle if low == high else f"{middle} ({low}–{high})"
-
-
-def _row(*cells: str) -> None:
-    print("|", " | ".join(cells), "|", flush=True)
+def _chart(workload: Workload, trials: Mapping[str, Sequence[Figures]]) -> Chart:
+    curves = {}
+    for name, runs in trials.items():
+        binds = sorted(runs, key=lambda run: run.last_bind)[len(runs) // 2].binds
+        counts = [max(1, len(binds) * point // _POINTS) for point in range(_POINTS + 1)]
+        curves[f"{name} {binds[-1]:.1f} s"] = [(0.0, 0.0), *((binds[count - 1], count) for count in counts)]
+    return Chart(
+        title=f"Pods bound: gangs of {workload.size:,} on {workload.nodes:,} nodes",
+        across="Seconds from the start",
+        xs=ticks_up_to(max(curve[-1][0] for curve in curves.values())),
+        ys=ticks_up_to(workload.pods),
+        curves=curves,
+    )
 
 
 if __name__ == "__main__":

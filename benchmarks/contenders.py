@@ -1,52 +1,68 @@
-"""The programs that are compared."""
+"""The programs that are compared. Each may send as many requests a second as the others."""
 
 import json
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
+from subprocess import Popen
 
-from benchmarks.workloads import Workload
+from pumice.api import keys
+from pumice.kube.client import connect
+from pumice.live.install import install
 from pumice.local.control_plane import ControlPlane
 
+RATE_LIMIT = 10_000
+LIMITED = (f"--kube-api-qps={RATE_LIMIT}", f"--kube-api-burst={RATE_LIMIT}")
 
-@dataclass(frozen=True)
+
 class Contender:
-    command: Callable[[ControlPlane, Workload], list[str]]
-    scheduler_name: str
-    serves_volcano: bool = False
+    scheduler_name = keys.DEFAULT_SCHEDULER
+    serves_volcano = False
     """It reads PodGroups and runs Jobs."""
 
+    async def install(self, plane: ControlPlane) -> None:
+        """Before any object is created."""
 
-def _pumice(plane: ControlPlane, workload: Workload) -> list[str]:
-    program = str(Path(sys.executable).with_name("pumice"))
-    return [program, "run", f"--kubeconfig={plane.kubeconfig}", "--listen-address=127.0.0.1:0"]
+    def start_helpers(self, plane: ControlPlane) -> list[Popen[bytes]]:
+        """Programs beside the scheduler, which get a head start."""
+        return []
 
-
-def _pumice_for_gpus(plane: ControlPlane, workload: Workload) -> list[str]:
-    return [*_pumice(plane, workload), "--scheduler-conf=gpu-cluster"]
-
-
-def _kube_scheduler(plane: ControlPlane, workload: Workload) -> list[str]:
-    configuration = {
-        "apiVersion": "kubescheduler.config.k8s.io/v1",
-        "kind": "KubeSchedulerConfiguration",
-        "clientConnection": {"kubeconfig": str(plane.kubeconfig), "qps": 10_000, "burst": 10_000},
-        "leaderElection": {"leaderElect": False},
-    }
-    path = plane.folder / "kube-scheduler.json"
-    path.write_text(json.dumps(configuration))
-    return [str(plane.binaries.kube_scheduler), f"--config={path}", "--secure-port=0"]
+    def start(self, plane: ControlPlane) -> Popen[bytes]:
+        raise NotImplementedError
 
 
-def _bare_loop(plane: ControlPlane, workload: Workload) -> list[str]:
-    script = str(Path(__file__).with_name("bare_loop.py"))
-    return [sys.executable, script, str(plane.kubeconfig)]
+class Pumice(Contender):
+    serves_volcano = True
+
+    def __init__(self, *flags: str) -> None:
+        self._flags = (*LIMITED, "--listen-address=127.0.0.1:0", *flags)
+
+    async def install(self, plane: ControlPlane) -> None:
+        async with connect(plane.kubeconfig) as client:
+            await install(client)
+
+    def start(self, plane: ControlPlane) -> Popen[bytes]:
+        program = Path(sys.executable).with_name("pumice")
+        return plane.processes.start(program, "run", f"--kubeconfig={plane.kubeconfig}", *self._flags)[0]
 
 
-CONTENDERS = {
-    "pumice": Contender(_pumice, "volcano", serves_volcano=True),
-    "pumice-gpu-cluster": Contender(_pumice_for_gpus, "volcano", serves_volcano=True),
-    "kube-scheduler": Contender(_kube_scheduler, "default-scheduler"),
-    "bare-loop": Contender(_bare_loop, "bare-loop"),
-}
+class KubeScheduler(Contender):
+    scheduler_name = "default-scheduler"
+
+    def start(self, plane: ControlPlane) -> Popen[bytes]:
+        configuration = {
+            "apiVersion": "kubescheduler.config.k8s.io/v1",
+            "kind": "KubeSchedulerConfiguration",
+            "clientConnection": {"kubeconfig": str(plane.kubeconfig), "qps": RATE_LIMIT, "burst": RATE_LIMIT},
+            "leaderElection": {"leaderElect": False},
+        }
+        path = plane.folder / "kube-scheduler.json"
+        path.write_text(json.dumps(configuration))
+        return plane.processes.start(plane.binaries.kube_scheduler, f"--config={path}", "--secure-port=0")[0]
+
+
+class BareLoop(Contender):
+    scheduler_name = "bare-loop"
+
+    def start(self, plane: ControlPlane) -> Popen[bytes]:
+        script = str(Path(__file__).with_name("bare_loop.py"))
+        return plane.processes.start(Path(sys.executable), script, str(plane.kubeconfig))[0]

@@ -11,8 +11,8 @@ import msgspec
 import numpy as np
 
 from benchmarks.core import load
-from benchmarks.packing_plot import DEMANDS, plot
 from benchmarks.packing_pods import MIXES, capacity, generated, trace
+from benchmarks.plot import Chart, draw
 from pumice.api import keys
 from pumice.api.effects import Bind
 from pumice.api.inputs import Seen
@@ -30,6 +30,8 @@ from pumice.scheduler.state.nodes import Rows, Scores
 from pumice.scheduler.state.shapes import Shape
 from pumice.scheduler.tiers import SWITCHES, PluginConfig
 
+DEMANDS = range(80, 131)
+"""Percentages of the cluster's GPUs."""
 POLICIES = ("best-fit", "fragmentation", "gpu-cluster")
 _SLOTS = 100
 _CONFIG = """
@@ -161,8 +163,11 @@ def main() -> None:
                 flush=True,
             )
             if mix == "trace" and options.plot:
-                curves[policy] = runs.mean(axis=0).tolist()
-                options.plot.write_text(plot(curves))
+                curves[f"{policy} {ends.mean():.2f}%"] = list(zip(DEMANDS, runs.mean(axis=0), strict=True))
+                chart = Chart(
+                    "GPUs allocated", "GPUs asked for", DEMANDS[::10], range(80, 101, 5), curves, "%"
+                )
+                options.plot.write_text(draw([chart]))
 
 
 if __name__ == "__main__":

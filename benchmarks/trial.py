@@ -5,6 +5,8 @@ import json
 import tempfile
 import time
 from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,82 +19,103 @@ from benchmarks.workloads import GPUS_PER_NODE, Objects, Workload
 from pumice.api import keys
 from pumice.api.kubernetes.pod import Pod
 from pumice.kube.client import connect
-from pumice.live.install import install
 from pumice.local.control_plane import ControlPlane
 
-_LONGEST_SILENCE = 30.0
+_LONGEST_SILENCE = 180.0
 _SETTLE = 2.0
 _START_UP = 5.0
 
 
 @dataclass(frozen=True)
 class Figures:
-    rate: float
-    """Pods a second, from the first bind to the last."""
-    last_bind: float
-    """Seconds from the start of the process or the first submission, like `last_event`."""
+    binds: list[float]
+    """When each pod was bound, in seconds from the start of the process or from the first submission."""
     last_event: float
     events: int
     """How many pods have a `Scheduled` event."""
     megabytes: float
     cpu_seconds: float
+    """Until the last bind, like `server_cpu_seconds`, which is for the API server and etcd."""
+    server_cpu_seconds: float
+
+    @property
+    def last_bind(self) -> float:
+        return self.binds[-1]
+
+    @property
+    def rate(self) -> float:
+        """Pods a second, from the first bind to the last."""
+        return (len(self.binds) - 1) / (self.binds[-1] - self.binds[0])
 
 
-def run_trial(workload: Workload, contender: Contender) -> Figures:
+@contextmanager
+def prepared_plane(workload: Workload, contender: Contender) -> Iterator[tuple[ControlPlane, AuditLog]]:
+    """A fresh control plane with the contender's CRDs and the workload's nodes."""
     with tempfile.TemporaryDirectory() as folder:
         audit = AuditLog(Path(folder))
         with ControlPlane(apiserver_flags=audit.apiserver_flags) as plane:
-            uvloop.run(_prepare(plane, workload, contender))
-            time.sleep(_SETTLE)
-            program, *arguments = contender.command(plane, workload)
+            uvloop.run(contender.install(plane))
+            uvloop.run(create(plane, workload.cluster()))
+            yield plane, audit
+
+
+def run_trial(workload: Workload, contender: Contender) -> Figures:
+    with prepared_plane(workload, contender) as (plane, audit):
+        servers = plane.processes.pids
+        uvloop.run(create(plane, workload.waiting(contender.scheduler_name, contender.serves_volcano)))
+        programs = [helper.pid for helper in contender.start_helpers(plane)]
+        time.sleep(_SETTLE)
+        started = time.time()
+        programs.append(contender.start(plane).pid)
+        if workload.needs_controllers:
+            time.sleep(_START_UP)
             started = time.time()
-            process, _ = plane.processes.start(Path(program), *arguments)
-            if workload.needs_controllers:
-                time.sleep(_START_UP)
-                started = time.time()
-                uvloop.run(_create(plane, workload.submitted()))
-            _follow(plane, audit, workload.pods)
-            events = uvloop.run(_check(plane, workload))
-            return Figures(
-                rate=(len(audit.binds) - 1) / (max(audit.binds) - min(audit.binds)),
-                last_bind=max(audit.binds) - started,
-                last_event=max(audit.events, default=started) - started,
-                events=events,
-                megabytes=peak_megabytes(process.pid),
-                cpu_seconds=cpu_seconds(process.pid),
-            )
+        servers_before = _cpu(servers)
+        uvloop.run(create(plane, workload.submitted()))
+        await_binds(plane, audit, workload.pods)
+        own_cpu, server_cpu = _cpu(programs), _cpu(servers) - servers_before
+        _await_events(audit)
+        return Figures(
+            binds=sorted(bind - started for bind in audit.binds),
+            last_event=max(audit.events, default=started) - started,
+            events=uvloop.run(check(plane, workload)),
+            megabytes=sum(map(peak_megabytes, programs)),
+            cpu_seconds=own_cpu,
+            server_cpu_seconds=server_cpu,
+        )
 
 
-async def _prepare(plane: ControlPlane, workload: Workload, contender: Contender) -> None:
-    async with connect(plane.kubeconfig) as client:
-        await install(client)
-    await _create(plane, workload.cluster())
-    await _create(plane, workload.waiting(contender.scheduler_name, contender.serves_volcano))
+def _cpu(pids: list[int]) -> float:
+    return sum(map(cpu_seconds, pids))
 
 
-async def _create(plane: ControlPlane, objects: Objects) -> None:
+async def create(plane: ControlPlane, objects: Objects) -> None:
     async with connect(plane.kubeconfig) as client:
 
-        async def create() -> None:
+        async def create_some() -> None:
             for api, body in objects:
                 await client.create(api, body)
 
-        await asyncio.gather(*(create() for _ in range(16)))
+        await asyncio.gather(*(create_some() for _ in range(16)))
 
 
-def _follow(plane: ControlPlane, audit: AuditLog, pods: int) -> None:
-    """Until nothing is written any more."""
+def await_binds(plane: ControlPlane, audit: AuditLog, pods: int) -> None:
     since = time.time()
-    while True:
-        time.sleep(0.5)
+    while len(audit.binds) < pods:
+        if time.time() - max([since, *audit.binds[-1:]]) > _LONGEST_SILENCE:
+            raise SystemExit(f"Only {len(audit.binds)} of {pods} pods were bound.")
+        time.sleep(0.2)
         plane.processes.check()
         audit.catch_up()
-        silence = time.time() - max([since, *audit.binds[-1:], *audit.events[-1:]])
-        if silence > (_SETTLE if len(audit.binds) >= pods else _LONGEST_SILENCE):
-            return
 
 
-async def _check(plane: ControlPlane, workload: Workload) -> int:
+def _await_events(audit: AuditLog) -> None:
+    while time.time() - max(audit.binds[-1:] + audit.events[-1:]) < _SETTLE:
+        time.sleep(0.5)
+        audit.catch_up()
+
+
+async def check(plane: ControlPlane, workload: Workload) -> int:
     """Stop unless the placement is valid, and count the `Scheduled` events."""
     async with connect(plane.kubeconfig) as client:
         pods = (await client.list(Pod)).objects

@@ -125,7 +125,7 @@ def node_name(number: int) -> str:
 WORKLOADS = {
     "big-gangs": Workload(nodes=1000, gangs=50, size=100),
     "many-nodes": Workload(nodes=5000, gangs=625, size=8),
-    "jobs": Jobs(nodes=1000, gangs=500, size=10),
+    **{f"jobs-{n}x{10_000 // n}": Jobs(nodes=1500, gangs=n, size=10_000 // n) for n in (10_000, 500, 20, 1)},
     **{
         f"{name}-{nodes}": workload(nodes=nodes, gangs=250, size=8)
         for name, workload in {"anti-affinity": AntiAffinity, "affinity": Affinity, "spread": Spread}.items()
