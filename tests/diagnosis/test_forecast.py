@@ -8,6 +8,7 @@ from pumice.api import keys
 from pumice.diagnosis.forecast import forecast
 from pumice.diagnosis.why import diagnose
 from tests.diagnosis.test_why import snapshot
+from tests.support import manifests
 from tests.support.cluster import Cluster
 
 
@@ -126,6 +127,15 @@ def test_the_reviews_of_a_hold_do_not_hide_why_a_start_is_unknown():
     submit(cluster, "running")
     found = estimates(cluster, submit(cluster, "big", pods=2), submit(cluster, "huge", pods=3))
     assert [estimate.unknown for estimate in found] == ["NoEstimate", "Never"]
+
+
+@pytest.mark.parametrize("conf", [None, HOLDING], ids=["plain", "holding"])
+def test_a_job_that_waits_for_a_reservation_to_expire_gets_that_time(conf):
+    cluster = Cluster(conf)
+    cluster.add_nodes(2, gpu=8)
+    cluster.apply(manifests.reservation("kept", gpu=8, reservation_spec={"ttl": "1h"}))
+    cluster.advance("2s")
+    assert assert_they_start_as_estimated(cluster, submit(cluster, "big", pods=2)) == [3600 - 4]
 
 
 def test_a_resource_quota_frees_as_pods_end():

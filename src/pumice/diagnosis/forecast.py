@@ -19,6 +19,7 @@ from pumice.api.times import format_time
 from pumice.api.volcano.batch import Job
 from pumice.diagnosis.changes import listed
 from pumice.diagnosis.kubelet import PunctualKubelet
+from pumice.diagnosis.pace import Pace
 from pumice.diagnosis.reading import read_snapshot
 from pumice.diagnosis.subject import blocker, foreign, has_started
 from pumice.diagnosis.whatif import CannotKnow, Snapshot
@@ -33,9 +34,7 @@ from pumice.simulator.server import Stored
 PATIENCE = 5.0
 """Seconds: of waiting to read the cluster, and again of CPU for the run."""
 MOST_OBJECTS = 50_000
-_DAY = 86_400
-_HORIZON = 365 * _DAY
-_QUIET = 180.0
+_HORIZON = 365 * 86_400
 _AGENTS = ("DaemonSet", "Node")
 """Owners whose pods stay for as long as their node."""
 
@@ -138,27 +137,17 @@ class Run:
                 self._bound[pod.uid] = None
 
     def _run_until_rest(self) -> None:
-        trial = self.trial
-        while self.waiting and (due := trial.due()) is not None and due < math.inf:
+        server, pace = self.trial.server, Pace(self.trial)
+        while self.waiting:
             self._check_patience()
+            self.trial.run_until(server.now)
+            self._note_starts()
+            due = pace.next(self._last_news, self._ends.due() or math.inf)
+            if due == math.inf or not self.waiting:
+                return
             if due > self._since + _HORIZON:
                 raise CannotKnow("it does not start within a year")
-            trial.run_until(max(due, trial.server.now))
-            self._note_starts()
-            if self._only_reviews_are_left():
-                return
-
-    def _only_reviews_are_left(self) -> bool:
-        """Holds are reviewed every minute, so with one the core never comes to rest by itself."""
-        now, due = self.trial.server.now, self.trial.due()
-        if now - self._last_news < _QUIET or self._ends.due() is not None or not due or due > now + _QUIET:
-            return False
-        # A window that opens each day may be what it waits for.
-        timekeepers = self.trial.scheduler.placement.tiers.timekeepers
-        if any(at <= self._last_news + _DAY for plugin in timekeepers for at in plugin.changes()):
-            return False
-        blockers = self.trial.scheduler.waitlist.blockers.values()
-        return due > now + 1 and not any(found.retry_at for found in blockers)
+            server.now = max(due, server.now)
 
     def _check_patience(self) -> None:
         if time.process_time() >= self._give_up:

@@ -16,6 +16,7 @@ from pumice.api.times import format_time
 from pumice.api.volcano.cronjob import CronJob
 from pumice.api.volcano.flow import JobFlow
 from pumice.core import Options
+from pumice.diagnosis.pace import Pace
 from pumice.diagnosis.quota_counter import QuotaCounter
 from pumice.diagnosis.whatif import CannotKnow, Trial
 from pumice.inputs.workload import Workload
@@ -26,7 +27,6 @@ from pumice.replay.history import unbound
 from pumice.replay.kubelet import ReplayKubelet
 from pumice.replay.ledger import Ledger
 from pumice.replay.outcome import Ending, Outcome
-from pumice.replay.pace import Pace
 from pumice.replay.timeline import Timeline, timeline_of
 from pumice.replay.workloads import Replacer
 from pumice.runtime.core import Core

@@ -1,4 +1,4 @@
-"""Tells the core's deadlines from its retries, so that a lull costs little and a replay ends."""
+"""Tells the core's deadlines from its retries, so that a lull costs little and a run in virtual time ends."""
 
 import math
 
