@@ -1,5 +1,7 @@
 """The `pumice` command. Commands import what they need when they run, so that `--help` is quick."""
 
+import atexit
+import gc
 import os
 import re
 import sys
@@ -83,6 +85,9 @@ def _separate(arguments: list[str]) -> list[str]:
 
 
 def main() -> None:
+    # A cluster's objects are many and have no cycles, so frequent collections would only walk them.
+    gc.set_threshold(50_000, 20, 20)
+    atexit.register(gc.freeze)  # Taking it all apart on the way out would take seconds.
     try:
         app(_separate(sys.argv[1:]), prog_name="pumice")
     except PumiceError as error:

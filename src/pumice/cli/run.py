@@ -181,8 +181,6 @@ def run(
 def _tune_interpreter() -> None:
     # NumPy would start a spinning thread for each of the node's cores, for arrays too small to share out.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # The cache is large and has no cycles, so frequent collections would only walk it.
-    gc.set_threshold(50_000, 20, 20)
     # While the core decides, the event loop waits this long for the interpreter after every system call.
     sys.setswitchinterval(0.001)
     # The API server stores JSON nested 10,000 deep, and one such object must not spoil a whole list.

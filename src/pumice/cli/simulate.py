@@ -1,7 +1,5 @@
 """`pumice simulate`."""
 
-import atexit
-import gc
 import re
 import sys
 from collections.abc import Callable, Iterator
@@ -66,9 +64,6 @@ def simulate(
         options = options.with_descheduler(load_descheduler_config(descheduler_conf))
     for note in workload.notes:
         print(plain(f"Note: {note}"), file=sys.stderr)
-    # Finished work piles up and has no cycles, so frequent collections would only walk it.
-    gc.set_threshold(50_000, 20, 20)
-    atexit.register(gc.freeze)  # Taking it all apart on the way out would take seconds.
     outcomes = []
     for name, config in configs or [("snapshot" if workload.options else "default", options.config)]:
         with _progress_bar(name) as progress:
