@@ -6,7 +6,7 @@ from pumice.api.errors import PumiceError
 from pumice.cli import run_values as values
 from pumice.cli.volcano_flags import translate
 
-OWN = {"v", "leader-elect", "scheduler-name", "controllers", "kubeconfig"}
+OWN = {"v", "leader-elect", "scheduler-name", "controllers", "kubeconfig", "version"}
 TIMES = ("15s", "10s", "2s")
 BOTH = ("controllers", "scheduler")
 
@@ -20,6 +20,8 @@ BOTH = ("controllers", "scheduler")
         ("--controllers -pg-controller,* -k file", "--controllers=-pg-controller,* -k file"),
         ("--scheduler-sharding-mode none --plugins-dir= --csi-storage --feature-gates=CSIStorage=true", ""),
         ("--kubeconfig= --kubeconfig=file", "--kubeconfig=file"),
+        ("--version=false -v=2", "--v=2"),
+        ("-version --version=true", "--version --version"),
         ("--no-such-flag", "--no-such-flag"),
     ],
 )

@@ -105,7 +105,7 @@ def translate(arguments: list[str], own: Collection[str]) -> tuple[list[str], li
             kept += [] if argument == "2>&1" else [argument]
             continue
         if name == "version":
-            kept.append("--version")
+            kept += ["--version"] if not equals or boolean(value, "--version") else []
             continue
         if not equals:
             value = _next_value(name, rest)
