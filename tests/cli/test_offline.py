@@ -1,12 +1,16 @@
 """What the command line does before it reaches a cluster."""
 
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+from typer.main import get_command
 
 from pumice.api.errors import PumiceError
 from pumice.api.volcano.batch import Job
+from pumice.cli import app
 from pumice.cli.manifest_file import from_file
 from pumice.cli.output import print_table
 
@@ -17,6 +21,16 @@ def test_help_imports_nothing_heavy():
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "typer" in imported
     assert not imported & {"aiohttp", "msgspec", "numpy", "pydantic", "rich", "yaml"}
+
+
+def test_the_manual_lists_every_command_and_no_other():
+    page = (Path(__file__).parents[2] / "docs" / "cli.md").read_text()
+    table = re.search(r"^\| Command \|.*\n(\|.*\n)+", page, re.MULTILINE)[0]
+    listed = {name for row in table.splitlines() for name in re.findall(r"`(\w+)", row.split("|")[1])}
+    commands = get_command(app).commands
+    assert listed == commands.keys()
+    for noun in ("job", "queue", "pod"):
+        assert [verb for verb in commands[noun].commands if not re.search(rf"\b{noun} {verb}\b", page)] == []
 
 
 @pytest.mark.parametrize("terminal", [False, True])
