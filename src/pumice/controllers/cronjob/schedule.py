@@ -4,7 +4,8 @@ import math
 from dataclasses import dataclass
 from datetime import datetime, timedelta, tzinfo
 from functools import cache
-from zoneinfo import ZoneInfo, available_timezones
+from importlib.resources import files
+from zoneinfo import ZoneInfo
 
 from cronsim import CronSim
 
@@ -120,4 +121,5 @@ def zone_named(name: str) -> tzinfo:
 
 @cache
 def _zone_names() -> list[str]:
-    return sorted(available_timezones())
+    """`available_timezones` would open every file of the machine's database."""
+    return sorted(files("tzdata").joinpath("zones").read_text().split())
