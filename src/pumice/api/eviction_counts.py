@@ -28,6 +28,9 @@ class Count(Struct, frozen=True, array_like=True):
     """Digests of the UIDs that the count includes, so that trying an eviction again does not count twice."""
 
 
+_NEVER = Count()
+
+
 class _Series(Struct, frozen=True, array_like=True):
     """Pods named PREFIX-INDEX, at six bytes each: all of an object's annotations must fit in 256 KiB."""
 
@@ -98,6 +101,29 @@ def write_counts(holder: Object, counts: Mapping[str, Count]) -> Patch:
     return Patch(holder, {"metadata": {"annotations": {keys.EVICTION_COUNTS: text}}}, guarded=True)
 
 
+def evictions_of(counts: Mapping[str, Count], key: str) -> int:
+    return counts.get(key, _NEVER).evictions
+
+
+def counted(counts: Mapping[str, Count], pod: Pod) -> bool:
+    """Whether its count includes this very pod already."""
+    return digest(pod) in counts.get(count_key(pod), _NEVER).last
+
+
+def raise_counts(
+    counts: Mapping[str, Count], due: Iterable[str], victims: Iterable[Pod], peers: Iterable[Pod]
+) -> dict[str, Count]:
+    """Raise each due count by one, however many victims share it.
+
+    An earlier eviction of `peers` under the same count may still be under way, and must not count again.
+    """
+    digests: dict[str, set[str]] = defaultdict(set)
+    for pod in (*victims, *(peer for peer in peers if counted(counts, peer))):
+        digests[count_key(pod)].add(digest(pod))
+    raised = {key: Count(evictions_of(counts, key) + 1, tuple(sorted(digests[key]))) for key in due}
+    return {**counts, **raised}
+
+
 def planned_pods(job: Job, group: Object | None = None) -> Iterator[tuple[str, int, str, int | None]]:
     """The task, index, name and limit of each pod that the Job asks for, whether it exists or not."""
     for position, (task, template) in enumerate(template_settings(job)):
@@ -115,7 +141,7 @@ def tallies(holder: Object, pods: Iterable[Pod] = (), group: Object | None = Non
     limits |= {count_key(pod): eviction_limit(pod, holder, group) for pod in pods}
     alike: dict[tuple[str, bool, int, int | None], list[int]] = defaultdict(list)
     for key, limit in limits.items():
-        if (evictions := counts.get(key, Count()).evictions) or limit:
+        if (evictions := evictions_of(counts, key)) or limit:
             match = _NUMBERED.fullmatch(key)
             alike[match[1] if match else key, bool(match), evictions, limit] += (
                 [int(match[2])] if match else []

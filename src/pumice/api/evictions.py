@@ -1,11 +1,11 @@
-"""The note that Pumice leaves on a Job before it evicts one of its pods, so that no retry is spent."""
+"""The writes of an eviction. First comes a note on the pod's Job, so that no retry is spent."""
 
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Literal
 
 from pumice.api import keys
-from pumice.api.effects import Patch
+from pumice.api.effects import Cause, Delete, Patch, Record
 from pumice.api.indexes import NONE, Indexes, decode_record, encode_record
 from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Key, Struct
@@ -40,3 +40,11 @@ def note_evictions(job: Job, tasks: Mapping[str, Indexes]) -> Patch:
     kept = {task: indexes for task, indexes in tasks.items() if indexes}
     text = encode_record(_Note(1, kept)) if kept else None
     return Patch(job, {"metadata": {"annotations": {keys.EVICTED: text}}}, guarded=True)
+
+
+def delete_and_tell(pod: Pod, cause: Cause) -> tuple[Delete, Record]:
+    return Delete(pod, cause=cause), evicted_event(pod, cause.detail)
+
+
+def evicted_event(pod: Pod, message: str) -> Record:
+    return Record(pod, "Evict", message, warning=True)

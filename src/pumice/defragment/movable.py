@@ -10,7 +10,7 @@ from pumice.api.meta import key_of
 from pumice.api.times import parse_duration
 from pumice.controllers.migration.filters import refusal
 from pumice.controllers.migration.members import members
-from pumice.controllers.migration.protections import cooled_at, count_evictions
+from pumice.controllers.migration.protections import all_cooled_at, count_evictions
 from pumice.defragment.cooldown import moved_at
 from pumice.defragment.settings import Settings
 from pumice.scheduler.state.gangs import Gang
@@ -81,7 +81,7 @@ class Movable:
             return None
         if refusal(task.pod, state.store, self._settings.migration):
             return None
-        if cooled_at(pods) > self._now or isinstance(count_evictions(pods, state.store), str):
+        if all_cooled_at(pods, self._now) > self._now or isinstance(count_evictions(pods, state.store), str):
             return None
         budgets = [b for b in state.budgets[task.pod.namespace].values() for pod in pods if b.covers(pod)]
         unit = Unit(gang, tasks, [member.node for member in tasks], budgets)

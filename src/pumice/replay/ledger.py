@@ -12,14 +12,13 @@ from pumice.api.kubernetes.pod import Pod
 from pumice.api.kubernetes.requests import pod_requests
 from pumice.api.kubernetes.workloads import BatchJob, ReplicaSet
 from pumice.api.meta import Key, Object, key_of
-from pumice.api.quantity import Resources, add, readable_resources
+from pumice.api.quantity import Resources
 from pumice.api.volcano.batch import Job, owning_job
-from pumice.api.volcano.oversubscription import oversubscription
-from pumice.api.volcano.scheduling import PodGroup
+from pumice.api.volcano.oversubscription import allocatable_of
+from pumice.api.volcano.scheduling import MADE_GROUP_PREFIX, PodGroup
 from pumice.simulator.server import ApiServer, Stored
 
 _BY_ITS_JOB = (Ground.JOB_POLICY, Ground.JOB_END, Ground.JOB_SCALE_DOWN)
-_MADE_BY_PUMICE = "podgroup-"
 
 
 @dataclass(slots=True, eq=False)
@@ -78,8 +77,7 @@ class Ledger:
                 entry = self._job_of(found, found.name)
                 entry.group, entry.queue = found.key, found.spec.queue or keys.DEFAULT_QUEUE
         elif isinstance(found, Node) and found.name not in self.nodes:
-            self.nodes[found.name] = self._server.now, readable_resources(found.status.allocatable)
-            add(self.nodes[found.name][1], oversubscription(found))
+            self.nodes[found.name] = self._server.now, allocatable_of(found)
 
     def note_evictions(self, result: Result, now: float) -> None:
         if not result.deleted:
@@ -149,7 +147,7 @@ class Ledger:
         namespace, owner = member.namespace, member.controller
         if job := owning_job(member):
             return self._job("Job", namespace, job.name)
-        if group and not group.startswith(_MADE_BY_PUMICE):
+        if group and not group.startswith(MADE_GROUP_PREFIX):
             return self._job("PodGroup", namespace, group)
         if not owner:
             return self._job(member.api.kind, namespace, member.name)

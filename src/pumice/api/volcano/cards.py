@@ -9,8 +9,8 @@ from typing import NamedTuple
 from pumice.api import keys
 from pumice.api.kubernetes.node import Node
 from pumice.api.kubernetes.pod import Container, Pod, PodSpec
-from pumice.api.quantity import Resources, add, parse_quantity, parse_resources, readable_resources
-from pumice.api.volcano.oversubscription import oversubscription
+from pumice.api.quantity import Resources, add, parse_quantity, parse_resources
+from pumice.api.volcano.oversubscription import allocatable_of
 
 VGPU_NUMBER = "volcano.sh/vgpu-number"
 VGPU_MEMORY = "volcano.sh/vgpu-memory"
@@ -202,8 +202,7 @@ def _registered(register: str) -> tuple[Card, ...]:
 
 def offer_of(node: Node) -> Resources:
     """What is allocatable or oversubscribed, and what vGPU cards add up to wherever those are silent."""
-    offer = readable_resources(node.status.allocatable)
-    add(offer, oversubscription(node))
+    offer = allocatable_of(node)
     if REGISTER not in node.annotations:
         return offer
     cards = cards_of(node)

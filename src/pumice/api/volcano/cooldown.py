@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 
 from pumice.api import keys
+from pumice.api.kubernetes.conditions import true_since
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Json, Object, ObjectMeta
 from pumice.api.times import parse_duration
 from pumice.api.volcano.batch import Job
@@ -17,6 +19,16 @@ def cooldown_time(pod: Object) -> float:
         if (seconds := _duration(text)) is not None:
             return max(seconds, 0)
     return 0
+
+
+def cooled_at(pod: Pod, now: float) -> float:
+    """When it leaves its cooldown. A pod that is not seen to be bound yet counts as starting now."""
+    if not (seconds := cooldown_time(pod)):
+        return 0
+    if (since := true_since(pod.condition("PodScheduled"))) is None:
+        since = pod.created if pod.spec.node_name else now
+    # The timestamp is rounded down to a second, and the protection must not end early.
+    return since + 1 + seconds
 
 
 def eviction_limit(*sources: Object | None) -> int | None:

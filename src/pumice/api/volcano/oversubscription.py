@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from pumice.api import keys
 from pumice.api.kubernetes.node import Node
-from pumice.api.quantity import Resources
+from pumice.api.quantity import Resources, add, readable_resources
 
 _ANNOTATIONS = {"cpu": keys.OVERSUBSCRIPTION_CPU, "memory": keys.OVERSUBSCRIPTION_MEMORY}
 _LARGEST = 2**50
@@ -21,3 +21,10 @@ def extra_amount(text: str) -> int | None:
 def oversubscription(node: Node) -> Resources:
     notes = node.annotations
     return {name: n for name, key in _ANNOTATIONS.items() if key in notes and (n := extra_amount(notes[key]))}
+
+
+def allocatable_of(node: Node) -> Resources:
+    """What the kubelet reports, and what is oversubscribed on top."""
+    allocatable = readable_resources(node.status.allocatable)
+    add(allocatable, oversubscription(node))
+    return allocatable

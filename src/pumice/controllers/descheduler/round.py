@@ -13,7 +13,7 @@ from pumice.controllers.descheduler.config import DIRECT, MIGRATION, Descheduler
 from pumice.controllers.descheduler.evictors import DirectFilter, Migrations, company
 from pumice.controllers.migration.fit import Fit
 from pumice.controllers.migration.members import group_of
-from pumice.controllers.migration.protections import cooled_at, count_evictions
+from pumice.controllers.migration.protections import all_cooled_at, count_evictions
 from pumice.runtime.store import Store
 
 log = logging.getLogger(__name__)
@@ -124,7 +124,7 @@ class Turn:
         if pod.terminating or pod.key in moving or not all(lets_go(pod) for lets_go in self._filters):
             return []
         pods = company(pod, self.store)
-        if not pods or cooled_at(pods) > self.now or any(other.key in moving for other in pods):
+        if not pods or all_cooled_at(pods, self.now) > self.now or any(other.key in moving for other in pods):
             return []
         counts = count_evictions(pods, self.store)
         if self._profile.evictor == MIGRATION:

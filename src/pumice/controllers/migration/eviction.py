@@ -30,7 +30,7 @@ from pumice.controllers.children import BATCH
 from pumice.controllers.migration.members import members
 from pumice.controllers.migration.move import Move
 from pumice.controllers.migration.progress import FORBIDDEN, INVALID, Outcome, Progress
-from pumice.controllers.migration.protections import budget_refusal, cooled_at, count_evictions
+from pumice.controllers.migration.protections import all_cooled_at, budget_refusal, count_evictions
 from pumice.controllers.migration.rates import Rates
 from pumice.controllers.migration.reservations import starts_closed
 from pumice.controllers.migration.settings import MigrationSettings
@@ -111,7 +111,7 @@ class Evictor:
         if intact:
             if refusal := self._changed(pods) or (counts if isinstance(counts, str) else ""):
                 return progress.fail(FORBIDDEN, refusal)
-            if now < (until := cooled_at(pods)):
+            if now < (until := all_cooled_at(pods, now)):
                 return wait(
                     "WaitForCooldown", f"Waiting for {keys.COOLDOWN_TIME}, until {format_time(until)}", until
                 )

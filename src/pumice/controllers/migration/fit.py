@@ -5,8 +5,8 @@ from collections.abc import Collection
 from pumice.api.kubernetes.node import Node
 from pumice.api.kubernetes.pod import Pod
 from pumice.api.kubernetes.requests import pod_requests
-from pumice.api.quantity import Resources, add, parse_resources
-from pumice.api.volcano.oversubscription import oversubscription
+from pumice.api.quantity import Resources, add
+from pumice.api.volcano.oversubscription import allocatable_of
 from pumice.controllers.migration.node_rules import welcomes
 from pumice.runtime.store import Store
 
@@ -43,8 +43,7 @@ class Fit:
 
     def allocatable(self, node: Node) -> Resources:
         if node.name not in self._allocatable:
-            self._allocatable[node.name] = parse_resources(node.status.allocatable)
-            add(self._allocatable[node.name], oversubscription(node))
+            self._allocatable[node.name] = allocatable_of(node)
         return self._allocatable[node.name]
 
     def fits(self, pod: Pod, node: Node) -> bool:

@@ -6,9 +6,10 @@ import msgspec
 
 from pumice.api import keys
 from pumice.api.kubernetes.pod import Pod
-from pumice.api.meta import Key, Object, key_of
+from pumice.api.meta import Object
 from pumice.api.volcano.batch import Action, Event, Job, Policy, Scope, eviction_scope, job_of
-from pumice.api.volcano.scheduling import PodGroup
+from pumice.api.volcano.preemptable import preemptable
+from pumice.api.volcano.scheduling import PodGroup, group_key
 from pumice.runtime.store import Store
 
 _ENDINGS = (Action.ABORT_JOB, Action.TERMINATE_JOB, Action.COMPLETE_JOB)
@@ -42,7 +43,7 @@ def members(pod: Pod, store: Store) -> list[Pod] | str:
             )
         moved += peers
     for member in moved:
-        if _setting(keys.PREEMPTABLE, member, group) not in ("", "1", "t", "true"):
+        if not preemptable(member, group):
             return f'Pod "{member.key}" has "{keys.PREEMPTABLE}: false"'
     for role in sorted({role_of(member) for member in moved}):
         if job and (ending := next(_endings(job, role), None)):
@@ -51,11 +52,11 @@ def members(pod: Pod, store: Store) -> list[Pod] | str:
 
 
 def group_of(pod: Pod, store: Store) -> PodGroup | None:
-    return store[PodGroup].get(_group_key(pod) or "")
+    return store[PodGroup].get(group_key(pod) or "")
 
 
 def pods_of_group(pod: Pod, store: Store) -> list[Pod]:
-    return [peer for _, peer in sorted(store.index(Pod, _group_key)[_group_key(pod)].items())]
+    return [peer for _, peer in sorted(store.index(Pod, group_key)[group_key(pod)].items())]
 
 
 def role_of(pod: Pod) -> str:
@@ -64,11 +65,6 @@ def role_of(pod: Pod) -> str:
 
 def runs(pod: Pod) -> bool:
     return bool(pod.spec.node_name) and not (pod.finished or pod.terminating)
-
-
-def _group_key(pod: Pod) -> Key | None:
-    name = pod.annotations.get(keys.GROUP_NAME)
-    return key_of(pod.namespace, name) if name else None
 
 
 def _setting(key: str, *sources: Object | None) -> str:

@@ -4,27 +4,24 @@ from collections.abc import Iterable, Sequence
 
 from pumice.api import keys
 from pumice.api.effects import Patch
-from pumice.api.eviction_counts import Count, count_key, digest, read_counts, write_counts
+from pumice.api.eviction_counts import (
+    count_key,
+    counted,
+    evictions_of,
+    raise_counts,
+    read_counts,
+    write_counts,
+)
 from pumice.api.kubernetes.budgets import PodDisruptionBudget
-from pumice.api.kubernetes.conditions import true_since
 from pumice.api.kubernetes.pod import Pod
 from pumice.api.volcano.batch import Job, job_of, owning_job
-from pumice.api.volcano.cooldown import cooldown_time, eviction_limit
+from pumice.api.volcano.cooldown import cooled_at, eviction_limit
 from pumice.controllers.migration.members import group_of, pods_of_group, runs
 from pumice.runtime.store import Store
 
-_NEVER = Count()
 
-
-def cooled_at(pods: Iterable[Pod]) -> float:
-    """When the last of them leaves its cooldown."""
-    until = 0.0
-    for pod in filter(runs, pods):
-        if seconds := cooldown_time(pod):
-            since = true_since(pod.condition("PodScheduled"))
-            # The timestamp is rounded down to a second, and the protection must not end early.
-            until = max(until, (pod.created if since is None else since) + 1 + seconds)
-    return until
+def all_cooled_at(pods: Iterable[Pod], now: float) -> float:
+    return max((cooled_at(pod, now) for pod in pods if runs(pod)), default=0)
 
 
 def count_evictions(pods: Sequence[Pod], store: Store) -> list[Patch] | str:
@@ -40,21 +37,14 @@ def count_evictions(pods: Sequence[Pod], store: Store) -> list[Patch] | str:
         counts = read_counts(holder)
     except ValueError:
         return unreadable
-    due: dict[str, set[str]] = {}
-    for pod, limit in limited:
-        count = counts.get(key := count_key(pod), _NEVER)
-        if digest(pod) not in count.last:
-            if count.evictions >= limit:
-                return (
-                    f'Pod "{pod.key}" has been evicted as often as {keys.MAX_COOLDOWN_TIMES} allows: {limit}'
-                )
-            due.setdefault(key, set()).add(digest(pod))
-    # Another eviction under a shared count may still be under way, and must not be counted again.
-    for peer in pods_of_group(pods[0], store) if due else ():
-        if (key := count_key(peer)) in due and digest(peer) in counts.get(key, _NEVER).last:
-            due[key].add(digest(peer))
-    raised = {key: Count(counts.get(key, _NEVER).evictions + 1, tuple(sorted(due[key]))) for key in due}
-    return [write_counts(holder, {**counts, **raised})] if raised else []
+    fresh = [(pod, limit) for pod, limit in limited if not counted(counts, pod)]
+    for pod, limit in fresh:
+        if evictions_of(counts, count_key(pod)) >= limit:
+            return f'Pod "{pod.key}" has been evicted as often as {keys.MAX_COOLDOWN_TIMES} allows: {limit}'
+    if not (victims := [pod for pod, _ in fresh]):
+        return []
+    raised = raise_counts(counts, map(count_key, victims), victims, pods_of_group(pods[0], store))
+    return [write_counts(holder, raised)]
 
 
 def budget_refusal(pods: Sequence[Pod], budgets: Iterable[PodDisruptionBudget]) -> str | None:

@@ -9,6 +9,7 @@ from typing import Annotated, ClassVar
 from msgspec import Meta, field
 
 from pumice.api.quantity import add
+from pumice.api.volcano.batch import Job
 from pumice.api.volcano.scheduling import PriorityClass
 from pumice.runtime.timers import earliest
 from pumice.scheduler.action import Action, Cycle
@@ -16,12 +17,14 @@ from pumice.scheduler.actions.allocate import PlacingArguments
 from pumice.scheduler.eviction.borrowing import BorrowingChanges, Either, Entitled
 from pumice.scheduler.eviction.candidates import Ranking
 from pumice.scheduler.eviction.evictor import Evictor
-from pumice.scheduler.eviction.planner import Victim, plan_in_a_domain, spare_across_batches
+from pumice.scheduler.eviction.fallout import Fallout
+from pumice.scheduler.eviction.planner import plan_in_a_domain
 from pumice.scheduler.eviction.rules import IN_TURN
 from pumice.scheduler.eviction.terms import Claim, Rule
+from pumice.scheduler.eviction.victims import Victim, spare_across_batches
 from pumice.scheduler.reasons import AWAITING_ROOM, AWAITING_VICTIMS, Blocker, Reason
 from pumice.scheduler.state.gangs import Gang, total_request
-from pumice.scheduler.state.tasks import Status
+from pumice.scheduler.state.tasks import Status, Task
 
 Count = Annotated[int, Meta(ge=0)]
 _COST_OF_A_PLAN = 20
@@ -55,12 +58,9 @@ class Evict(Action):
     rule: ClassVar[Rule]
     by_gang = False
 
-    @property
-    def _may_break_gangs(self) -> bool:
-        return not isinstance(self.arguments, GangArguments) or self.arguments.may_break_gangs
-
     def run(self, cycle: Cycle) -> None:
         self._ranking = Ranking(cycle.placement)
+        self._fallout = Fallout(cycle.placement.state.store[Job])
         self._misses: dict[Hashable, Blocker] = {}
         self._promised = [gang for gang, blocker in cycle.blockers.items() if blocker is AWAITING_ROOM]
         claimants = (gang for gang in cycle.gangs if self._may_claim(cycle, gang))
@@ -103,11 +103,7 @@ class Evict(Action):
             while tiers.starving(gang) and (batch := tiers.grouping.batch(gang, placement.pending(gang))):
                 if any(task.pod.spec.preemption_policy == "Never" for task in batch):
                     break
-                request = total_request(batch)
-                add(after := dict(gang.allocated), request)
-                claim = Claim(
-                    gang, batch, request, after, self.rule, cycle.now, self.by_gang, self._may_break_gangs
-                )
+                claim = self._claim(gang, batch, cycle.now)
                 tally.preemption_attempts += self.rule is Rule.PREEMPT
                 if isinstance(outcome := self._plan(cycle, claim), Blocker):
                     cycle.blockers[gang] = _joined(cycle.blockers[gang], outcome)
@@ -130,6 +126,14 @@ class Evict(Action):
             Evictor(placement, claims[0], victims, self.name).start()
         else:
             cycle.blockers[gang] = replace(AWAITING_VICTIMS, retry_at=cycle.now + 1)
+
+    def _claim(self, gang: Gang, batch: list[Task], now: float) -> Claim:
+        request = total_request(batch)
+        add(after := dict(gang.allocated), request)
+        may_break_gangs = not isinstance(self.arguments, GangArguments) or self.arguments.may_break_gangs
+        return Claim(
+            gang, batch, request, after, self.rule, now, self._fallout, self.by_gang, may_break_gangs
+        )
 
     def _never_preempts(self, cycle: Cycle, gang: Gang) -> bool:
         name = gang.group.spec.priority_class_name if gang.group else ""

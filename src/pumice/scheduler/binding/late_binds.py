@@ -1,7 +1,7 @@
 """Repairs a shared card that a former leader's late bind has overbooked. No kubelet would notice."""
 
-from pumice.api.effects import Cause, Delete, Ground, Record
-from pumice.api.evictions import unnoted
+from pumice.api.effects import Cause, Ground
+from pumice.api.evictions import delete_and_tell, unnoted
 from pumice.api.volcano.batch import Job
 from pumice.runtime.errands import Errand, Until
 from pumice.scheduler.state.state import State
@@ -17,7 +17,6 @@ def take_back(task: Task, state: State) -> Errand[None]:
         yield Until(lambda: False, state.errands.now + _PAUSE)
         if task.status not in (Status.BOUND, Status.RUNNING) or not state.cards.overbooked(task):
             return
-        delete = Delete(task.pod, cause=Cause(Ground.LATE_BIND, _MESSAGE))
         notes = unnoted([task.pod], state.store[Job])
-        if not (yield [*notes, delete, Record(task.pod, "Evict", _MESSAGE, warning=True)]).failure:
+        if not (yield [*notes, *delete_and_tell(task.pod, Cause(Ground.LATE_BIND, _MESSAGE))]).failure:
             return

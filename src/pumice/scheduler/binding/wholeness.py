@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Collection
 
-from pumice.api.effects import Cause, Chain, Delete, Ground, Record
-from pumice.api.evictions import unnoted
+from pumice.api.effects import Cause, Chain, Ground
+from pumice.api.evictions import delete_and_tell, unnoted
 from pumice.api.quantity import add
 from pumice.api.times import format_duration
 from pumice.api.volcano.batch import Job
@@ -93,9 +93,8 @@ class Wholeness:
                 chains.append(Chain(self._name, None, notes))
                 self._half_bound.set(gang, now + 1)
                 continue
-            for pod in pods:
-                delete = Delete(pod, cause=Cause(Ground.GANG_RELEASE, message))
-                chains.append(Chain(self._name, None, (delete, Record(pod, "Evict", message, warning=True))))
+            cause = Cause(Ground.GANG_RELEASE, message)
+            chains += [Chain(self._name, None, delete_and_tell(pod, cause)) for pod in pods]
         return chains
 
     def due(self) -> float | None:

@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 from pumice.scheduler.eviction.obstacles import Obstacles
 from pumice.scheduler.eviction.rules import Rules
-from pumice.scheduler.eviction.terms import Claim, Rule, Veto
+from pumice.scheduler.eviction.terms import EVICTABLE, Claim, Rule, Veto
 from pumice.scheduler.placing.placement import Placement
 from pumice.scheduler.state.gangs import Gang, QueueState
 from pumice.scheduler.state.nodes import Mask
 from pumice.scheduler.state.tasks import Status, Task
 
-_EVICTABLE = (Status.BOUND, Status.RUNNING)
 _STARTING = (Status.PLACED, Status.BINDING)
 
 
@@ -45,7 +44,7 @@ class Ranking:
                     continue
                 tasks = [
                     task
-                    for task in gang.having(*_EVICTABLE, *_STARTING)
+                    for task in gang.having(*EVICTABLE, *_STARTING)
                     if useful[task.node] and task.pod.spec.scheduler_name in names
                     if task.shape.best_effort or not best_effort
                     if not surplus or tiers.grouping.can_spare(task)
@@ -60,7 +59,7 @@ class Ranking:
                 if tasks and gang.count(*_STARTING):
                     obstacles.retry_at(claim.now + 1)  # An eviction now could leave it half bound.
                     continue
-                yield from (Candidate(task, surplus) for task in tasks if task.status in _EVICTABLE)
+                yield from (Candidate(task, surplus) for task in tasks if task.status in EVICTABLE)
 
     def _queues(self, claim: Claim, obstacles: Obstacles) -> list[QueueState]:
         if claim.rule is Rule.PREEMPT:
@@ -76,7 +75,7 @@ class Ranking:
             if queue.object and queue.object.spec.reclaimable:
                 borrowers.append(queue)
             else:
-                tasks = (task for gang in queue.gangs.values() for task in gang.having(*_EVICTABLE))
+                tasks = (task for gang in queue.gangs.values() for task in gang.having(*EVICTABLE))
                 obstacles.add(Veto(f'reclaimable: false on queue "{queue.name}"'), tasks)
         return borrowers
 

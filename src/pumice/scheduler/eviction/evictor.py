@@ -7,9 +7,9 @@ from pumice.api.meta import key_of
 from pumice.api.patches import patch_status
 from pumice.api.volcano.batch import owning_job
 from pumice.runtime.errands import Errand
-from pumice.scheduler.eviction.planner import Victim, fits_once_terminated
 from pumice.scheduler.eviction.removal import Removal
 from pumice.scheduler.eviction.terms import Claim, Rule
+from pumice.scheduler.eviction.victims import Victim, fits_once_terminated
 from pumice.scheduler.placing.placement import Placement
 from pumice.scheduler.reasons import Blocker, Never, Reason
 from pumice.scheduler.state.tasks import Status, Task

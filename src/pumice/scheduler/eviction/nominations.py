@@ -1,7 +1,7 @@
 """Room that evictions make stays their nominee's, across cycles and restarts, until it starts or leaves."""
 
 from pumice.scheduler.action import Cycle
-from pumice.scheduler.eviction.planner import fits_once_terminated
+from pumice.scheduler.eviction.victims import fits_once_terminated
 from pumice.scheduler.placing.placement import Miss
 from pumice.scheduler.reasons import AWAITING_VICTIMS, Reason
 from pumice.scheduler.state.gangs import Gang

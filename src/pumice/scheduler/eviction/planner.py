@@ -2,7 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import groupby, islice
 
@@ -13,22 +12,14 @@ from pumice.scheduler.eviction.candidates import Candidate, Ranking
 from pumice.scheduler.eviction.obstacles import Obstacles
 from pumice.scheduler.eviction.rules import Rules
 from pumice.scheduler.eviction.terms import Claim
+from pumice.scheduler.eviction.victims import Victim, spare_and_nominate
 from pumice.scheduler.placing.placement import Placement, Spots
 from pumice.scheduler.placing.placer import Fit
 from pumice.scheduler.placing.series import MOST_HOMES
-from pumice.scheduler.reasons import Reason
-from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.nodes import Mask
 from pumice.scheduler.state.shapes import Shape
 from pumice.scheduler.state.tasks import Status, Task
 from pumice.scheduler.topology.search import free_to_choose, homes_to_clear
-
-
-@dataclass(frozen=True, slots=True)
-class Victim:
-    task: Task
-    status: Status
-    node: int
 
 
 class Planner:
@@ -116,17 +107,7 @@ class Planner:
             spots = way()
             if spots is None or not self._make_quota() or (spots := self._fit(spots)) is None:
                 return False
-            for victim in reversed(self._victims.copy()):
-                with self._plan.attempt() as sparing:
-                    self._plan.move(victim.task, victim.status, victim.node)
-                    if (without := self._fit(spots)) is not None:
-                        sparing.keep()
-                        spots = without
-                        self._victims.remove(victim)
-            for victim in self._victims:
-                self._plan.move(victim.task, Status.RELEASING, victim.node)
-            for task, node in spots:
-                self._plan.move(task, Status.PIPELINED, node)
+            self._victims = spare_and_nominate(self._plan, reversed(self._victims), spots, self._fit)[::-1]
             attempt.keep()
         return True
 
@@ -241,7 +222,7 @@ class Planner:
         if candidate.surplus and not self._placement.tiers.grouping.can_spare(task):
             return
         if self._may_take(task):
-            self._victims.append(Victim(task, task.status, task.node))
+            self._victims.append(Victim.of(task))
             self._plan.move(task, Status.PENDING)
 
     def _may_take(self, task: Task) -> bool:
@@ -283,31 +264,3 @@ def plan_in_a_domain(
                 return planner, victims
         survey.obstacles = planner.obstacles if planner.obstacles.protected else survey.obstacles
     return survey, None
-
-
-def fits_once_terminated(placement: Placement, gang: Gang) -> bool:
-    """Whether the nodes that are held for the gang will take it, wherever the terminating pods are."""
-    rows = {task: task.node for task in gang.having(Status.PIPELINED)}
-    with placement.state.neighbours.once_terminated(), placement.plan.attempt():
-        placement.release(gang)
-        limit = placement.tiers.limit(gang.queue, placement.charge(list(rows)))
-        if not rows or (limit and limit.reason is Reason.QUOTA):
-            return False
-        return placement.occupy([(t, rows[t]) for t in placement.in_order(list(rows))], Status.PIPELINED)
-
-
-def spare_across_batches(placement: Placement, gang: Gang, victims: list[Victim]) -> list[Victim]:
-    """A later batch's victim may leave room for an earlier batch too."""
-    tasks, needed = gang.having(Status.PIPELINED), []
-    for victim in victims:
-        with placement.plan.attempt() as attempt:
-            placement.release(gang)
-            placement.plan.move(victim.task, victim.status, victim.node)
-            left = tasks
-            while left and placement.pipeline(gang, left):
-                left = [task for task in left if task.status is Status.PENDING]
-            if left:
-                needed.append(victim)
-            else:
-                attempt.keep()
-    return needed

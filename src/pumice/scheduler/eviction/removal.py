@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from pumice.api.effects import Cause, Delete, Failure, Ground, Patch, Record, Together
-from pumice.api.evictions import unnoted
+from pumice.api.evictions import evicted_event, unnoted
 from pumice.api.meta import Key
 from pumice.api.patches import patch_status
 from pumice.api.times import format_time
 from pumice.api.volcano.batch import Job
 from pumice.runtime.errands import Errand, Until
 from pumice.scheduler.eviction.pause import Pause
-from pumice.scheduler.eviction.planner import Victim
 from pumice.scheduler.eviction.rules import exempt
 from pumice.scheduler.eviction.terms import Claim, Veto
+from pumice.scheduler.eviction.victims import Victim
 from pumice.scheduler.placing.placement import Placement
 from pumice.scheduler.state.tasks import Status, Task
 from pumice.scheduler.waiting.quarantine import failed_with
@@ -168,7 +168,7 @@ class Removal(ABC):
 
     def _events(self, evicted: list[Task]) -> Iterator[Record]:
         for task in evicted:
-            yield Record(task.pod, "Evict", self._message(task), warning=True)
+            yield evicted_event(task.pod, self._message(task))
         for gang in {task.gang: None for task in evicted}:
             if gang and gang.group:
                 yield Record(gang.group, "Evict", self._action)

@@ -5,20 +5,20 @@ from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 
 from pumice.api.effects import Ground
-from pumice.api.volcano.batch import Job, Scope, eviction_scope, job_of
+from pumice.api.volcano.batch import Job
 from pumice.runtime.timers import earliest
+from pumice.scheduler.eviction.fallout import Fallout
 from pumice.scheduler.eviction.job_budget import over_budget
-from pumice.scheduler.eviction.planner import Victim
 from pumice.scheduler.eviction.removal import Removal
 from pumice.scheduler.eviction.rules import protection
-from pumice.scheduler.eviction.terms import Claim, Rule, Veto, unit_of
+from pumice.scheduler.eviction.terms import EVICTABLE, Claim, Rule, Veto
+from pumice.scheduler.eviction.victims import Victim
 from pumice.scheduler.placing.placement import Placement
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.tasks import Status, Task
 
 log = logging.getLogger(__name__)
 
-_EVICTABLE = (Status.BOUND, Status.RUNNING)
 _STARTING = (Status.PLACED, Status.PIPELINED, Status.BINDING)
 _FOREIGN = Veto("belonging to another scheduler")
 
@@ -28,11 +28,12 @@ class Round:
         self.placement, self.now = placement, now
         self.lapse: float | None = None
         """When the first of the protections that were met ends by itself."""
+        self.fallout = Fallout(placement.state.store[Job])
         self._plugin = plugin
         self._claims: dict[tuple[Gang, bool], Claim] = {}
         self._victims: dict[Gang, list[Victim]] = defaultdict(list)
         self._reasons: dict[Task, str] = {}
-        self._fallout: dict[Hashable, Veto | None] = {}
+        self._peer_vetoes: dict[Hashable, Veto | None] = {}
 
     def candidates(self, row: int) -> list[Task]:
         """Our pods on the node, but for gangs that are being placed or evicted from just now."""
@@ -40,7 +41,7 @@ class Round:
         return [
             task
             for task in state.nodes.tasks[row]
-            if task.status in _EVICTABLE and task.pod.spec.scheduler_name in state.scheduler_names
+            if task.status in EVICTABLE and task.pod.spec.scheduler_name in state.scheduler_names
             if (gang := task.gang) and gang.group and not gang.reserves
             if gang not in state.asking and not gang.count(*_STARTING)
         ]
@@ -52,17 +53,12 @@ class Round:
         if veto := self._peers_veto(task, gang):
             self.lapse = earliest(self.lapse, veto.until)
             return veto
-        alone = gang.count(*_EVICTABLE) == 1 and gang not in self._victims
+        alone = gang.count(*EVICTABLE) == 1 and gang not in self._victims
         return self._take(self._claim(gang, whole=alone), [task], reason)
-
-    def scope(self, task: Task) -> Scope:
-        """How much its Job's policies may take down with the pod."""
-        job = job_of(task.pod, self.placement.state.store[Job])
-        return eviction_scope(job, task.role) if job else Scope.POD
 
     def take_whole(self, gang: Gang, reason: str) -> Veto | None:
         """Take all of the gang's pods, wherever they are, or none."""
-        return self._take(self._claim(gang, whole=True), gang.having(*_EVICTABLE), reason)
+        return self._take(self._claim(gang, whole=True), gang.having(*EVICTABLE), reason)
 
     def carry_out(self) -> None:
         """Each gang by itself, so that a refused write holds up no other."""
@@ -72,7 +68,7 @@ class Round:
 
     def _take(self, claim: Claim, tasks: Sequence[Task], reason: str) -> Veto | None:
         plan = self.placement.plan
-        victims = [Victim(task, task.status, task.node) for task in tasks]
+        victims = [Victim.of(task) for task in tasks]
         with plan.attempt() as attempt:
             for task in tasks:
                 if veto := self._refusal(task, claim):
@@ -86,17 +82,17 @@ class Round:
 
     def _peers_veto(self, task: Task, gang: Gang) -> Veto | None:
         """A restart would take a protected peer down as surely as its own eviction."""
-        if (unit := unit_of(task, scope := self.scope(task))) is task:
+        if (unit := self.fallout.unit(task)) is task:
             return None
-        if unit not in self._fallout:
+        if unit not in self._peer_vetoes:
             placement, claim, veto = self.placement, self._claim(gang, whole=True), None
             with placement.plan.attempt():
-                for peer in [each for each in gang.having(*_EVICTABLE) if unit_of(each, scope) == unit]:
+                for peer in [each for each in self.fallout.pods(task) if each.status in EVICTABLE]:
                     if veto := protection(peer, placement.tiers, claim) or over_budget(peer, placement.state):
                         break
                     placement.plan.move(peer, Status.RELEASING, peer.node)
-            self._fallout[unit] = veto
-        return self._fallout[unit]
+            self._peer_vetoes[unit] = veto
+        return self._peer_vetoes[unit]
 
     def _refusal(self, task: Task, claim: Claim) -> Veto | None:
         if task.pod.spec.scheduler_name not in self.placement.state.scheduler_names:
@@ -108,7 +104,7 @@ class Round:
 
     def _claim(self, gang: Gang, whole: bool) -> Claim:
         """Plugins keep their answers for as long as the claim is the same object."""
-        claim = Claim(gang, [], {}, {}, Rule.SHUFFLE, self.now, may_break_gangs=whole)
+        claim = Claim(gang, [], {}, {}, Rule.SHUFFLE, self.now, self.fallout, may_break_gangs=whole)
         return self._claims.setdefault((gang, whole), claim)
 
 

@@ -4,15 +4,14 @@ from typing import Any
 
 from pumice.api import keys
 from pumice.api.kubernetes.budgets import PodDisruptionBudget
-from pumice.api.meta import Object
 from pumice.api.volcano.batch import Job
+from pumice.api.volcano.preemptable import preemptable
 from pumice.runtime.store import Change
 from pumice.scheduler.eviction.terms import GANG_MINIMUM, NO_LOWER_PRIORITY, Claim, Rule, Veto
 from pumice.scheduler.protocols import Vote
 from pumice.scheduler.state.tasks import Task
 from pumice.scheduler.tiers import Tiers
 
-_TRUE = ("1", "t", "true")
 _PROTECTING = (
     keys.PREEMPTABLE,
     keys.COOLDOWN_TIME,
@@ -70,16 +69,7 @@ def protection(victim: Task, tiers: Tiers, claim: Claim) -> Veto | None:
 
 
 def exempt(task: Task) -> bool:
-    """The pod's word goes before its PodGroup's, and whatever is not true means false."""
-    for source in filter(None, (task.pod, task.gang.group if task.gang else None)):
-        if (word := says_preemptable(source)) is not None:
-            return not word
-    return False
-
-
-def says_preemptable(source: Object) -> bool | None:
-    text = source.annotations.get(keys.PREEMPTABLE, source.labels.get(keys.PREEMPTABLE))
-    return None if text is None else text.strip().lower() in _TRUE
+    return not preemptable(task.pod, task.gang.group if task.gang else None)
 
 
 def lifts_a_protection(change: Change[Any]) -> bool:

@@ -1,14 +1,14 @@
 """What the planner and the plugins say to each other."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
-from pumice.api import keys
 from pumice.api.quantity import Resources
-from pumice.api.volcano.batch import Scope
+from pumice.scheduler.eviction.fallout import Fallout
 from pumice.scheduler.state.gangs import Gang
-from pumice.scheduler.state.tasks import Task
+from pumice.scheduler.state.tasks import Status, Task
+
+EVICTABLE = (Status.BOUND, Status.RUNNING)
 
 
 class Rule(StrEnum):
@@ -31,6 +31,7 @@ class Claim:
     """What the gang would have with it."""
     rule: Rule
     now: float
+    fallout: Fallout = field(compare=False)
     by_gang: bool = False
     """For gangpreempt and gangreclaim, where a gang's minimum orders victims and does not protect them."""
     may_break_gangs: bool = True
@@ -49,11 +50,3 @@ class Veto:
 
 GANG_MINIMUM = Veto("their gang's minMember")
 NO_LOWER_PRIORITY = Veto("a priority that is not lower", whole_gang=True)
-
-
-def unit_of(task: Task, scope: Scope) -> Hashable:
-    """Equal for the pods that a Job's policy of this scope takes down together."""
-    partition = task.pod.labels.get(keys.PARTITION_ID)
-    if scope is Scope.POD or (scope is Scope.PARTITION and partition is None):
-        return task
-    return (task.gang, task.role, partition)[: 1 + Scope.JOB - scope]

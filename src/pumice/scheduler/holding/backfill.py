@@ -13,10 +13,10 @@ from pumice.api.meta import Struct
 from pumice.api.run_times import run_time
 from pumice.api.volcano.batch import Job, job_of
 from pumice.scheduler.eviction.evictor import Evictor
-from pumice.scheduler.eviction.planner import Victim
 from pumice.scheduler.eviction.rules import protection
-from pumice.scheduler.eviction.terms import Claim
-from pumice.scheduler.placing.placement import Miss, Placement
+from pumice.scheduler.eviction.terms import EVICTABLE, Claim
+from pumice.scheduler.eviction.victims import Victim, spare_and_nominate
+from pumice.scheduler.placing.placement import Miss, Placement, Spots
 from pumice.scheduler.placing.placer import copies_in
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.hold import Hold
@@ -99,20 +99,19 @@ def lent_until(task: Task) -> float | None:
 def borrowers(placement: Placement, hold: Hold) -> dict[Task, float]:
     """The backfilled pods on the held nodes, and by when each must be gone."""
     tasks = (task for row in hold.rows for task in placement.state.nodes.tasks[row])
-    running = (task for task in tasks if task.status in (Status.BOUND, Status.RUNNING))
+    running = (task for task in tasks if task.status in EVICTABLE)
     return {task: until for task in running if (until := lent_until(task)) is not None}
 
 
 def take_back(placement: Placement, hold: Hold, claim: Claim, late: list[Task]) -> set[str] | None:
-    """Evict overrunning pods if the holder then starts. If not, name the protections in the way."""
+    """Evict overrunning pods if the hold's gang then starts. If not, name the protections in the way."""
     plan, tiers, gang = placement.plan, placement.tiers, hold.gang
     victims, protections = [], set()
 
-    def fits() -> bool:
+    def fit(spots: Spots) -> Spots | None:
         with plan.attempt():
-            return not tiers.limit(gang.queue, hold.request) and placement.occupy(
-                hold.spots, Status.PIPELINED
-            )
+            fits = not tiers.limit(gang.queue, hold.request) and placement.occupy(spots, Status.PIPELINED)
+            return spots if fits else None
 
     with placement.state.neighbours.once_terminated(), plan.attempt() as attempt:
         placement.release(gang)
@@ -120,20 +119,11 @@ def take_back(placement: Placement, hold: Hold, claim: Claim, late: list[Task]) 
             if veto := protection(task, tiers, claim):
                 protections.add(veto.protection)
             else:
-                victims.append(Victim(task, task.status, task.node))
+                victims.append(Victim.of(task))
                 plan.move(task, Status.PENDING)
-        if not fits():
+        if fit(hold.spots) is None:
             return protections
-        for victim in victims.copy():
-            with plan.attempt() as sparing:
-                plan.move(victim.task, victim.status, victim.node)
-                if fits():
-                    sparing.keep()
-                    victims.remove(victim)
-        for victim in victims:
-            plan.move(victim.task, Status.RELEASING, victim.node)
-        for task, row in hold.spots:
-            plan.move(task, Status.PIPELINED, row)
+        victims = spare_and_nominate(plan, victims, hold.spots, fit)
         attempt.keep()
     placement.state.nominees[gang] = None
     if victims:

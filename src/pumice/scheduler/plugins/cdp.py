@@ -5,21 +5,27 @@ from typing import Any
 
 from pumice.api import keys
 from pumice.api.effects import Patch
-from pumice.api.eviction_counts import Count, count_key, digest, planned_pods, read_counts, write_counts
-from pumice.api.kubernetes.conditions import true_since
+from pumice.api.eviction_counts import (
+    Count,
+    count_key,
+    counted,
+    evictions_of,
+    planned_pods,
+    raise_counts,
+    read_counts,
+    write_counts,
+)
 from pumice.api.meta import Object
-from pumice.api.volcano.batch import Job, Scope, eviction_scope, job_of, owning_job
-from pumice.api.volcano.cooldown import cooldown_time, eviction_limit
-from pumice.scheduler.eviction.terms import Claim, Veto, unit_of
+from pumice.api.volcano.batch import Job, Scope, owning_job
+from pumice.api.volcano.cooldown import cooled_at, eviction_limit
+from pumice.scheduler.eviction.fallout import Fallout, runs
+from pumice.scheduler.eviction.terms import Claim, Veto
 from pumice.scheduler.protocols import Plugin
 from pumice.scheduler.reasons import plural
-from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.state import State
-from pumice.scheduler.state.tasks import STARTED, Status, Task
+from pumice.scheduler.state.tasks import Status, Task
 
 _UNREADABLE = Veto(f"{keys.MAX_COOLDOWN_TIMES}, as {keys.EVICTION_COUNTS} cannot be read")
-_PODS = [status for status in Status if status is not Status.VACANT]
-_NEVER = Count()
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,23 +46,22 @@ class Cdp(Plugin):
     def __init__(self, arguments: Any, state: State) -> None:
         super().__init__(arguments, state)
         self._claim: Claim | None = None
-        self._losses = _Losses(state)
         self._vetoes: dict[Hashable, Veto | None] = {}
 
     def veto(self, victim: Task, claim: Claim) -> Veto | None:
         if claim is not self._claim:
-            self._claim, self._losses, self._vetoes = claim, _Losses(self.state), {}
-        if (unit := self._losses.unit(victim)) not in self._vetoes:
-            loss = self._losses.of(victim)
+            self._claim, self._vetoes = claim, {}
+        if (unit := claim.fallout.unit(victim)) not in self._vetoes:
+            loss = _loss(victim, claim.fallout)
             self._vetoes[unit] = _cap(loss) or _cooling(loss.tasks, victim, claim.now)
         return self._vetoes[unit]
 
     def note(self, victims: Sequence[Task], vetoing: bool) -> list[Patch] | Veto:
         """The counts may be newer than those that the plan saw, so the caps are checked again."""
-        losses = _Losses(self.state)
+        fallout = Fallout(self.state.store[Job])
         by_holder: dict[str, list[_Loss]] = defaultdict(list)
-        for victim in {losses.unit(victim): victim for victim in victims}.values():
-            loss = losses.of(victim)
+        for victim in {fallout.unit(victim): victim for victim in victims}.values():
+            loss = _loss(victim, fallout)
             veto = _cap(loss)
             if veto and vetoing:
                 return veto
@@ -72,39 +77,19 @@ class Cdp(Plugin):
         return patches
 
 
-class _Losses:
-    """Answers from the Jobs' policies as they are now."""
-
-    def __init__(self, state: State) -> None:
-        self._jobs = state.store[Job]
-        self._scopes: dict[tuple[Gang | None, str], Scope] = {}
-
-    def unit(self, task: Task) -> Hashable:
-        """Equal for pods that take down the same pods."""
-        return unit_of(task, self._scope(task))
-
-    def of(self, victim: Task) -> _Loss:
-        job, gang, scope = job_of(victim.pod, self._jobs), victim.gang, self._scope(victim)
-        group = gang.group if gang else None
-        tasks, absent = [victim], {}
-        if job and gang and (unit := unit_of(victim, scope)) is not victim:
-            tasks = [task for task in gang.having(*_PODS) if unit_of(task, scope) == unit]
-            if scope > Scope.PARTITION:
-                present = {task.pod.name for task in tasks}
-                absent = {
-                    name: limit
-                    for role, _, name, limit in planned_pods(job, group)
-                    if limit and name not in present and (scope is Scope.JOB or role == victim.role)
-                }
-        limits = {task: limit for task in tasks if (limit := eviction_limit(task.pod, job, group))}
-        return _Loss(job if owning_job(victim.pod) else group, tasks, limits, absent)
-
-    def _scope(self, task: Task) -> Scope:
-        if not (job := job_of(task.pod, self._jobs)):
-            return Scope.POD
-        if (key := (task.gang, task.role)) not in self._scopes:
-            self._scopes[key] = eviction_scope(job, task.role)
-        return self._scopes[key]
+def _loss(victim: Task, fallout: Fallout) -> _Loss:
+    job, scope, tasks = fallout.job(victim), fallout.scope(victim), fallout.pods(victim)
+    group = victim.gang.group if victim.gang else None
+    absent = {}
+    if job and scope > Scope.PARTITION:
+        present = {task.pod.name for task in tasks}
+        absent = {
+            name: limit
+            for role, _, name, limit in planned_pods(job, group)
+            if limit and name not in present and (scope is Scope.JOB or role == victim.role)
+        }
+    limits = {task: limit for task in tasks if (limit := eviction_limit(task.pod, job, group))}
+    return _Loss(job if owning_job(victim.pod) else group, tasks, limits, absent)
 
 
 def _cap(loss: _Loss) -> Veto | None:
@@ -117,55 +102,26 @@ def _cap(loss: _Loss) -> Veto | None:
     except ValueError:
         return _UNREADABLE
     for key, limit in _uncounted(counts, loss).items():
-        if counts.get(key, _NEVER).evictions >= limit:
+        if evictions_of(counts, key) >= limit:
             return Veto(f"{keys.MAX_COOLDOWN_TIMES} (evicted {plural(limit, 'time')} already)")
     return None
 
 
 def _uncounted(counts: Mapping[str, Count], loss: _Loss) -> dict[str, int]:
     """The counts to raise, with their limits. One that includes this very pod is raised already."""
-    fresh = {
-        key: limit
-        for task, limit in loss.limits.items()
-        if digest(task.pod) not in counts.get(key := count_key(task.pod), _NEVER).last
-    }
+    fresh = {count_key(task.pod): n for task, n in loss.limits.items() if not counted(counts, task.pod)}
     return fresh | loss.absent if fresh or not loss.limits else {}
 
 
 def _raised(counts: Mapping[str, Count], losses: Sequence[_Loss]) -> dict[str, Count]:
-    """One decision raises a count by one, however many of its victims share that count."""
-    taken: dict[str, set[str]] = defaultdict(set)
-    for task in (task for loss in losses for task in loss.limits):
-        taken[count_key(task.pod)].add(digest(task.pod))
-    # An earlier decision about pods that share a count may still be under way.
-    gangs = {task.gang for loss in losses for task in loss.limits}
-    for task in (task for gang in gangs if gang for task in gang.having(Status.RELEASING)):
-        if (mark := digest(task.pod)) in counts.get(key := count_key(task.pod), _NEVER).last:
-            taken[key].add(mark)
-    due = dict.fromkeys(key for loss in losses for key in _uncounted(counts, loss))
-    return {**counts} | {
-        key: Count(counts.get(key, _NEVER).evictions + 1, tuple(sorted(taken[key]))) for key in due
-    }
+    victims = [task for loss in losses for task in loss.limits]
+    gangs = {task.gang for task in victims if task.gang}
+    leaving = (task.pod for gang in gangs for task in gang.having(Status.RELEASING))
+    due = (key for loss in losses for key in _uncounted(counts, loss))
+    return raise_counts(counts, due, (task.pod for task in victims), leaving)
 
 
 def _cooling(tasks: Iterable[Task], victim: Task, now: float) -> Veto | None:
     """A restart would take a cooling peer down as surely as its own eviction."""
-    placed = (
-        task
-        for task in tasks
-        if task is victim
-        or task.status in STARTED
-        or (task.pod.spec.node_name and not (task.pod.finished or task.pod.terminating))
-    )
-    until = max((_cooled_at(task, now) for task in placed), default=now)
+    until = max((cooled_at(task.pod, now) for task in tasks if task is victim or runs(task)), default=now)
     return Veto(keys.COOLDOWN_TIME, until) if now < until else None
-
-
-def _cooled_at(task: Task, now: float) -> float:
-    pod = task.pod
-    if not (seconds := cooldown_time(pod)):
-        return now
-    if (since := true_since(pod.condition("PodScheduled"))) is None:
-        since = pod.created if pod.spec.node_name else now
-    # The timestamp is rounded down to a second, and the protection must not end early.
-    return since + 1 + seconds

@@ -137,11 +137,11 @@ class Rescheduling(Plugin):
             return
         is_cold = np.zeros(len(state.nodes), np.bool_)
         is_cold[[state.nodes.row_of[level.node.name] for level in cold]] = True
-        scores = _COLD_SCORE * is_cold
+        scores = np.where(is_cold, _COLD_SCORE, 0.0)
 
         def candidates(node: Node) -> list[Pod]:
             tasks = filter(self._selects, round.candidates(state.nodes.row_of[node.name]))
-            return [task.pod for task in sorted(tasks, key=_cost) if round.scope(task) is Scope.POD]
+            return [task.pod for task in sorted(tasks, key=_cost) if round.fallout.scope(task) is Scope.POD]
 
         def request(pod: Pod) -> Resources:
             return state.tasks[pod.uid].shape.request

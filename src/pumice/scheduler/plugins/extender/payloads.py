@@ -11,7 +11,8 @@ from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Json
 from pumice.api.quantity import Resources, add, parse_resources
 from pumice.api.times import format_time
-from pumice.api.volcano.oversubscription import oversubscription
+from pumice.api.volcano.oversubscription import allocatable_of, oversubscription
+from pumice.api.volcano.preemptable import says_preemptable
 from pumice.api.volcano.scheduling import PodGroup, Queue
 from pumice.scheduler.plugins.priority import task_priority
 from pumice.scheduler.state.gangs import Gang, QueueState, total_request
@@ -74,7 +75,7 @@ class Payloads:
             "LastTransaction": None,
             "Priority": min(max(task_priority(task), -(2**31)), 2**31 - 1),
             "VolumeReady": False,
-            "Preemptable": _preemptable(pod, default=True),
+            "Preemptable": says_preemptable(pod) is not False,
             "BestEffort": task.shape.best_effort,
             "HasRestartableInitContainer": any(
                 c.restart_policy == "Always" for c in pod.spec.init_containers
@@ -93,10 +94,9 @@ class Payloads:
     def node(self, row: int, node: Node) -> Json:
         tasks = [task for task in self._state.nodes.tasks[row] if self._code(task) not in (None, PENDING)]
         document = self._documents[node]
-        allocatable = parse_resources(node.status.allocatable)
+        allocatable = allocatable_of(node)
         capacity = parse_resources(msgspec.json.decode(document, type=_WholeNode).status.capacity)
-        add(allocatable, extra := oversubscription(node))
-        add(capacity, extra)
+        add(capacity, extra := oversubscription(node))
         used = total_request(task for task in tasks if task.status in OCCUPYING)
         idle = {name: allocatable.get(name, 0) - used.get(name, 0) for name in allocatable | used}
         slots = allocatable.get("pods", 0)
@@ -159,7 +159,7 @@ class Payloads:
             "CreationTimestamp": format_time(group.created),
             "PodGroup": {**whole, "Version": "v1beta1"},
             "ScheduleStartTimestamp": None,
-            "Preemptable": _preemptable(group, default=False),
+            "Preemptable": bool(says_preemptable(group)),
             "RevocableZone": group.annotations.get(keys.REVOCABLE_ZONE, ""),
             "Budget": {
                 "MinAvailable": group.annotations.get(keys.JDB_MIN_AVAILABLE, ""),
@@ -195,11 +195,6 @@ def resource(amounts: Resources, most_tasks: int = 0) -> Json:
 def _scale(name: str) -> int:
     """Scalars go in thousandths, which Pumice's own amounts are only for kinds of CPU."""
     return 1 if name == "pods" else 1000 // parse_resources({name: 1})[name]
-
-
-def _preemptable(found: Pod | PodGroup, default: bool) -> bool:
-    value = found.annotations.get(keys.PREEMPTABLE, found.labels.get(keys.PREEMPTABLE))
-    return default if value is None else value.lower() in ("true", "t", "1")
 
 
 def _indexed(infos: list[Json]) -> Json:

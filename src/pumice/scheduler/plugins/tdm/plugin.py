@@ -9,10 +9,10 @@ from pumice.api import keys
 from pumice.api.effects import Record
 from pumice.api.kubernetes.pod import Pod
 from pumice.api.times import parse_duration
+from pumice.api.volcano.preemptable import says_preemptable
 from pumice.runtime.errands import Errand
 from pumice.scheduler.eviction.job_budget import budget_key, over_budget
 from pumice.scheduler.eviction.round import Round
-from pumice.scheduler.eviction.rules import says_preemptable
 from pumice.scheduler.eviction.terms import GANG_MINIMUM, Claim, Rule, Veto
 from pumice.scheduler.plugins.tdm.windows import parse_window
 from pumice.scheduler.protocols import Arguments, Plugin, Vote
