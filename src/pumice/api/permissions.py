@@ -123,7 +123,7 @@ PERMISSIONS: tuple[Permission, ...] = (
     *_need(CONTROLLERS, "patch", f"{_JOBS}/status", "Job status"),
     *_need(CONTROLLERS, "get list watch patch", _CRONJOBS, "CronJobs"),
     *_need(CONTROLLERS, "patch", f"{_CRONJOBS}/status", "CronJob status"),
-    *_need(CONTROLLERS, "create", _JOBS, "A CronJob's Jobs"),
+    *_need(CONTROLLERS, "create", _JOBS, "The Jobs of CronJobs and JobFlows"),
     *_need(CONTROLLERS, "create", "pods", "A Job's pods"),
     *_need(CONTROLLERS, "get create delete", _GROUPS, "PodGroups for Jobs, workloads and pods"),
     *_need(
@@ -153,7 +153,6 @@ PERMISSIONS: tuple[Permission, ...] = (
     *_need(CONTROLLERS, "get create delete", "secrets", "The Job plugins ssh and mpi", optional=True),
     *_need(CONTROLLERS, "list watch patch", f"{_FLOWS} {_TEMPLATES}", "JobFlows and their problems"),
     *_need(CONTROLLERS, "patch", f"{_FLOWS}/status {_TEMPLATES}/status", "JobFlow status"),
-    *_need(CONTROLLERS, "create", _JOBS, "A JobFlow's Jobs", optional=True),
     *_need(CONTROLLERS, "get create delete", _HYPERNODES, "HyperNode discovery"),
     *_need(CONTROLLERS, "patch", f"{_HYPERNODES}/status", "HyperNode status"),
     *_need(CONTROLLERS, "delete", _MIGRATIONS, "Removing old migrations"),
