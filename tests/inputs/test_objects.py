@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from pumice.api.errors import PumiceError
-from pumice.inputs.objects import read_objects
+from pumice.inputs.objects import MANIFESTS, objects_in, read_texts
 
 A = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "a"}}
 B = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "b", "annotations": {"note": "🙂"}}}
@@ -23,6 +23,10 @@ FORMS = {
         indent=1,
     ),
 }
+
+
+def read_objects(paths):
+    return [found for source, text in read_texts(paths, MANIFESTS) for found in objects_in(text, source)]
 
 
 @pytest.mark.parametrize("form", FORMS)

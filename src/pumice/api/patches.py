@@ -14,6 +14,13 @@ def as_json(value: object) -> Any:
     return msgspec.json.decode(msgspec.json.encode(value))
 
 
+def without_nulls(value: Any) -> Any:
+    """To the API server, a null means the same as no key."""
+    if isinstance(value, dict):
+        return {key: without_nulls(item) for key, item in value.items() if item is not None}
+    return [without_nulls(item) for item in value] if isinstance(value, list) else value
+
+
 def merge_patch(old: Json, new: Json) -> Json:
     """The JSON merge patch that turns one document into the other."""
     patch: Json = {key: None for key in old if key not in new}

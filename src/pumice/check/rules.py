@@ -84,7 +84,7 @@ def _job_mistakes(job: Job, manifests: Manifests) -> Mistakes:
             try:
                 plugins.Plugins(job.name, replace(spec, plugins={name: arguments}), tasks)
             except ValueError as problem:
-                advice = "" if name in plugins.PLUGINS else hint(name, plugins.PLUGINS)
+                advice = "" if name in plugins.JOB_PLUGINS else hint(name, plugins.JOB_PLUGINS)
                 mistakes.add(("spec", "plugins", name), f"{problem}{advice}")
         for position, task in enumerate(tasks):
             if not task.template.get("spec", {}).get("containers"):

@@ -12,7 +12,6 @@ from pumice.api.meta import Api, Json, Kind, Object
 from pumice.api.volcano.bus import Command
 from pumice.kube.client import Client, connect
 from pumice.kube.kubeconfig import Cluster, Context, NoKubeconfig, User, find_context
-from pumice.kube.listing import fetch as fetch
 
 T = TypeVar("T")
 K = TypeVar("K", bound=Object)

@@ -23,7 +23,8 @@ def completer(noun: str) -> Callable[[typer.Context, str], list[str]]:
 
         from pumice.api.volcano.batch import Job
         from pumice.api.volcano.scheduling import Queue
-        from pumice.cli.connection import call, fetch
+        from pumice.cli.connection import call
+        from pumice.kube.listing import fetch
 
         api = {"job": Job.api, "queue": Queue.api}[noun]
         given = ctx.params

@@ -6,7 +6,6 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
-from pumice.api.times import age as age
 from pumice.cli.options import Format
 
 T = TypeVar("T")

@@ -8,10 +8,11 @@ import typer
 
 from pumice.api import keys
 from pumice.api.errors import PumiceError
+from pumice.api.times import age
 from pumice.cli.group import group
 from pumice.cli.names import completer
 from pumice.cli.options import AllNamespaces, InQueue, Kubeconfig, Master, Namespace, Output
-from pumice.cli.output import Columns, age, print_list
+from pumice.cli.output import Columns, print_list
 
 Json = dict[str, Any]
 app = group("pod", "List the pods of Jobs and queues.")
@@ -32,7 +33,8 @@ def list_pods(
 ) -> None:
     """List the pods of all Jobs, of one Job, or of any workload in a queue."""
     from pumice.api.kubernetes.pod import Pod
-    from pumice.cli.connection import call, fetch
+    from pumice.cli.connection import call
+    from pumice.kube.listing import fetch
 
     labels = f"{keys.JOB_NAME}={job}" if job else "" if queue else keys.JOB_NAME
     where = "" if all_namespaces else namespace

@@ -7,10 +7,11 @@ from pumice.api import keys
 from pumice.api.meta import Json
 from pumice.api.quantity import Resources, format_resources
 from pumice.api.volcano.scheduling import PodGroup, Queue
-from pumice.cli.connection import fetch, read
+from pumice.cli.connection import read
 from pumice.cli.output import Columns
 from pumice.diagnosis.usage import Usage, read_usage
 from pumice.kube.client import Client
+from pumice.kube.listing import fetch
 
 _PHASES = ("Inqueue", "Pending", "Running", "Unknown", "Completed")
 

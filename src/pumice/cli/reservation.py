@@ -3,9 +3,10 @@
 import time
 from typing import TYPE_CHECKING
 
+from pumice.api.times import age
 from pumice.cli.group import group
 from pumice.cli.options import Kubeconfig, Master, Output
-from pumice.cli.output import Columns, age, print_list, print_table
+from pumice.cli.output import Columns, print_list, print_table
 
 if TYPE_CHECKING:
     from pumice.api.koordinator.reservation import Reservation
@@ -19,8 +20,9 @@ def list_reservations(output: Output = None, kubeconfig: Kubeconfig = None, mast
     """List Reservations: where each is, how much of it is used, and why it waits."""
     from pumice.api.koordinator.reservation import Reservation
     from pumice.api.meta import Json
-    from pumice.cli.connection import call, fetch, read, require
+    from pumice.cli.connection import call, read, require
     from pumice.kube.client import Client
+    from pumice.kube.listing import fetch
 
     async def work(client: Client) -> list[Json]:
         await require(client, Reservation.api)

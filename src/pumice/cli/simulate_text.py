@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Sequence
 
-from pumice.cli.output import age, plain, print_table
+from pumice.api.times import age
+from pumice.cli.output import plain, print_table
 from pumice.replay.comparison import compare
 from pumice.replay.outcome import Ending, JobOutcome, Outcome, Shift
 

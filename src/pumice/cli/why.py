@@ -31,7 +31,8 @@ def why(
 
 
 def _show(found: "Diagnosis") -> None:
-    from pumice.cli.output import age, plain, print_table
+    from pumice.api.times import age
+    from pumice.cli.output import plain, print_table
     from pumice.diagnosis.changes import listed
 
     verdict = "" if found.waiting else ", and does not wait for the scheduler"

@@ -10,17 +10,14 @@ from pumice.api.effects import ConfirmGone, Create, Delete, Effect, Failure, Pat
 from pumice.api.koordinator.coscheduling import gang_name
 from pumice.api.kubernetes.pod import Pod
 from pumice.api.kubernetes.quotas import quota_usage
-from pumice.api.kubernetes.workloads import WORKLOADS, Workload
+from pumice.api.kubernetes.workloads import WORKLOAD_KINDS, WORKLOADS, Workload
 from pumice.api.meta import Json, Key, Kind, Object, key_of
 from pumice.api.patches import as_json
 from pumice.api.quantity import format_resources
-from pumice.api.volcano.scheduling import PodGroup
+from pumice.api.volcano.scheduling import MADE_GROUP_PREFIX, PodGroup
 from pumice.controllers.children import BATCH, inherited_annotations, inherited_labels, refused_create
 from pumice.runtime.problems import report_problem
 from pumice.runtime.store import Change, Store
-
-_PREFIX = "podgroup-"
-_WORKLOAD_KINDS = {(kind.api.api_version, kind.api.kind): kind for kind in WORKLOADS}
 
 
 class PodGroupController:
@@ -42,8 +39,8 @@ class PodGroupController:
             if key := self._group_of(found):
                 yield key
         elif change.kind is not PodGroup:
-            yield key_of(found.namespace, _PREFIX + found.uid)
-        elif found.name.startswith(_PREFIX):
+            yield key_of(found.namespace, MADE_GROUP_PREFIX + found.uid)
+        elif found.name.startswith(MADE_GROUP_PREFIX):
             yield found.key
 
     def reconcile(self, key: Key, now: float, failure: Failure | None) -> list[Effect]:
@@ -91,7 +88,7 @@ class PodGroupController:
 
 
 def _group_name(pod: Pod) -> str:
-    return _PREFIX + (pod.controller or pod).uid
+    return MADE_GROUP_PREFIX + (pod.controller or pod).uid
 
 
 def _membership(pod: Pod) -> Json:
@@ -100,7 +97,7 @@ def _membership(pod: Pod) -> Json:
 
 
 def _stand_in_for_workload(child: Object) -> Workload | None:
-    if (owner := child.controller) and (kind := _WORKLOAD_KINDS.get((owner.api_version, owner.kind))):
+    if (owner := child.controller) and (kind := WORKLOAD_KINDS.get((owner.api_version, owner.kind))):
         return kind.named(child.namespace, owner.name, owner.uid)
     return None
 

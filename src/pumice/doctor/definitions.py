@@ -8,13 +8,13 @@ import msgspec
 
 from pumice import crds
 from pumice.api.errors import PumiceError
+from pumice.api.kubernetes.untyped import CRDS
 from pumice.api.meta import Api, Json
 from pumice.crds.policy import BINDING, POLICY
 from pumice.doctor.findings import Finding, Severity, Tally
 from pumice.doctor.reading import at, checking, find
 from pumice.kube.client import Client
 
-_CRD = Api("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", False)
 _TESTED = (1, 34)
 _NEVER_WRITTEN = ("status.reservation", "status.conditions.transitionID")
 _INSTALL = "Run `pumice install`."
@@ -46,7 +46,7 @@ async def check_definitions(client: Client, apis: Sequence[Api]) -> list[Finding
         if api.resource not in manifests and api.optional:
             continue
         with checking(f"the CRD {api.resource}", findings):
-            crd = await find(client, _CRD, api.resource) if api.resource in manifests else None
+            crd = await find(client, CRDS, api.resource) if api.resource in manifests else None
             version = api.api_version.rpartition("/")[2]
             if crd and "deletionTimestamp" in crd["metadata"]:
                 message = f"The CRD {api.resource} is being deleted, with all its objects."

@@ -4,6 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Collection
 
+from pumice.api.kubernetes.untyped import SERVICE_ACCOUNTS
 from pumice.api.meta import Api, Json
 from pumice.api.permissions import PERMISSIONS, Permission
 from pumice.doctor.findings import Finding, Severity
@@ -17,7 +18,6 @@ _REVIEW, _OWN_REVIEW = (
     Api("authorization.k8s.io/v1", kind, f"{kind.lower()}s", namespaced=False)
     for kind in ("SubjectAccessReview", "SelfSubjectAccessReview")
 )
-_ACCOUNT = Api("v1", "ServiceAccount", "serviceaccounts")
 _AT_ONCE = 16
 
 
@@ -32,7 +32,7 @@ async def check_permissions(client: Client, account: str, program: Program | Non
         groups = ["system:serviceaccounts", f"system:serviceaccounts:{namespace}", "system:authenticated"]
         subject = {"user": f"system:serviceaccount:{namespace}:{name}", "groups": groups}
         with checking(f"the ServiceAccount {account}", findings):
-            if not await find(client, _ACCOUNT, name, namespace):
+            if not await find(client, SERVICE_ACCOUNTS, name, namespace):
                 message = f"{who} does not exist."
                 findings.append(Finding(Severity.BLOCKER, "AccountMissing", message, "Create it."))
     else:

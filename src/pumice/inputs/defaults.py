@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from pumice.api import keys
 from pumice.api.kubernetes.devices import ResourceClaim
 from pumice.api.kubernetes.node import Node
 from pumice.api.meta import Json, Kind
@@ -9,7 +10,6 @@ from pumice.crds import DEFINITIONS
 from pumice.crds.schema import Schema
 
 _KUBELET_PODS = "110"
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 def fill_in(kind: Kind, document: Json) -> None:
@@ -18,7 +18,7 @@ def fill_in(kind: Kind, document: Json) -> None:
     metadata.pop("managedFields", None)
     if kind is not ResourceClaim:
         metadata.pop("finalizers", None)  # Nothing that would remove one is simulated.
-    metadata.get("annotations", {}).pop(_LAST_APPLIED, None)
+    metadata.get("annotations", {}).pop(keys.LAST_APPLIED, None)
     if kind is Node:
         _register(document)
     elif schema := _SCHEMAS.get((kind.api.api_version, kind.api.kind)):

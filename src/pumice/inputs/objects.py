@@ -34,13 +34,8 @@ class Found:
         return BadFile(self.source, self.line_of(path), cause)
 
 
-def read_objects(paths: Sequence[str]) -> list[Found]:
-    """Every mapping, with or without a kind. Lists are unpacked, and "-" is standard input."""
-    return [found for source, text in read_texts(paths, MANIFESTS) for found in objects_in(text, source)]
-
-
 def read_texts(paths: Sequence[str], suffixes: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """Each file's name and text. A file that is named twice is read once."""
+    """Each file's name and text. A file that is named twice is read once, and "-" is standard input."""
     seen = set()
     for given in dict.fromkeys(map(str, paths)):
         if given == "-":
@@ -69,6 +64,7 @@ def files_at(path: Path, suffixes: Sequence[str]) -> list[Path]:
 
 
 def objects_in(text: str, source: str) -> Iterator[Found]:
+    """Every mapping, with or without a kind. Lists are unpacked."""
     parsed = Parsed(text, source)
     for index, document in enumerate(parsed.documents):
         yield from unpacked(Found(document, source, partial(parsed.line_of, index)))

@@ -7,11 +7,10 @@ from datetime import UTC, datetime
 
 import msgspec
 
+from pumice.api.kubernetes.namespace import Namespace
 from pumice.api.meta import Api, Json, Object, Struct, key_of
 from pumice.kube.client import Client
 from pumice.kube.errors import ApiError
-
-_NAMESPACE = Api("v1", "Namespace", "namespaces", namespaced=False)
 
 
 class LeaseSpec(Struct, frozen=True):
@@ -113,7 +112,7 @@ class Lock:
         except ApiError as error:
             if error.status != 404:
                 raise
-            await self._client.create(_NAMESPACE, {"metadata": {"name": self._namespace}})
+            await self._client.create(Namespace.api, {"metadata": {"name": self._namespace}})
             self._saw(await self._client.create(Lease.api, body))
 
     def _hear(self, lease: Object, deleted: bool) -> None:

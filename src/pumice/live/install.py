@@ -6,13 +6,13 @@ from enum import StrEnum
 
 from pumice import crds
 from pumice.api.errors import PumiceError
+from pumice.api.kubernetes.untyped import CRDS
 from pumice.api.meta import Api, Json
 from pumice.crds.definition import is_newer
 from pumice.crds.policy import BINDING, POLICY, Policy
 from pumice.kube.client import Client, path_of, typed
 from pumice.kube.errors import ApiError
 
-_CRD = Api("apiextensions.k8s.io/v1", "CustomResourceDefinition", "customresourcedefinitions", False)
 _TIMEOUT = 60.0
 _POLL = 0.05
 
@@ -58,7 +58,7 @@ async def _get(client: Client, api: Api, name: str) -> Json | None:
 
 
 async def _apply_policy(client: Client, policy: Policy) -> Outcome:
-    crd = await client.get(_CRD, policy.crd)
+    crd = await client.get(CRDS, policy.crd)
     if is_newer(crd):
         return Outcome.NEWER
     found = {api: await _get(client, api, policy.name) for api in (POLICY, BINDING)}
@@ -68,7 +68,7 @@ async def _apply_policy(client: Client, policy: Policy) -> Outcome:
                 await client.delete(api, policy.name)
         return Outcome.NOT_OURS
     # As its CRD's dependent, a policy is collected when that is deleted.
-    owner = typed(_CRD, {"name": policy.crd, "uid": crd["metadata"]["uid"]})
+    owner = typed(CRDS, {"name": policy.crd, "uid": crd["metadata"]["uid"]})
     changed = False
     for (api, before), manifest in zip(found.items(), policy.manifests(), strict=True):
         manifest["metadata"]["ownerReferences"] = [owner]
@@ -107,7 +107,7 @@ def _api_of(manifest: Json) -> Api:
 
 async def _find(client: Client, manifest: Json) -> Json | None:
     name, version = manifest["metadata"]["name"], manifest["spec"]["versions"][0]["name"]
-    if not (found := await _get(client, _CRD, name)):
+    if not (found := await _get(client, CRDS, name)):
         return None
     if "deletionTimestamp" in found["metadata"]:
         raise PumiceError(f"The CRD {name} is being deleted. Install again once it is gone.")
@@ -126,13 +126,13 @@ async def _find(client: Client, manifest: Json) -> Json | None:
 
 async def _apply(client: Client, manifest: Json, found: Json | None) -> Outcome:
     if found is None:
-        await client.apply(_CRD, manifest)
+        await client.apply(CRDS, manifest)
         return Outcome.CREATED
     if not crds.is_ours(found):
         return Outcome.LEFT_ALONE
     if is_newer(found):
         return Outcome.NEWER
-    applied = await client.apply(_CRD, manifest)
+    applied = await client.apply(CRDS, manifest)
     return Outcome.UNCHANGED if applied["spec"] == found["spec"] else Outcome.UPGRADED
 
 
@@ -145,7 +145,7 @@ async def _wait_until_served(client: Client, api: Api) -> None:
 
 
 async def _serves(client: Client, api: Api) -> bool:
-    crd = await client.get(_CRD, api.resource)
+    crd = await client.get(CRDS, api.resource)
     for condition in crd["status"].get("conditions") or ():
         if (condition["type"], condition["status"]) == ("NamesAccepted", "False"):
             raise PumiceError(f"The CRD {api.resource} clashes with another: {condition['message']}.")

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from pumice.api.documents import parse_documents
-from pumice.api.errors import PumiceError, hint
+from pumice.api.errors import PumiceError, check_known, hint
 from pumice.api.files import read_file
 from pumice.api.mistakes import FieldPath, Mistake, Mistakes
 from pumice.scheduler.actions import ACTIONS
@@ -122,14 +122,14 @@ class _Reader:
         arguments: dict[str, Arguments] = {}
         for name in dict.fromkeys(names):
             with self.mistakes.at(("actions",)):
-                _check_known(name, "action", ACTIONS)
+                check_known(name, "action", ACTIONS)
                 arguments[name] = ACTIONS[name].arguments_type()
         known = tuple(name for name in names if name in arguments)
         for path, entry in self._items(("configurations",), top.get("configurations"), "configurations"):
             with self.mistakes.at((*path, "name")):
                 entry = self._mapping(path, entry, "configurations", ("name", "arguments"))
                 name = _convert(entry.get("name"), str, "the name in configurations")
-                _check_known(name, "action", ACTIONS)
+                check_known(name, "action", ACTIONS)
                 given = self._arguments(path, entry, ACTIONS[name].arguments_type, f'action "{name}"')
                 if given is not None:
                     arguments[name] = given
@@ -165,7 +165,7 @@ class _Reader:
         name = _convert(name, str, "a plugin's name")
         switches = self._switches(path, entry, name)
         if name not in self._installed:
-            _check_known(name, "plugin", PLUGINS | self._installed)
+            check_known(name, "plugin", PLUGINS | self._installed)
         self._list((*path, "name"), name)
         if name in self._installed:
             site = SitePlugin(name, self._installed[name], name in PLUGINS)
@@ -241,8 +241,3 @@ def _convert(value: Any, type: type[T], what: str) -> T:
         return msgspec.convert(value, type, strict=False)
     except msgspec.ValidationError as error:
         raise ValueError(f"{what}: {error}") from None
-
-
-def _check_known(name: str, what: str, known: Mapping[str, Any]) -> None:
-    if name not in known:
-        raise ValueError(f'unknown {what} "{name}"{hint(name, known) or "; there are " + ", ".join(known)}')

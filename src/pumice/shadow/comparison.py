@@ -7,13 +7,13 @@ from enum import StrEnum, auto
 from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Key
 from pumice.api.volcano.batch import owning_job
-from pumice.api.volcano.scheduling import PodGroup
+from pumice.api.volcano.scheduling import PodGroup, group_key
 from pumice.core import Options
 from pumice.diagnosis.whatif import Trial
 from pumice.scheduler.reasons import plural
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.tasks import STARTED, Status
-from pumice.shadow.history import Moment, View, gang_of, running_in
+from pumice.shadow.history import Moment, View, running_in
 from pumice.shadow.trials import Trials, unstarted
 
 _MOMENTS_PER_ROUND = 4
@@ -86,7 +86,7 @@ def compare(
 
 
 def _waits(pod: Pod, options: Options) -> bool:
-    ours = pod.spec.scheduler_name in options.scheduler_names and gang_of(pod) is not None
+    ours = pod.spec.scheduler_name in options.scheduler_names and group_key(pod) is not None
     return ours and not (pod.spec.node_name or pod.finished or pod.terminating)
 
 

@@ -5,11 +5,10 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from pumice.api import keys
 from pumice.api.inputs import Listed, Seen
 from pumice.api.kubernetes.pod import Pod
-from pumice.api.meta import Key, Kind, Object, key_of
-from pumice.api.volcano.scheduling import PodGroup
+from pumice.api.meta import Key, Kind, Object
+from pumice.api.volcano.scheduling import PodGroup, group_key
 from pumice.runtime.store import Change, Store
 
 MOST_CHANGES = 100_000
@@ -52,7 +51,7 @@ class View:
         for time, change in self.changes[:cut]:
             if change.kind is Pod and not change.old and time > moment.time - _REACTION:
                 pod = objects[Pod].get(change.latest.key)
-                if isinstance(pod, Pod) and not pod.spec.node_name and gang_of(pod) not in gangs:
+                if isinstance(pod, Pod) and not pod.spec.node_name and group_key(pod) not in gangs:
                     del objects[Pod][pod.key]
         return objects
 
@@ -106,14 +105,9 @@ class History:
         return gang if gang and len(self._running[gang]) == 1 else None
 
 
-def gang_of(pod: Pod) -> Key | None:
-    name = pod.annotations.get(keys.GROUP_NAME)
-    return key_of(pod.namespace, name) if name else None
-
-
 def running_in(pod: Pod) -> Key | None:
     """The pod's gang, while the pod has a node and is not on its way out."""
-    return gang_of(pod) if pod.spec.node_name and not (pod.finished or pod.terminating) else None
+    return group_key(pod) if pod.spec.node_name and not (pod.finished or pod.terminating) else None
 
 
 def _matters(change: Change[Any]) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from pumice.api.meta import Api, Json, Kind, Object, Unreadable
+from pumice.api.patches import without_nulls
 
 _KINDS: dict[tuple[str, str], Kind] = {}
 
@@ -47,13 +48,7 @@ def received(body: Json, *, keep_nulls: bool = False) -> Json:
     """A private copy of a request's body, as it would arrive over the wire."""
     wire = msgspec.json.encode(body)
     copy: Json = msgspec.json.decode(wire)
-    return copy if keep_nulls or b"null" not in wire else _without_nulls(copy)
-
-
-def _without_nulls(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {name: _without_nulls(part) for name, part in value.items() if part is not None}
-    return [_without_nulls(part) for part in value] if isinstance(value, list) else value
+    return copy if keep_nulls or b"null" not in wire else without_nulls(copy)
 
 
 def merged(target: Any, patch: Json, strategic: bool = False) -> Json:

@@ -13,14 +13,14 @@ from pumice.api.kubernetes.node import Node
 from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Json, Key
 from pumice.api.volcano.batch import Job, job_of
-from pumice.api.volcano.scheduling import PodGroup
+from pumice.api.volcano.scheduling import PodGroup, group_key
 from pumice.controllers.job.ledger import read_ledger
 from pumice.diagnosis.job_history import delayed_actions, restarts
 from pumice.diagnosis.subject import phase_of, recorded_reason, waits
 from pumice.diagnosis.usage import amounts_in
 from pumice.web.gpu_map import natural, trouble_of
 from pumice.web.gpus import gpus_in, gpus_of
-from pumice.web.mirror import Contents, group_key
+from pumice.web.mirror import Contents
 
 Workload = Job | PodGroup
 MOST_PODS = 500
@@ -41,9 +41,9 @@ def job_rows(contents: Contents) -> list[Json]:
     held: Counter[Key] = Counter()
     for key, pod in contents[Pod].items():
         if not pod.finished:
-            asked[group_key(pod)] += contents.claims[key].gpus
+            asked[group_key(pod) or ""] += contents.claims[key].gpus
             if pod.spec.node_name:
-                held[group_key(pod)] += contents.claims[key].gpus
+                held[group_key(pod) or ""] += contents.claims[key].gpus
     rows = [
         _row(each, group, asked[group.key] if group else 0) | {"held": held[group.key] if group else 0}
         for each, group in workloads(contents)
@@ -138,6 +138,6 @@ def _pod(contents: Contents, pod: Pod) -> Json:
 
 
 def _job_of(contents: Contents, pod: Pod) -> Json | None:
-    group = contents[PodGroup].get(group_key(pod))
+    group = contents[PodGroup].get(group_key(pod) or "")
     workload = job_of(pod, contents[Job]) or group
     return _reference(workload) if workload else None

@@ -12,9 +12,9 @@ from pumice.api.inputs import Listed, Seen
 from pumice.api.koordinator.migration import PodMigrationJob
 from pumice.api.kubernetes.node import Node
 from pumice.api.kubernetes.pod import Pod
-from pumice.api.meta import Key, Kind, Object, key_of
+from pumice.api.meta import Key, Kind, Object
 from pumice.api.volcano.batch import Job
-from pumice.api.volcano.scheduling import PodGroup, Queue
+from pumice.api.volcano.scheduling import PodGroup, Queue, group_key
 from pumice.api.volcano.topology import HyperNode
 from pumice.kube.client import Client
 from pumice.kube.errors import ApiError
@@ -82,13 +82,9 @@ class Contents:
 
     def queue_of(self, pod: Pod) -> str:
         """Empty for a pod in no queue, such as another scheduler's."""
-        if group := self[PodGroup].get(group_key(pod)):
+        if group := self[PodGroup].get(group_key(pod) or ""):
             return group.spec.queue or keys.DEFAULT_QUEUE
         return pod.annotations.get(keys.QUEUE_NAME, "")
-
-
-def group_key(pod: Pod) -> Key:
-    return key_of(pod.namespace, pod.annotations.get(keys.GROUP_NAME, ""))
 
 
 class Mirror:

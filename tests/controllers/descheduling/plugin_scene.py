@@ -4,7 +4,7 @@ import textwrap
 
 from pumice.api import keys
 from pumice.controllers.descheduler.config import parse_descheduler_config
-from pumice.controllers.descheduler.plugins import PLUGINS
+from pumice.controllers.descheduler.plugins import DESCHEDULER_PLUGINS
 from tests.support.cluster import Cluster
 
 # The limits of arbitration are off, so that it is the plugin that decides how many pods move.
@@ -30,7 +30,7 @@ profiles:
 
 def configuration(name, arguments):
     arguments = textwrap.indent(textwrap.dedent(arguments), " " * 6)
-    return _CONFIGURATION.format(name=name, point=PLUGINS[name].point, arguments=arguments)
+    return _CONFIGURATION.format(name=name, point=DESCHEDULER_PLUGINS[name].point, arguments=arguments)
 
 
 def with_plugin(name, arguments="{}"):

@@ -8,7 +8,7 @@ import pytest
 from cryptography.hazmat.primitives.serialization import load_pem_private_key, load_ssh_public_key
 
 from pumice.api.effects import Create
-from pumice.controllers.job.plugins import PLUGINS
+from pumice.controllers.job.plugins import JOB_PLUGINS
 from tests.controllers.plugins.jobs import files, run
 from tests.support import manifests
 from tests.support.plane import eventually
@@ -113,7 +113,7 @@ def test_a_real_api_server_takes_a_job_with_every_plugin_from_start_to_end(plane
     plane.add_nodes(1)
     plane.start_kubelet()
     plane.run_pumice()
-    plugins = {name: [] for name in PLUGINS} | {
+    plugins = {name: [] for name in JOB_PLUGINS} | {
         "pytorch": ["--wait-master-enabled"],
         "ray": ["--head=master", "--headContainer=main", "--workerContainer=main"],
     }

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from pumice.api.volcano.batch import JobSpec, Task
-from pumice.controllers.job.plugins import PLUGINS, Plugins
+from pumice.controllers.job.plugins import JOB_PLUGINS, Plugins
 from tests.controllers.plugins.jobs import env, run
 from tests.support.manifests import task
 
@@ -144,6 +144,6 @@ def test_no_plugin_changes_the_template():
     spec = {"containers": [container], "initContainers": SETUP, "volumes": []}
     pod = {"metadata": {"name": "train-master-0", "annotations": {"a": "b"}}, "spec": spec}
     before, master = copy.deepcopy(pod), Task("master", 2, template=pod)
-    listed = dict.fromkeys(PLUGINS) | {"ray": ("--head=master",)}
+    listed = dict.fromkeys(JOB_PLUGINS) | {"ray": ("--head=master",)}
     assert Plugins("train", JobSpec(plugins=listed), [master]).prepare(pod, master, 0) != before
     assert pod == before

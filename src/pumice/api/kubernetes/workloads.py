@@ -53,3 +53,5 @@ class BatchJob(Workload, frozen=True):
 
 
 WORKLOADS: tuple[type[Workload], ...] = (ReplicaSet, StatefulSet, DaemonSet, BatchJob)
+WORKLOAD_KINDS = {(kind.api.api_version, kind.api.kind): kind for kind in WORKLOADS}
+"""By the `apiVersion` and `kind` of an owner reference."""

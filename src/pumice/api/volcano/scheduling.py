@@ -5,12 +5,15 @@ from typing import ClassVar
 
 from msgspec import field
 
+from pumice.api import keys
 from pumice.api.kubernetes.conditions import Condition, find_condition
 from pumice.api.kubernetes.selectors import LabelSelector
-from pumice.api.meta import Api, Json, Object, Struct
+from pumice.api.meta import Api, Json, Key, Object, Struct, key_of
 from pumice.api.quantity import ResourceList
 
 _SCHEDULING = "scheduling.volcano.sh/v1beta1"
+MADE_GROUP_PREFIX = "podgroup-"
+"""With a UID, it names the PodGroup that is made for a workload or a lone pod."""
 
 
 class NetworkTopology(Struct, frozen=True):
@@ -74,6 +77,12 @@ class PodGroup(Object, frozen=True):
 
     def condition(self, type: str) -> PodGroupCondition | None:
         return find_condition(self.status.conditions, type)
+
+
+def group_key(pod: Object) -> Key | None:
+    """Of the PodGroup that the pod names."""
+    name = pod.annotations.get(keys.GROUP_NAME)
+    return key_of(pod.namespace, name) if name else None
 
 
 class Guarantee(Struct, frozen=True):

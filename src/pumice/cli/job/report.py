@@ -10,17 +10,17 @@ import msgspec
 
 from pumice.api import keys
 from pumice.api.eviction_counts import tallies
-from pumice.api.meta import Api, Json
+from pumice.api.kubernetes.untyped import EVENTS
+from pumice.api.meta import Json
+from pumice.api.times import age
 from pumice.api.volcano.batch import Job
-from pumice.cli.connection import fetch, read
-from pumice.cli.output import Columns, age, as_yaml, plain, print_table
+from pumice.cli.connection import read
+from pumice.cli.output import Columns, as_yaml, plain, print_table
 from pumice.controllers.job.ledger import EMPTY, read_ledger
 from pumice.diagnosis.job_history import delayed_actions, restarts
 from pumice.kube.client import Client
 from pumice.kube.errors import ApiError
-
-_EVENTS = Api("v1", "Event", "events")
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+from pumice.kube.listing import fetch
 
 
 async def gather(client: Client, name: str, namespace: str) -> Json:
@@ -55,7 +55,7 @@ def _evictions(job: Job) -> list[Json]:
 
 async def _events(client: Client, job: Job) -> list[Json]:
     try:
-        found = await fetch(client, _EVENTS, job.namespace, fields=f"involvedObject.uid={job.uid}")
+        found = await fetch(client, EVENTS, job.namespace, fields=f"involvedObject.uid={job.uid}")
     except ApiError as error:
         _warn(f"cannot read the events: {error}")
         return []
@@ -95,7 +95,7 @@ def _show_metadata(report: Json) -> None:
     print(f"Name:         {metadata['name']}\nNamespace:    {metadata['namespace']}")
     print(f"API Version:  {report['apiVersion']}\nKind:         {report['kind']}")
     _fields("Labels", metadata.get("labels", {}))
-    _fields("Annotations", _without(metadata.get("annotations", {}), _LAST_APPLIED, keys.EVICTION_COUNTS))
+    _fields("Annotations", _without(metadata.get("annotations", {}), keys.LAST_APPLIED, keys.EVICTION_COUNTS))
     _fields("Metadata", _without(metadata, "name", "namespace", "labels", "annotations", "managedFields"))
 
 

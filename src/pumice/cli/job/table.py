@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 from pumice.api import keys
 from pumice.api.meta import Json
 from pumice.api.patches import as_json
-from pumice.api.times import format_time
+from pumice.api.times import age, format_time
 from pumice.api.volcano.batch import Job
-from pumice.cli.connection import fetch, read
-from pumice.cli.output import Columns, age
+from pumice.cli.connection import read
+from pumice.cli.output import Columns
 from pumice.kube.client import Client
+from pumice.kube.listing import fetch
 
 if TYPE_CHECKING:
     from pumice.diagnosis.forecast import Estimate

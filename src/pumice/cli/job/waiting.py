@@ -8,9 +8,10 @@ from enum import IntEnum
 from pumice.api.errors import PumiceError
 from pumice.api.times import parse_duration
 from pumice.api.volcano.batch import ENDING_PHASES, FINAL_PHASES, LIVE_PHASES, Job
-from pumice.cli.connection import fetch, read
+from pumice.cli.connection import read
 from pumice.kube.client import Client
 from pumice.kube.errors import ApiError
+from pumice.kube.listing import fetch
 
 _PHASES = {p.lower(): p for p in (*LIVE_PHASES, *ENDING_PHASES, *ENDING_PHASES.values(), *FINAL_PHASES)}
 _RETRY_SECONDS = 1

@@ -12,10 +12,11 @@ from pumice.api.meta import Json, Kind
 from pumice.api.times import format_duration
 from pumice.api.volcano.batch import Job
 from pumice.api.volcano.scheduling import PodGroup
-from pumice.cli.connection import fetch, read
+from pumice.cli.connection import read
 from pumice.controllers.migration.filters import immovable
 from pumice.controllers.migration.members import members
 from pumice.kube.client import Client, typed
+from pumice.kube.listing import fetch
 from pumice.runtime.store import Store
 
 _LONGEST_PREFIX = 50

@@ -1,12 +1,12 @@
 """Koordinator's DeschedulerConfiguration. Whatever is unknown or ill-typed is an error that names it."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from pumice.api.documents import parse_documents
-from pumice.api.errors import PumiceError, hint
+from pumice.api.errors import PumiceError, check_known
 from pumice.api.files import read_file
 from pumice.api.kubernetes.selectors import LabelSelector
 from pumice.api.meta import Json
@@ -21,7 +21,7 @@ from pumice.controllers.descheduler.document import (
     ProfileSection,
 )
 from pumice.controllers.descheduler.plugin import Plugin
-from pumice.controllers.descheduler.plugins import PLUGINS
+from pumice.controllers.descheduler.plugins import DESCHEDULER_PLUGINS
 from pumice.controllers.descheduler.sections import convert, review
 from pumice.controllers.migration.settings import MigrationSettings
 
@@ -70,7 +70,7 @@ def load_descheduler_config(path: Path) -> DeschedulerConfig:
 def parse_descheduler_config(
     text: str | bytes,
     source: str = "the descheduler configuration",
-    plugins: Mapping[str, type[Plugin]] = PLUGINS,
+    plugins: Mapping[str, type[Plugin]] = DESCHEDULER_PLUGINS,
 ) -> DeschedulerConfig:
     try:
         document = _only(parse_documents(text, source))
@@ -89,7 +89,7 @@ def parse_descheduler_config(
 
 
 def review_descheduler_config(
-    document: Json, plugins: Mapping[str, type[Plugin]] = PLUGINS
+    document: Json, plugins: Mapping[str, type[Plugin]] = DESCHEDULER_PLUGINS
 ) -> tuple[DeschedulerConfig | None, list[Mistake]]:
     """Either the configuration, or its mistakes."""
     mistakes, config = Mistakes(), None
@@ -149,7 +149,7 @@ def _arguments(section: ProfileSection, plugins: Mapping[str, type[Plugin]], mis
     arguments = {}
     for place, entry in enumerate(section.plugin_config):
         with mistakes.at(("pluginConfig", place, "name")):
-            _check_known(entry.name, types)
+            check_known(entry.name, "plugin", types)
             path, what = ("pluginConfig", place, "args"), f"the args of {entry.name}"
             given = {key: value for key, value in entry.args.items() if key != "apiVersion"}
             if (kind := given.pop("kind", None)) not in (None, f"{entry.name}Args"):
@@ -171,13 +171,13 @@ def _profile(
             _check_once(enabled, "plugin")
         for place, name in enumerate(enabled):
             with mistakes.at(("plugins", point, "enabled", place)):
-                _check_known(name, points)
+                check_known(name, "plugin", points)
                 if point not in points[name]:
                     raise ValueError(f'plugin "{name}" belongs under {points[name][0]}, not under {point}')
         for place, name in enumerate(disabled):
             with mistakes.at(("plugins", point, "disabled", place)):
                 if name != "*":
-                    _check_known(name, points)
+                    check_known(name, "plugin", points)
         return (*(name for name in defaults if not {name, "*"} & {*enabled, *disabled}), *enabled)
 
     evictors, filters, enabled = names("evict", MIGRATION), names("filter", MIGRATION), []
@@ -195,11 +195,6 @@ def _profile(
         filters = tuple(dict.fromkeys((*filters, *evictors)))
     direct = arguments.get(DIRECT, DefaultEvictorArgs())
     return Profile(section.name, section.node_selector, tuple(enabled), evictors[0], filters, direct)
-
-
-def _check_known(name: str, known: Collection[str]) -> None:
-    if name not in known:
-        raise ValueError(f'unknown plugin "{name}"{hint(name, known) or "; there are " + ", ".join(known)}')
 
 
 def _check_once(names: list[str], what: str) -> None:

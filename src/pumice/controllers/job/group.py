@@ -1,7 +1,6 @@
 """A Job's PodGroup."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import msgspec
 
@@ -10,7 +9,7 @@ from pumice.api.effects import Create, Patch
 from pumice.api.kubernetes.pod import PodSpec
 from pumice.api.kubernetes.quotas import quota_usage
 from pumice.api.kubernetes.selectors import LabelSelector
-from pumice.api.patches import as_json, merge_patch
+from pumice.api.patches import as_json, merge_patch, without_nulls
 from pumice.api.quantity import Resources, add, format_resources
 from pumice.api.volcano.batch import Job, JobSpec, Task
 from pumice.api.volcano.scheduling import PodGroup, PodGroupSpec, PriorityClass, SubGroupPolicy
@@ -21,7 +20,7 @@ _NOT_COPIED = (
     keys.EVICTION_COUNTS,
     keys.COOLDOWN_WARNINGS,
     keys.MAX_COOLDOWN_TIMES,  # A copy would keep the cap after it is taken off the Job.
-    "kubectl.kubernetes.io/last-applied-configuration",
+    keys.LAST_APPLIED,
 )
 _FOLLOW_THE_JOB = ("minMember", "minTaskMember", "minResources", "priorityClassName", "subGroupPolicy")
 
@@ -89,7 +88,7 @@ def _min_resources(spec: JobSpec, tasks: Sequence[Task], classes: Mapping[str, P
     priority, usage = {}, {}
     for task in tasks:
         try:
-            pod = msgspec.convert(_without_nulls(task.template.get("spec") or {}), PodSpec)
+            pod = msgspec.convert(without_nulls(task.template.get("spec") or {}), PodSpec)
             usage[task.name] = quota_usage(pod)
         except ValueError as error:
             raise ValueError(f"template of task {task.name}: {error}") from None
@@ -109,10 +108,3 @@ def _min_resources(spec: JobSpec, tasks: Sequence[Task], classes: Mapping[str, P
         add(total, usage[task.name], taken)
         wanted -= taken
     return total
-
-
-def _without_nulls(value: Any) -> Any:
-    """A YAML key with nothing after it is null in a template, and means the same as no key."""
-    if isinstance(value, dict):
-        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
-    return [_without_nulls(item) for item in value] if isinstance(value, list) else value

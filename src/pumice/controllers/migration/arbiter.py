@@ -20,12 +20,12 @@ from pumice.controllers.migration.filters import movers
 from pumice.controllers.migration.fit import Fit
 from pumice.controllers.migration.limits import Limits, Unit, admitted, pod_of
 from pumice.controllers.migration.order import eviction_order
+from pumice.controllers.migration.progress import FORBIDDEN
 from pumice.controllers.migration.settings import MigrationSettings
 from pumice.controllers.migration.sizes import workload_of
 from pumice.runtime.store import Change, Store
 
 WAITING = "WaitForArbitration"
-_FORBIDDEN = "ForbiddenMigratePod"
 
 
 class Arbiter:
@@ -67,9 +67,9 @@ class Arbiter:
             # While another job moves the pod, the filters would only see that it is terminating.
             if isinstance(moving, str) and not limits.rival(unit):
                 verdicts.append(
-                    patch_status(job, {"phase": "Failed", "reason": _FORBIDDEN, "message": moving})
+                    patch_status(job, {"phase": "Failed", "reason": FORBIDDEN, "message": moving})
                 )
-                events.append(Record(job, _FORBIDDEN, moving, warning=True))
+                events.append(Record(job, FORBIDDEN, moving, warning=True))
             elif why := limits.obstacle(pod, unit):
                 if (job.status.reason, job.status.message) != (WAITING, why):
                     verdicts.append(

@@ -4,13 +4,11 @@ from collections.abc import Collection
 
 from pumice.api import keys
 from pumice.api.kubernetes.pod import Pod
-from pumice.api.kubernetes.workloads import WORKLOADS
+from pumice.api.kubernetes.workloads import WORKLOAD_KINDS
 from pumice.api.meta import Key, key_of
 from pumice.api.volcano.batch import Job, job_of
 from pumice.api.volcano.scheduling import PodGroup
 from pumice.runtime.store import Store
-
-_KINDS = {(kind.api.api_version, kind.api.kind): kind for kind in WORKLOADS}
 
 
 def workload_of(pod: Pod) -> str | None:
@@ -30,7 +28,7 @@ def siblings(pod: Pod, store: Store) -> Collection[Pod]:
 def replicas(pod: Pod, store: Store) -> int:
     if job := job_of(pod, store[Job]):
         return sum(task.get("replicas") or 0 for task in job.spec.raw_tasks)
-    if (owner := pod.controller) and (kind := _KINDS.get((owner.api_version, owner.kind))):
+    if (owner := pod.controller) and (kind := WORKLOAD_KINDS.get((owner.api_version, owner.kind))):
         found = store[kind].get(key_of(pod.namespace, owner.name))
         if found and (count := found.spec.replicas or found.spec.parallelism):
             return count

@@ -10,14 +10,14 @@ from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, dis
 from pumice.api.effects import Bind, Cause, Create, Ground, Result
 from pumice.api.kubernetes.pod import Pod
 from pumice.api.volcano.batch import Job
-from pumice.controllers.descheduler.plugins import PLUGINS
+from pumice.controllers.descheduler.plugins import DESCHEDULER_PLUGINS
 from pumice.live import decisions
 from pumice.live.metrics import cluster, volcano
 from pumice.runtime.core import Core
 from pumice.scheduler.reports.figures import GpuSeconds, waits
 from pumice.scheduler.scheduler import Scheduler
 
-_PLUGINS = {*PLUGINS, "Defragment", "rescheduling", "tdm"}
+_PLUGINS = {*DESCHEDULER_PLUGINS, "Defragment", "rescheduling", "tdm"}
 """Anyone who creates a PodMigrationJob can name a trigger, and must not mint series with it."""
 
 

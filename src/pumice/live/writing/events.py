@@ -9,6 +9,7 @@ from functools import partial
 from typing import NamedTuple
 
 from pumice.api.effects import Lane, Record
+from pumice.api.kubernetes.untyped import EVENTS
 from pumice.api.meta import Api, Json
 from pumice.api.times import format_time
 from pumice.kube.client import MERGE_PATCH, Client, path_of, typed
@@ -17,7 +18,6 @@ from pumice.live.backoff import backoff
 from pumice.live.writing.complaints import Complaints
 from pumice.live.writing.lanes import Lanes
 
-_EVENTS = Api("v1", "Event", "events")
 _REMEMBERED = 4096
 # Leaves room for the suffix within the 253 characters of a name.
 _LONGEST_PREFIX = 230
@@ -107,9 +107,9 @@ class Events:
     async def _write(self, series: _Series) -> None:
         event = _document(series)
         namespace, name = event["metadata"]["namespace"], event["metadata"]["name"]
-        create = partial(self._client.send, "POST", path_of(_EVENTS, namespace), event)
+        create = partial(self._client.send, "POST", path_of(EVENTS, namespace), event)
         changes = {"count": event["count"], "lastTimestamp": event["lastTimestamp"]}
-        update = partial(self._client.send, "PATCH", path_of(_EVENTS, namespace, name), changes, MERGE_PATCH)
+        update = partial(self._client.send, "PATCH", path_of(EVENTS, namespace, name), changes, MERGE_PATCH)
         # An old event may have expired, and a new one may exist after all if its reply was lost.
         likely, wrong_guess, other = (update, 404, create) if series.written else (create, 409, update)
         try:
@@ -137,4 +137,4 @@ def _document(series: _Series) -> Json:
         "lastTimestamp": format_time(series.last),
         "count": series.count,
     }
-    return typed(_EVENTS, event)
+    return typed(EVENTS, event)

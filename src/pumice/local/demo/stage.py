@@ -12,9 +12,11 @@ from rich.text import Text
 from pumice.api import keys
 from pumice.api.errors import PumiceError
 from pumice.api.koordinator.migration import PodMigrationJob
+from pumice.api.kubernetes.namespace import Namespace
 from pumice.api.kubernetes.node import Node
 from pumice.api.kubernetes.pod import Pod
-from pumice.api.meta import Api, Object
+from pumice.api.kubernetes.untyped import SERVICE_ACCOUNTS
+from pumice.api.meta import Object
 from pumice.api.volcano.batch import Job
 from pumice.api.volcano.scheduling import PodGroup
 from pumice.kube.client import Client
@@ -23,8 +25,6 @@ from pumice.local.cluster import LocalCluster
 from pumice.local.demo.board import board
 from pumice.local.demo.gang import Gang
 
-_NAMESPACES = Api("v1", "Namespace", "namespaces", namespaced=False)
-_SERVICE_ACCOUNTS = Api("v1", "ServiceAccount", "serviceaccounts")
 _LOOK_EVERY = 0.1
 _READING_TIME = 1.5
 
@@ -45,10 +45,10 @@ class Stage:
         self._began = time.monotonic()
 
     async def __aenter__(self) -> Self:
-        await self.client.create(_NAMESPACES, {"metadata": {"name": self.namespace}})
+        await self.client.create(Namespace.api, {"metadata": {"name": self.namespace}})
         # Pods are refused until this exists, and the controller manager may take a moment.
         account = {"metadata": {"name": "default", "namespace": self.namespace}}
-        await self.client.apply(_SERVICE_ACCOUNTS, account)
+        await self.client.apply(SERVICE_ACCOUNTS, account)
         if self._console.is_interactive:
             self._picture.start()
         return self

@@ -32,4 +32,4 @@ _BUILT_IN: tuple[type[Plugin], ...] = (
     RemovePodsViolatingTopologySpreadConstraint,
     ScaleDownBinPack,
 )
-PLUGINS: dict[str, type[Plugin]] = {plugin.__name__: plugin for plugin in _BUILT_IN}
+DESCHEDULER_PLUGINS: dict[str, type[Plugin]] = {plugin.__name__: plugin for plugin in _BUILT_IN}

@@ -19,7 +19,7 @@ from pumice.controllers.job.plugins.tensorflow import TensorFlow
 
 Listed = dict[str, tuple[str, ...] | None]
 
-PLUGINS: dict[str, type[Plugin]] = {
+JOB_PLUGINS: dict[str, type[Plugin]] = {
     "env": Env,
     "svc": Svc,
     "ssh": Ssh,
@@ -45,14 +45,14 @@ class Plugins:
 
     def __init__(self, job_name: str, spec: JobSpec, tasks: Sequence[Task]) -> None:
         for name in spec.plugins:
-            if name not in PLUGINS:
-                raise ValueError(f"unable to find job plugin: {name}; there are {', '.join(PLUGINS)}")
-        self.names = tuple(name for name in PLUGINS if name in spec.plugins)
+            if name not in JOB_PLUGINS:
+                raise ValueError(f"unable to find job plugin: {name}; there are {', '.join(JOB_PLUGINS)}")
+        self.names = tuple(name for name in JOB_PLUGINS if name in spec.plugins)
         hosts = Hosts(job_name, tasks)
         self._plugins: list[Plugin] = []
         for name in self.names:
             try:
-                self._plugins.append(PLUGINS[name](spec.plugins[name] or (), hosts))
+                self._plugins.append(JOB_PLUGINS[name](spec.plugins[name] or (), hosts))
             except ValueError as error:
                 raise ValueError(f"plugin {name}: {error}") from None
 
