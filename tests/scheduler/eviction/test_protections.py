@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support import manifests
 from tests.support.evictions import EXEMPT, Scene, budget, config, on
 
 
@@ -86,3 +87,43 @@ def test_a_queue_that_is_not_reclaimable_keeps_what_it_has():
     scene.add_queue("a", reclaimable=False)
     scene.low("low", 8, gpu=1, min_member=1)
     assert ('reclaimable: false on queue "a"' in scene.high(gpu=1).waiting_on, scene.victims) == (True, [])
+
+
+def restarting(scene, name, action, chief):
+    """A Job that can spare its worker, but for its policy. The chief has no GPU to give."""
+    tasks = [manifests.task("chief", 1, **chief), manifests.task("worker", 1, gpu=8)]
+    policies = [{"event": "PodEvicted", "action": action}]
+    job = scene.submit(name, tasks=tasks, min_available=1, queue="a", job_spec={"policies": policies})
+    scene.advance(5)
+    return job
+
+
+@pytest.mark.parametrize(
+    ("chief", "named"),
+    [
+        ({"annotations": EXEMPT}, "volcano.sh/preemptable"),
+        ({"labels": {"app": "web"}}, "PodDisruptionBudget"),
+        ({"priorityClassName": "system-node-critical"}, "conformance"),
+    ],
+)
+@pytest.mark.parametrize(("action", "spreads"), [("RestartJob", True), ("RestartTask", False)])
+def test_a_pod_is_protected_by_the_peers_that_its_job_would_restart(scene, action, spreads, chief, named):
+    scene.add_nodes(1, gpu=8)
+    scene.add_priority_class("system-node-critical", 0)
+    budget(scene, allowed=0)
+    job = restarting(scene, "job", action, chief)
+    high = scene.high(gpu=8, wait=30)
+    assert (job.running, high.running) == ((2, 0) if spreads else (1, 1))
+    assert (named in high.waiting_on) == spreads
+
+
+@pytest.mark.parametrize(("allowed", "started"), [(1, 0), (2, 2)])
+def test_a_budget_covers_all_the_restarts_of_one_plan(scene, allowed, started):
+    scene.add_nodes(2, gpu=8)
+    budget(scene, allowed)
+    for name in ("first", "second"):
+        restarting(scene, name, "RestartJob", {"labels": {"app": "web"}})
+    scene.add_queue(
+        "b", guarantee={"resource": {"nvidia.com/gpu": "16"}} if "reclaim" in scene.action else {}
+    )
+    assert (scene.high(2, gpu=8, wait=30).running, len(scene.victims)) == (started, started)

@@ -1,6 +1,6 @@
 """What a Job's policies may take down along with an evicted pod."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 
 from pumice.api import keys
 from pumice.api.meta import Key
@@ -18,6 +18,7 @@ class Fallout:
         self._jobs = jobs
         self._scopes: dict[tuple[Gang, str], Scope] = {}
         self._pods: dict[Hashable, list[Task]] = {}
+        self._answers: dict[tuple[Hashable, Callable[[Task], bool]], bool] = {}
 
     def job(self, task: Task) -> Job | None:
         return job_of(task.pod, self._jobs)
@@ -42,6 +43,16 @@ class Fallout:
             scope = self.scope(task)
             self._pods[unit] = [each for each in task.gang.having(*_PODS) if _unit(each, scope) == unit]
         return self._pods[unit]
+
+    def hits(self, task: Task, test: Callable[[Task], bool]) -> bool:
+        """Whether the test holds for the pod, or for a running one that goes down with it."""
+        if test(task):
+            return True
+        if (unit := self.unit(task)) is task:
+            return False
+        if (unit, test) not in self._answers:
+            self._answers[unit, test] = any(runs(each) and test(each) for each in self.pods(task))
+        return self._answers[unit, test]
 
 
 def runs(task: Task) -> bool:

@@ -11,6 +11,7 @@ from pumice.api.patches import patch_status
 from pumice.api.times import format_time
 from pumice.api.volcano.batch import Job
 from pumice.runtime.errands import Errand, Until
+from pumice.scheduler.eviction.fallout import Fallout
 from pumice.scheduler.eviction.pause import Pause
 from pumice.scheduler.eviction.rules import exempt
 from pumice.scheduler.eviction.terms import Claim, Veto
@@ -55,7 +56,8 @@ class Removal(ABC):
 
     def _still_wanted(self) -> bool:
         """Whether the plan stands, after whatever has happened since it was made."""
-        return not any(exempt(victim.task) for victim in self._victims)
+        fallout = Fallout(self._state.store[Job])
+        return not any(fallout.hits(victim.task, exempt) for victim in self._victims)
 
     def _run(self, pause: Pause) -> Errand[None]:
         try:

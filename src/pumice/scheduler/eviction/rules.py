@@ -60,7 +60,7 @@ class Rules:
 
 def protection(victim: Task, tiers: Tiers, claim: Claim) -> Veto | None:
     """No tier can overrule these."""
-    if exempt(victim):
+    if claim.fallout.hits(victim, exempt):
         return EXEMPT
     for plugin in tiers.vetoes[claim.rule]:
         if veto := plugin.veto(victim, claim):

@@ -3,13 +3,14 @@ from pumice.scheduler.protocols import Plugin
 from pumice.scheduler.state.tasks import Task
 
 _CRITICAL = ("system-cluster-critical", "system-node-critical")
+_VETO = Veto("being critical to the cluster (conformance)")
 
 
 class Conformance(Plugin):
     """Never evict a pod in `kube-system`, or one of the two `system-*-critical` priority classes."""
 
     def veto(self, victim: Task, claim: Claim) -> Veto | None:
-        return Veto("being critical to the cluster (conformance)") if critical(victim) else None
+        return _VETO if claim.fallout.hits(victim, critical) else None
 
 
 def critical(task: Task) -> bool:

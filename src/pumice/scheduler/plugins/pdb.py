@@ -2,10 +2,11 @@ from typing import Any
 
 from pumice.api.kubernetes.budgets import PodDisruptionBudget
 from pumice.api.meta import Key
+from pumice.scheduler.eviction.fallout import Fallout
 from pumice.scheduler.eviction.terms import Claim, Veto
 from pumice.scheduler.protocols import Plugin
 from pumice.scheduler.state.state import State
-from pumice.scheduler.state.tasks import STARTED, Task
+from pumice.scheduler.state.tasks import STARTED, Status, Task
 
 
 class Pdb(Plugin):
@@ -19,14 +20,19 @@ class Pdb(Plugin):
         self._members: dict[Key, tuple[PodDisruptionBudget, list[Task]]] = {}
 
     def veto(self, victim: Task, claim: Claim) -> Veto | None:
-        for budget in self.state.budgets[victim.pod.namespace].values():
-            if budget.covers(victim.pod) and self._allowed(budget, victim) <= 0:
+        if not (budgets := self.state.budgets[victim.pod.namespace]):
+            return None
+        falling = [task for task in claim.fallout.pods(victim) if task is victim or task.status in STARTED]
+        for budget in budgets.values():
+            covered = [task for task in falling if budget.covers(task.pod)]
+            if covered and self._allowed(budget, covered, claim.fallout) < len(covered):
                 return Veto(f'PodDisruptionBudget "{budget.key}"')
         return None
 
-    def _allowed(self, budget: PodDisruptionBudget, victim: Task) -> int:
-        members, status = self._covered(budget, victim), budget.status
-        staying = [task for task in members if task.status in STARTED]
+    def _allowed(self, budget: PodDisruptionBudget, falling: list[Task], fallout: Fallout) -> int:
+        members, status = self._covered(budget, falling), budget.status
+        doomed = _doomed(members, fallout).difference(falling)
+        staying = [task for task in members if task.status in STARTED and task not in doomed]
         allowed = status.disruptions_allowed - (len(members) - len(staying))
         if not status.current_healthy:
             return allowed
@@ -34,10 +40,10 @@ class Pdb(Plugin):
         healthy = sum(bool((ready := t.pod.condition("Ready")) and ready.status == "True") for t in staying)
         return min(allowed, healthy - status.desired_healthy)
 
-    def _covered(self, budget: PodDisruptionBudget, victim: Task) -> list[Task]:
+    def _covered(self, budget: PodDisruptionBudget, falling: list[Task]) -> list[Task]:
         """The pods that ran when this status was first consulted."""
         known, members = self._members.get(budget.key, (None, []))
-        if known is not budget or victim not in members:
+        if known is not budget or not set(falling).issubset(members):
             current = self.state.store[PodDisruptionBudget]
             self._members = {key: entry for key, entry in self._members.items() if key in current}
             running = (
@@ -49,3 +55,12 @@ class Pdb(Plugin):
             members = list(dict.fromkeys([*(members if known is budget else ()), *running]))
             self._members[budget.key] = budget, members
         return members
+
+
+def _doomed(members: list[Task], fallout: Fallout) -> set[Task]:
+    """Those that go down with a pod that is leaving, or that the search has taken off its node."""
+    gangs = {task.gang for task in members if task.gang}
+    taken = (
+        t for gang in gangs for t in gang.having(Status.RELEASING, Status.PENDING) if t.pod.spec.node_name
+    )
+    return {peer for task in {fallout.unit(t): t for t in taken}.values() for peer in fallout.pods(task)}
