@@ -114,7 +114,7 @@ def assert_policies_admit_only(plane, namespace, account):
         how = ("--filename=-", "--dry-run=server", "--validate=false", f"--as={user}", "-n", home)
         return plane.kubectl("create", *how, stdin=json.dumps(obj), check=check)
 
-    for obj, policy in ((pod, "pumice-pod-records"), (group, "pumice-podgroup-status")):
+    for obj, policy in ((pod, "pumice-pods"), (group, "pumice-podgroup-status")):
         eventually(lambda obj=obj, policy=policy: policy in create(obj, "tenant", check=False))
         create(obj, f"system:serviceaccount:{namespace}:{account}", check=True)
 
@@ -162,6 +162,7 @@ def test_a_release_installs_schedules_and_upgrades_and_its_removal_keeps_every_j
     assert pods < bound()
 
 
+@pytest.mark.xdist_group("upstream")
 def test_a_release_leaves_volcanos_crds_as_they_are(plane, release):
     plane.use_crds("upstream")
     theirs = plane.list("crd")

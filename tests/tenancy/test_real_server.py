@@ -8,7 +8,7 @@ import pytest
 from pumice.api import keys
 from pumice.api.volcano import cards
 from tests.support import manifests
-from tests.support.plane import eventually
+from tests.support.plane import Refused, eventually
 
 RBAC = "rbac.authorization.k8s.io"
 
@@ -24,7 +24,7 @@ def tenant(plane):
     role, user = {"apiGroup": RBAC, "kind": "Role", "name": "tenant"}, {"kind": "User", "name": "mallory"}
     plane.create(named | {"kind": "RoleBinding", "roleRef": role, "subjects": [user]})
 
-    def write(manifest, patch=None):
+    def write(manifest, patch=None, query=""):
         path = plane._collection_of(manifest)
         method, kind = ("PATCH", "merge-patch+json") if patch else ("POST", "json")
         headers = {
@@ -34,7 +34,7 @@ def tenant(plane):
         }
         path += f"/{manifest['metadata']['name']}" if patch else ""
         with closing(plane.control.connect()) as connection:
-            connection.request(method, path, json.dumps(patch or manifest), headers)
+            connection.request(method, path + query, json.dumps(patch or manifest), headers)
             response = connection.getresponse()
             return json.load(response)["message"] if response.status >= 400 else ""
 
@@ -116,3 +116,14 @@ def test_a_deeply_nested_job_stops_neither_the_first_list_nor_the_watch(plane):
     finally:
         # This test's own JSON parser could not list them.
         plane.kubectl("delete", "vcjob", "--all", "--wait=false", "--namespace", plane.namespace)
+
+
+def test_only_pumice_itself_skips_the_rules_for_editing_a_job(plane, tenant):
+    job = manifests.job("train", [manifests.task("worker", 2)], namespace=plane.namespace)
+    eventually(lambda: not tenant(job))
+    edit, path = {"spec": {"queue": "other"}}, f"{plane._collection_of(job)}/train"
+    assert "may not change" in tenant(job, edit, f"?fieldManager={keys.FIELD_MANAGER}")
+    with pytest.raises(Refused, match="may not change"):
+        plane.patch("vcjob", "train", edit)
+    own = {"content_type": "application/merge-patch+json", "fieldManager": keys.FIELD_MANAGER}
+    assert plane.request("PATCH", path, edit, **own)["spec"]["queue"] == "other"

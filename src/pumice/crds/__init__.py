@@ -41,7 +41,6 @@ DEFINITIONS = (
 )
 # They come into force in this order, so one with a probe vouches for those before it.
 POLICIES = (
-    tenancy_rules.POD_POLICY,
     tenancy_rules.GROUP_POLICY,
     tenancy_rules.COMMAND_POLICY,
     pod_rules.POLICY,

@@ -11,11 +11,16 @@ from pumice.api.volcano.batch import Job
 from pumice.crds.job import MOST_TASKS
 from pumice.crds.policy import Policy, each, is_whole, literal, rule
 from pumice.crds.schema import SUBDOMAIN
+from pumice.crds.trust import BY_PUMICE
 
 _PLUGINS = ("env", "hcclrank", "mpi", "pytorch", "ray", "ssh", "svc", "tensorflow")
 
-# CEL can count for itself only from Kubernetes 1.33 on.
-POSITIONS = f"{literal(list(range(MOST_TASKS)))}.filter(i, i < size(variables.tasks))"
+# CEL can count for itself only from Kubernetes 1.33 on. Each turn of a loop is slow, so most Jobs skip it.
+_FEW = [list(range(size)) for size in range(8)]
+POSITIONS = (
+    f"size(variables.tasks) < {len(_FEW)} ? {literal(_FEW)}[size(variables.tasks)] "
+    f": {literal(list(range(MOST_TASKS)))}.filter(i, i < size(variables.tasks))"
+)
 
 _TASK = "variables.tasks[x]"
 _NAME = "variables.names[x]"
@@ -76,7 +81,7 @@ POLICY = Policy(
     crd=Job.api.resource,
     operations=["CREATE", "UPDATE"],
     # A Job from before these rules can still be labelled, and lose its finalizers.
-    when="oldObject == null || object.?spec != oldObject.?spec",
+    when=f"oldObject == null || !{BY_PUMICE} && object.?spec != oldObject.?spec",
     variables=_VARIABLES,
     rules=[
         rule("size(variables.tasks) > 0", refusals.NO_TASKS),

@@ -10,6 +10,7 @@ from pumice.api import keys
 from pumice.api.volcano.batch import Job
 from pumice.crds.job_rules import POSITIONS
 from pumice.crds.policy import Policy, literal, rule
+from pumice.crds.trust import BY_PUMICE
 
 Same = Callable[[str, str], str]
 """Makes the expression that says whether a new value means what an old one did."""
@@ -108,7 +109,7 @@ POLICY = Policy(
     crd=Job.api.resource,
     operations=["UPDATE"],
     # A Job that waits for a mistake to be corrected must take the correction.
-    when="has(object.spec) && has(oldObject.spec) && object.spec != oldObject.spec && "
+    when=f"!{BY_PUMICE} && has(object.spec) && has(oldObject.spec) && object.spec != oldObject.spec && "
     "!(oldObject.?status.?state.?phase.orValue('') == 'Pending' && "
     f"oldObject.?status.?state.?reason.orValue('') in {literal(_FIXABLE)})",
     variables={

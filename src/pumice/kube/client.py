@@ -15,6 +15,7 @@ from urllib.parse import quote, urlencode
 
 import msgspec
 
+from pumice.api import keys
 from pumice.api.inputs import Listed, Seen
 from pumice.api.meta import Api, Json, Kind, Object, decode
 from pumice.api.nesting import decode_json
@@ -99,10 +100,10 @@ class Client:
         path = path_of(api, namespace, name, subresource)
         return self._parse(await self._ask("PATCH", path, body, MERGE_PATCH))
 
-    async def apply(self, api: Api, body: Json, manager: str = "pumice") -> Json:
+    async def apply(self, api: Api, body: Json) -> Json:
         """Create or update by server-side apply, taking over the fields that the body sets."""
         path = path_of(api, body["metadata"].get("namespace", ""), body["metadata"]["name"])
-        query = urlencode({"fieldManager": manager, "force": "true"})
+        query = urlencode({"fieldManager": keys.FIELD_MANAGER, "force": "true"})
         return self._parse(await self._ask("PATCH", f"{path}?{query}", typed(api, body), _APPLY_PATCH))
 
     async def delete(self, api: Api, name: str, namespace: str = "", options: Json | None = None) -> None:

@@ -148,6 +148,6 @@ installer:
   verbs: [get, create, patch]
 - apiGroups: [admissionregistration.k8s.io]
   resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
-  resourceNames: [pumice-pod-records, pumice-podgroup-status, pumice-commands, pumice-pods, pumice-job-updates,
-    pumice-jobs, pumice-queue-deletions, pumice-queues]
+  resourceNames: [pumice-podgroup-status, pumice-commands, pumice-pods, pumice-job-updates, pumice-jobs, pumice-queue-deletions,
+    pumice-queues]
   verbs: [get, create, patch, delete]

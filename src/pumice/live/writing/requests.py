@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import partial
 from typing import assert_never
 
+from pumice.api import keys
 from pumice.api.effects import Bind, ConfirmGone, Create, Delete, Evict, Patch, Read, ReadAll, Request, Result
 from pumice.api.kubernetes.configuration import with_ssh_keys
 from pumice.api.meta import Json, Kind, Object, decode
@@ -103,7 +104,7 @@ def _replaced(target: Object) -> ApiError:
 
 
 async def _send_patch(client: Client, patch: Patch) -> Object:
-    path = _path(patch.target, patch.subresource)
+    path = f"{_path(patch.target, patch.subresource)}?fieldManager={keys.FIELD_MANAGER}"
     content_type = STRATEGIC_PATCH if patch.strategic else MERGE_PATCH
     try:
         return _decode_metadata(await client.send("PATCH", path, patch.document, content_type))
