@@ -6,7 +6,6 @@ from datetime import UTC, tzinfo
 from pumice.api import keys
 from pumice.controllers.budgets import BudgetWarnings
 from pumice.controllers.commands import StrayCommands
-from pumice.controllers.cooldown import CooldownWarnings
 from pumice.controllers.coscheduling.controller import CoschedulingController
 from pumice.controllers.cronjob.controller import CronJobController
 from pumice.controllers.hypernode.status import HyperNodeStatuses
@@ -18,6 +17,7 @@ from pumice.controllers.migration.controller import MigrationController
 from pumice.controllers.migration.settings import MigrationSettings
 from pumice.controllers.podgroup import PodGroupController
 from pumice.controllers.queue.controller import QueueController
+from pumice.controllers.setting_warnings import SettingWarnings
 from pumice.runtime.component import Controller
 from pumice.runtime.store import Store
 
@@ -53,7 +53,7 @@ def controllers(
         Arbiter(store, migration),
         MigrationController(store, migration, scheduler_names),
         BudgetWarnings(store, scheduler_names),
-        CooldownWarnings(store, scheduler_names),
+        SettingWarnings(store, scheduler_names),
         HyperNodeStatuses(store),
         CronJobController(store, time_zone),
         JobFlowController(store),

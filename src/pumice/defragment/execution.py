@@ -12,7 +12,7 @@ from pumice.api.times import parse_duration
 from pumice.api.volcano.scheduling import PodGroup
 from pumice.controllers.migration.members import runs
 from pumice.defragment import manifests
-from pumice.defragment.cooldown import note_move
+from pumice.defragment.last_move import note_move
 from pumice.defragment.plan import Move, Outcome, Plan
 from pumice.runtime.store import Store
 from pumice.scheduler.reasons import plural

@@ -11,7 +11,7 @@ from pumice.api.times import parse_duration
 from pumice.controllers.migration.filters import refusal
 from pumice.controllers.migration.members import members
 from pumice.controllers.migration.protections import all_cooled_at, count_evictions
-from pumice.defragment.cooldown import moved_at
+from pumice.defragment.last_move import moved_at
 from pumice.defragment.settings import Settings
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.state import State

@@ -35,7 +35,7 @@ class PodReasons:
             if task.status in _WAITING and not task.pod.spec.scheduling_gates and len(writes) < 2 * _AT_ONCE:
                 writes += _report(task.pod, verdict, now)
                 if task.pod.status.nominated_node_name and task.status is Status.PENDING:
-                    # Its hold has ended. Autoscalers overlook a pod for as long as it is nominated.
+                    # Its nomination has ended. Autoscalers overlook a pod for as long as it is nominated.
                     writes.append(
                         patch_status(task.pod, {"nominatedNodeName": None}, guarded=False, lane=Lane.REPORT)
                     )

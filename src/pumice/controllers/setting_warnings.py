@@ -19,7 +19,7 @@ _MOST_TOLD = 5
 _READ = {*SETTINGS, *keys.SLA_WAITING_TIME, *task_topology.KEYS, keys.COOLDOWN_WARNINGS}
 
 
-class CooldownWarnings:
+class SettingWarnings:
     """What was said is kept on the object, apart from `pumice.dev/problem`: the object still runs."""
 
     name = "podgroup-controller/cooldown"
