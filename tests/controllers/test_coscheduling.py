@@ -275,6 +275,23 @@ def test_no_order_of_arrival_and_no_fault_binds_a_part(seed):
     assert (bound(cluster.list("Pod")), len(cluster.list("PodGroup"))) == (5, 1)
 
 
+def test_a_linked_gang_follows_edits_to_its_foreign_podgroup_and_its_pods(cluster):
+    cluster.add_nodes(1, gpu=8)
+    groups = {keys.GANG_GROUPS: together(0, "worker")["annotations"][keys.GANG_GROUPS]}
+    cluster.apply(manifests.pod("w-0", gpu=8, labels={keys.X_POD_GROUP: "worker"}))
+    cluster.apply(manifests.pod("ps-0", gpu=8, **together(1, "ps")))
+
+    def minimums_after(manifest):
+        cluster.apply(manifest)
+        cluster.advance("5s")
+        [group] = cluster.list("PodGroup")
+        return group.spec["minTaskMember"]
+
+    assert minimums_after(foreign(2, "worker", annotations=groups)) == {"ps": 1, "worker": 2}
+    assert minimums_after(foreign(3, "worker", annotations=groups)) == {"ps": 1, "worker": 3}
+    assert minimums_after(manifests.pod("ps-1", gpu=8, **together(2, "ps"))) == {"ps": 2, "worker": 3}
+
+
 def test_simulate_counts_a_gang_as_one_job():
     documents = [manifests.node(f"n-{n}", gpu=8) for n in range(2)] + [foreign(2)]
     spellings = [LABELLED, LABELLED, together(1, "worker"), together(1, "ps")]

@@ -68,6 +68,8 @@ class CoschedulingController:
         if change.kind is Pod:
             if not (gang_name(found) or _enrolled_in(found) or (old and gang_name(old))):
                 return
+            for pod in filter(None, (old, new)):
+                self._gangs.forget(self._gangs.key_of(pod))
             if old and new and _facts(old) == _facts(new):
                 return
             concerned = [of(pod) for pod in (old, new) if pod for of in (self._gangs.key_of, _enrolled_in)]
@@ -75,6 +77,7 @@ class CoschedulingController:
             concerned = [found.key] if found.name.startswith(GROUP_PREFIX) else []
         else:
             concerned = [gang_key(found.namespace, found.name)]
+            self._gangs.forget(concerned[0])
         for key in filter(None, concerned):
             yield key
             yield from sorted({*self._lists.get(key, ()), *self._listed_by.get(key, ())})

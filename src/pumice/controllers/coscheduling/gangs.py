@@ -40,19 +40,32 @@ class Gangs:
         self._store = store
         self._scheduler_names = scheduler_names
         self.pods = store.index(Pod, self.key_of)
+        self._linked: dict[Key, Gang] = {}
+        """As last read. A change to one gang wakes all that bind with it, and each of those reads all."""
 
     def key_of(self, pod: Pod) -> Key | None:
         name = gang_name(pod)
         ours = name and pod.spec.scheduler_name in self._scheduler_names
         return gang_key(pod.namespace, name) if name and ours else None
 
+    def forget(self, key: Key | None) -> None:
+        """Call it for every change to one of the gang's pods, or to its foreign PodGroup."""
+        self._linked.pop(key or "", None)
+
     def read(self, namespace: str, name: str) -> Gang:
-        pods = filter(is_live, self.pods[gang_key(namespace, name)].values())
+        key, foreign = gang_key(namespace, name), key_of(namespace, name)
+        # No change is told when an unreadable PodGroup comes or goes.
+        sound = not any((kind, foreign) in self._store.unreadable for kind in FOREIGN_GROUPS.values())
+        if sound and key in self._linked:
+            return self._linked[key]
+        pods = filter(is_live, self.pods[key].values())
         gang = Gang(name, sorted(pods, key=lambda pod: (pod.created, pod.name)), {name})
         try:
             self._describe(gang, namespace)
         except ValueError as error:
             gang.problem = str(error)
+        if sound and gang.pods and len(gang.together) > 1:
+            self._linked[key] = gang
         return gang
 
     def _describe(self, gang: Gang, namespace: str) -> None:
