@@ -121,6 +121,9 @@ class Object(Struct, frozen=True):
     def controlled_by(self, uid: str) -> bool:
         return (owner := self.controller) is not None and owner.uid == uid
 
+    def compact(self) -> None:
+        """Right after decoding, a numerous kind drops what is not read and shares what it repeats."""
+
     def as_owner(self) -> Json:
         """The owner reference for a child that this object controls."""
         return {
@@ -148,6 +151,8 @@ def key_of(namespace: str, name: str) -> Key:
 
 def decode(kind: Kind, document: bytes | msgspec.Raw) -> Object:
     try:
-        return decode_json(document, kind)
+        found = decode_json(document, kind)
     except msgspec.ValidationError as error:
         return Unreadable(decode_json(document, Object).metadata, str(error))
+    found.compact()
+    return found

@@ -4,7 +4,9 @@ from collections.abc import Iterable
 from typing import ClassVar
 
 from msgspec import field
+from msgspec.structs import force_setattr
 
+from pumice.api.interning import intern_fields, interned
 from pumice.api.meta import Api, Object, Struct
 from pumice.api.quantity import Quantity, ResourceList
 
@@ -66,6 +68,10 @@ class Node(Object, frozen=True):
     api: ClassVar[Api] = Api("v1", "Node", "nodes", namespaced=False)
     spec: NodeSpec = NodeSpec()
     status: NodeStatus = NodeStatus()
+
+    def compact(self) -> None:
+        force_setattr(self.status, "images", tuple(map(interned, self.status.images)))
+        intern_fields(self.status, "allocatable", "conditions")
 
     @property
     def ready(self) -> bool:

@@ -4,12 +4,17 @@ from datetime import datetime
 from typing import ClassVar
 
 from msgspec import field
+from msgspec.structs import force_setattr
 
+from pumice.api.interning import intern_fields, intern_words
 from pumice.api.kubernetes.affinity import Affinity, SpreadConstraint
 from pumice.api.kubernetes.conditions import Condition, find_condition
 from pumice.api.kubernetes.node import Toleration
 from pumice.api.meta import Api, Object, Struct
 from pumice.api.quantity import ResourceList
+
+_UNREAD = frozenset({"Initialized", "PodReadyToStartContainers", "ContainersReady"})
+"""Conditions that every running pod has, and that Pumice does not read."""
 
 
 class ResourceRequirements(Struct, frozen=True):
@@ -121,6 +126,22 @@ class Pod(Object, frozen=True):
     api: ClassVar[Api] = Api("v1", "Pod", "pods")
     spec: PodSpec = PodSpec()
     status: PodStatus = PodStatus()
+
+    def compact(self) -> None:
+        spec, status = self.spec, self.status
+        # Each pod's token volume has a name of its own, and would keep the others from being shared.
+        force_setattr(spec, "volumes", tuple([v for v in spec.volumes if v != Volume(v.name)]))
+        force_setattr(status, "conditions", tuple([c for c in status.conditions if c.type not in _UNREAD]))
+        intern_fields(
+            self.metadata, "namespace", "labels", "annotations", "owner_references", "generate_name"
+        )
+        intern_fields(spec, "node_name", "containers", "init_containers", "volumes")
+        intern_fields(spec, "tolerations", "node_selector", "affinity", "topology_spread_constraints")
+        intern_fields(status, "container_statuses", "init_container_statuses")
+        intern_words(spec, "scheduler_name", "priority_class_name", "preemption_policy", "restart_policy")
+        intern_words(status, "phase", "qos_class")
+        for condition in status.conditions:
+            intern_words(condition, "type", "status")
 
     @property
     def finished(self) -> bool:
