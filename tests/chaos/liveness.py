@@ -1,5 +1,7 @@
 """What must come true once the trouble has stopped. Each function yields what is wrong."""
 
+from collections import Counter
+
 from pumice.api import keys
 from pumice.api.effects import Bind
 from pumice.controllers.job.ledger import read_ledger
@@ -77,9 +79,24 @@ def everything_gets_its_turn(run):
         for pod in running:
             world.end(pod, 0)
         idle = 0 if running else idle + 1
+        if idle == 3:
+            for pod in _failed_pods_in_the_way(run):
+                run.seen["failed pods deleted to let a gang start"] += 1
+                cluster.delete(pod, grace=0)
         run.wait(5 if running else 30)
     if idle == 8:
         yield f"{left[0].key} never runs in an empty cluster: {left[0].waiting_on or left[0].status}"
+
+
+def _failed_pods_in_the_way(run):
+    """As in Volcano, a failed pod that no policy acts on stays, and is no part of its gang's minimum."""
+    for job in _open(run):
+        if not job.group or not any(pod.waiting_reason == "NotEnoughTasks" for pod in job.pods):
+            continue
+        usable = Counter(pod.annotations[keys.TASK_SPEC] for pod in job.pods if pod.phase != "Failed")
+        least, by_task = job.group.spec["minMember"], Counter(job.group.spec.get("minTaskMember"))
+        if usable.total() < least or (by_task.total() <= least and by_task - usable):
+            yield from (pod for pod in job.pods if pod.phase == "Failed")
 
 
 def _open(run):

@@ -33,6 +33,21 @@ def test_a_command_for_a_deleted_job_spares_the_next_job_of_that_name(cluster):
     assert (new.phase, order.exists, order.reasons) == ("Running", False, ["CommandIgnored"])
 
 
+def test_a_kept_failed_pod_holds_up_anothers_replacement_until_it_is_deleted(cluster):
+    cluster.add_nodes(3, gpu=8)
+    job = cluster.submit("train", 3, gpu=8)
+    cluster.advance("5s")
+    failed, lost, _ = job.pods
+    cluster.patch(failed, {"status": {"phase": "Failed"}})
+    cluster.delete(lost)
+    cluster.advance("10m")
+    assert [pod.phase for pod in job.pods] == ["Failed", "Pending", "Running"]
+    assert job.waiting_reason == "NotEnoughTasks"
+    cluster.delete(failed)
+    cluster.advance("10s")
+    assert job.running == 3
+
+
 def test_a_dead_leaders_bind_to_a_card_that_has_been_given_away_is_taken_back():
     def play(faults):
         cluster = Cluster(cards.config(VGPUEnable="true"), faults)
