@@ -5,11 +5,13 @@ from collections import Counter
 from itertools import pairwise
 
 import pytest
+import yaml
 
 from pumice.api.errors import PumiceError
 from pumice.scheduler.config import DEFAULT, parse_config
 from pumice.simulator.faults import Faults
 from pumice.simulator.links import Response
+from tests.support import manifests
 from tests.support.extender import Extender, after, chosen, config, only_on
 
 YES, NO = {"status": True}, {"status": False}
@@ -181,6 +183,50 @@ def test_scores_are_added_to_pumices_own(cluster, score, node):
     assert gang.nodes == [node]
 
 
+@pytest.mark.parametrize(("margin", "node"), [(-1, "node-0"), (1, "node-1")])
+def test_scores_are_not_scaled(cluster, margin, node):
+    cluster.add_nodes(2, labels={"tier": "fast"})
+    cluster.patch(cluster.get("Node", "node-1"), {"metadata": {"labels": {"tier": "slow"}}})
+    fast = {"matchExpressions": [{"key": "tier", "operator": "In", "values": ["fast"]}]}
+    wish = {"preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 1, "preference": fast}]}
+    # nodeorder gives the preferred node 100 points, at a weight of 2.
+    Extender(cluster, {"prioritize": {"nodeScore": {"node-1": 200 + margin}}})
+    gang = cluster.add_gang("a", affinity={"nodeAffinity": wish})
+    cluster.advance(1)
+    assert gang.nodes == [node]
+
+
+@pytest.mark.parametrize(
+    ("reply", "why"),
+    [({"nodeScore": {}, "errorMessage": "no map"}, "no map"), ({}, "its reply has no nodeScore")],
+)
+def test_a_reply_without_scores_leaves_the_pod_unplaced_even_if_ignorable(cluster, reply, why):
+    cluster.add_nodes(2)
+    Extender(cluster, {"prioritize": reply}, ignorable=True)
+    gang = cluster.add_gang("a")
+    cluster.advance(5)
+    assert (gang.bound, gang.waiting_on) == (0, f'{NAME} gave no scores for pod "a-0": {why}.')
+
+
+@pytest.mark.parametrize(
+    ("part", "field", "resource", "managed"),
+    [
+        ("containers", "requests", "memory", True),
+        ("containers", "limits", "memory", True),
+        ("initContainers", "requests", "memory", True),
+        ("containers", "requests", "cpu", False),
+    ],
+)
+def test_only_a_pod_that_names_a_managed_resource_is_asked_about(cluster, part, field, resource, managed):
+    cluster.add_nodes(1)
+    extender = Extender(cluster, {"predicate": only_on()}, managedResources=["memory"])
+    manifest = manifests.pod("a", cpu=None)
+    manifest["spec"][part] = [{"name": "own", "image": "trainer", "resources": {field: {resource: "1"}}}]
+    pod = cluster.apply(manifest)
+    cluster.advance(5)
+    assert (bool(extender.calls), pod.node) == (managed, None if managed else "node-0")
+
+
 def test_whatever_is_allocated_and_not_bound_is_deallocated(cluster):
     cluster.add_nodes(2, gpu=8)
     extender = Extender(cluster, {"allocateFunc": {}, "deallocateFunc": {}, "jobReady": NO})
@@ -262,6 +308,22 @@ def test_a_job_that_is_voted_down_is_not_charged(cluster):
     cluster.advance(5)
     assert (x.running, y.running) == (0, 1)
     assert [request["job"]["Name"] for request in extender.requests("jobEnqueued")] == [y.group.name]
+
+
+@pytest.mark.parametrize(
+    ("vote", "admitted"), [({"status": 1}, True), ({"status": 0}, False), (Response(b"", 500), False)]
+)
+def test_only_a_permit_keeps_a_later_tier_from_voting(cluster, vote, admitted):
+    cluster.add_nodes(1, cpu=4)
+    Extender(cluster, {"jobEnqueueable": vote})
+    document = yaml.safe_load(config(["jobEnqueueable"], ignorable=True))
+    extender = document["tiers"][1]["plugins"][0]
+    cluster.configure(
+        yaml.dump(document | {"tiers": [{"plugins": [extender]}, {"plugins": [{"name": "overcommit"}]}]})
+    )
+    too_big = cluster.submit("a", cpu=8)
+    cluster.advance(5)
+    assert too_big.group.phase == ("Inqueue" if admitted else "Pending")
 
 
 def test_a_quick_vote_does_not_jump_the_queue(cluster):

@@ -51,3 +51,18 @@ def test_nothing_is_evicted_for_a_claimant_that_left_while_the_extender_thought(
     scene.delete(high.pods[0])
     scene.advance(30)
     assert scene.victims == []
+
+
+@pytest.mark.parametrize("ignorable", [False, True])
+def test_a_session_that_fails_to_open_stops_evictions_unless_it_is_ignorable(scene, ignorable):
+    verbs = {"onSessionOpen": Response(b"", 500), "preemptable": {}, "reclaimable": {}}
+    ask_extender(scene, {})
+    extender.Extender(scene, verbs)
+    scene.configure(extender.config(verbs, ignorable=ignorable).replace("backfill", scene.action))
+    scene.high(gpu=8, wait=30)
+    assert len(scene.victims) == ignorable
+
+
+def test_an_extender_is_not_asked_about_evictions_for_a_pod_that_it_does_not_manage(scene):
+    asked = ask_extender(scene, {"status": 1, "victims": []}, managedResources=["example.com/fpga"])
+    assert (scene.high(gpu=8).bound, len(scene.victims), asked.calls) == (1, 1, [])
