@@ -15,7 +15,7 @@ from pumice.kube.client import connect
 from pumice.local.control_plane import ControlPlane
 from pumice.local.processes import free_ports
 
-WEBHOOKS = {
+_WEBHOOKS = {
     "/jobs/mutate": ("Mutating", "batch.volcano.sh", ["CREATE"]),
     "/jobs/validate": ("Validating", "batch.volcano.sh", ["CREATE", "UPDATE"]),
     "/queues/mutate": ("Mutating", "scheduling.volcano.sh", ["CREATE"]),
@@ -24,7 +24,7 @@ WEBHOOKS = {
 }
 """Those that its chart switches on for these kinds."""
 
-_CONTROLLERS = "--controllers=+job-controller,+pg-controller,+queue-controller,+gc-controller"
+CONTROLLERS = "--controllers=+job-controller,+pg-controller,+queue-controller,+gc-controller"
 _HEAD_START = 5.0
 
 
@@ -53,7 +53,7 @@ class Volcano(Contender):
                 plane,
                 "vc-controller-manager",
                 "--leader-elect=false",
-                _CONTROLLERS,
+                CONTROLLERS,
                 f"--worker-threads={self._workers}",
             ),
         ]
@@ -74,7 +74,7 @@ def webhook_flags(port: int) -> list[str]:
         "--listen-address=127.0.0.1",
         f"--port={port}",
         f"--webhook-url=https://127.0.0.1:{port}",
-        f"--enabled-admission={','.join(WEBHOOKS)}",
+        f"--enabled-admission={','.join(_WEBHOOKS)}",
         "--ca-cert-file=ca.crt",
         "--tls-cert-file=server.crt",
         "--tls-private-key-file=server.key",
@@ -83,7 +83,7 @@ def webhook_flags(port: int) -> list[str]:
 
 def webhook_configurations(plane: ControlPlane, port: int) -> list[Json]:
     configurations = []
-    for path, (kind, group, operations) in WEBHOOKS.items():
+    for path, (kind, group, operations) in _WEBHOOKS.items():
         _, resource, verb = path.split("/")
         rule = {"apiGroups": [group], "apiVersions": ["*"], "resources": [resource], "operations": operations}
         webhook = {

@@ -1,24 +1,17 @@
 """The real Volcano on a test's control plane, from the programs in $PUMICE_TEST_VOLCANO. All on loopback."""
 
 import os
-from base64 import b64encode
 from pathlib import Path
 
 import pytest
 
+from benchmarks.volcano import CONTROLLERS, webhook_configurations, webhook_flags
 from pumice.local.processes import free_ports
 from tests.support import manifests
 from tests.support.plane import Refused, eventually
 
 NAMESPACE = "volcano-system"
 _PROGRAMS = ("vc-scheduler", "vc-controller-manager", "vc-webhook-manager")
-_WEBHOOKS = {
-    "/jobs/mutate": ("Mutating", "batch.volcano.sh", ["CREATE"]),
-    "/jobs/validate": ("Validating", "batch.volcano.sh", ["CREATE", "UPDATE"]),
-    "/queues/mutate": ("Mutating", "scheduling.volcano.sh", ["CREATE"]),
-    "/queues/validate": ("Validating", "scheduling.volcano.sh", ["CREATE", "UPDATE", "DELETE"]),
-    "/podgroups/validate": ("Validating", "scheduling.volcano.sh", ["CREATE"]),
-}
 
 
 def volcano_programs():
@@ -56,39 +49,11 @@ class Volcano:
         plane.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE}})
         for name in ("volcano-scheduler", "volcano-controllers", "volcano-admission"):
             plane.create(stand_in(name, {"app": name.removesuffix("s")}))
-        for path, (kind, group, operations) in _WEBHOOKS.items():
-            _, resource, verb = path.split("/")
-            rule = {"apiGroups": [group], "apiVersions": ["*"], "resources": [resource]}
-            webhook = {
-                "name": f"{verb}{resource[:-1]}.volcano.sh",
-                "admissionReviewVersions": ["v1"],
-                "sideEffects": "NoneOnDryRun",
-                "rules": [rule | {"operations": operations}],
-                "clientConfig": {
-                    "url": f"https://127.0.0.1:{self._port}{path}",
-                    "caBundle": b64encode(plane.control.authority.certificate).decode(),
-                },
-            }
-            plane.create(
-                {
-                    "apiVersion": "admissionregistration.k8s.io/v1",
-                    "kind": f"{kind}WebhookConfiguration",
-                    "metadata": {"name": f"volcano-admission-service-{resource}-{verb}"},
-                    "webhooks": [webhook],
-                }
-            )
+        for configuration in webhook_configurations(plane.control, self._port):
+            plane.create(configuration)
 
     def start_webhooks(self):
-        self._start(
-            "vc-webhook-manager",
-            "--listen-address=127.0.0.1",
-            f"--port={self._port}",
-            f"--webhook-url=https://127.0.0.1:{self._port}",
-            f"--enabled-admission={','.join(_WEBHOOKS)}",
-            "--ca-cert-file=ca.crt",
-            "--tls-cert-file=server.crt",
-            "--tls-private-key-file=server.key",
-        )
+        self._start("vc-webhook-manager", *webhook_flags(self._port))
         eventually(self.admits)
 
     def admits(self):
@@ -102,8 +67,7 @@ class Volcano:
 
     def start(self):
         """Neither program listens on a port unless it is asked for metrics or health checks."""
-        controllers = "+job-controller,+pg-controller,+queue-controller,+gc-controller"
-        self._start("vc-controller-manager", "--leader-elect", f"--controllers={controllers}")
+        self._start("vc-controller-manager", "--leader-elect", CONTROLLERS)
         self._start("vc-scheduler", "--leader-elect", "--cache-dumper=false")
 
     def stop(self):
