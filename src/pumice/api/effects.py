@@ -1,11 +1,14 @@
 """What the core asks a driver to do, and what the driver reports back.
 
 Effects come in chains. A step runs only if the one before it succeeded.
+Those that are made for every pod are Structs, which are much quicker to build than frozen dataclasses.
 """
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum, auto
+
+from msgspec import Struct
 
 from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Document, Json, Kind, Object
@@ -50,8 +53,7 @@ class Cause:
     plugin: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Bind:
+class Bind(Struct, frozen=True):
     """Post a Binding, guarded by the pod's UID."""
 
     pod: Pod
@@ -144,8 +146,7 @@ class ConfirmGone:
     target: Object
 
 
-@dataclass(frozen=True, slots=True)
-class Record:
+class Record(Struct, frozen=True):
     """Queue an event. The chain does not wait for it, and it cannot fail."""
 
     target: Object
@@ -209,8 +210,7 @@ Step = Request | Record | Together
 Effect = Step | WakeAt
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class Chain:
+class Chain(Struct, frozen=True, eq=False):
     component: str
     key: Hashable
     """What the component needs to recognise the result."""

@@ -151,6 +151,14 @@ class ScoresNodes(Protocol):
 
 
 @runtime_checkable
+class AnswersForRuns(Protocol):
+    """A filter or scorer that can often be asked once for several pods. One that lacks this never is."""
+
+    def steady(self, run: Sequence[Task]) -> bool:
+        """Whether its answers for the first of these like pods hold for all, wherever they are placed."""
+
+
+@runtime_checkable
 class ScoresFill(Protocol):
     def score_fill(self, shape: Shape, rows: Rows) -> Scores:
         """Score these rows, each by its resource columns alone. Only rows that changed are asked again.

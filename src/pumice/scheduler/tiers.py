@@ -95,6 +95,9 @@ class Tiers:
         """The labels and annotations that tell pods' shapes apart."""
         self.entanglers: list[protocols.EntanglesNodes] = every(protocols.EntanglesNodes, "enablePredicate")
         self.scorers: list[protocols.ScoresNodes] = every(protocols.ScoresNodes, "enableNodeOrder")
+        asked = dict.fromkeys((*self.filters, *self.scorers))
+        steadies = [plugin for plugin in asked if isinstance(plugin, protocols.AnswersForRuns)]
+        self._steadies = steadies if len(steadies) == len(asked) else None
         self.fill_scorers: list[protocols.ScoresFill] = every(protocols.ScoresFill, "enableNodeOrder")
         self.grouping: protocols.GroupsTasks = (*every(protocols.GroupsTasks, "enableJobReady"), _Singly())[0]
         self.grouping.by_sub_group = self.grouping in every(protocols.GroupsTasks, "enabledSubJobReady")
@@ -119,10 +122,10 @@ class Tiers:
         return (*[plugin.gang_key(gang) for plugin in self._gang_orders], gang.created, gang.key)
 
     def task_key(self, task: Task) -> SortKey:
-        pod = task.pod
-        suffix = pod.name.rpartition("-")[2]
+        name = task.pod.name
+        suffix = name.rpartition("-")[2]
         index = int(suffix) if suffix.isdecimal() else 0
-        return (*[plugin.task_key(task) for plugin in self._task_orders], index, pod.created, pod.name)
+        return (*[plugin.task_key(task) for plugin in self._task_orders], index, task.pod.created, name)
 
     def refuse_admission(self, gang: Gang, despite_room: bool = False) -> Blocker | None:
         """In a tier, one vote against refuses. Otherwise a permit admits, and later tiers are not asked."""
@@ -178,6 +181,10 @@ class Tiers:
                     return vote
         limits = self._limits if len(request) > 1 else ()
         return next(filter(None, (plugin.limit(gang.queue, request) for plugin in limits)), None)
+
+    def steady(self, run: Sequence[Task]) -> bool:
+        """Whether every filter and scorer can answer once for these pods of one shape."""
+        return self._steadies is not None and all(plugin.steady(run) for plugin in self._steadies)
 
     def starving(self, gang: Gang) -> bool:
         """The first tier with an opinion decides, unanimously."""

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Hashable
 from dataclasses import replace
+from operator import attrgetter
 
 from msgspec import field
 
@@ -11,7 +12,9 @@ from pumice.scheduler.placing.placement import Miss
 from pumice.scheduler.protocols import Arguments
 from pumice.scheduler.reasons import AWAITING_ROOM, AWAITING_VICTIMS, Blocker
 from pumice.scheduler.state.gangs import Gang
-from pumice.scheduler.state.tasks import STARTED, Status, Task
+from pumice.scheduler.state.tasks import Status, Task
+
+_BEST_EFFORT = attrgetter("shape.best_effort")
 
 
 class PlacingArguments(Arguments, frozen=True):
@@ -42,7 +45,7 @@ class Allocate(Action):
             return None if gang.count(Status.PENDING) else cycle.call_follower(gang)
 
         # A gang that is short of its minimum wastes what it has, so it goes before all others.
-        short = {gang: None for gang in gangs if gang.count(*STARTED) and not grouping.ready(gang)}
+        short = {gang: None for gang in gangs if gang.started and not grouping.ready(gang)}
         for gang in sorted(short, key=cycle.placement.tiers.gang_key):
             if turn(gang):
                 del short[gang]
@@ -50,7 +53,7 @@ class Allocate(Action):
 
     def _has_work(self, cycle: Cycle, gang: Gang) -> bool:
         pending = gang.tasks.get(Status.PENDING, ())
-        if not gang.admitted or not any(map(self._is_mine, pending)):
+        if not gang.admitted or self.best_effort not in map(_BEST_EFFORT, pending):
             return False
         if blocker := cycle.placement.tiers.grouping.too_few(gang):
             cycle.blockers[gang] = blocker
@@ -91,7 +94,7 @@ class Allocate(Action):
         return ready
 
     def _worth_a_try(self, cycle: Cycle, task: Task, missed: set[Hashable]) -> bool:
-        if task.status is not Status.PENDING or not self._is_mine(task):
+        if task.status is not Status.PENDING or task.shape.best_effort != self.best_effort:
             return False
         short = cycle.placement.tiers.grouping.short_sub_group(task)
         if short and (not short.usable or short in missed):
@@ -100,9 +103,6 @@ class Allocate(Action):
             missed.add(short or cycle.placement.kind(task))  # So that its other members need not be compared.
             return False
         return True
-
-    def _is_mine(self, task: Task) -> bool:
-        return task.shape.best_effort == self.best_effort
 
     def _block(self, cycle: Cycle, gang: Gang, blocker: Blocker) -> None:
         if earlier := cycle.blockers.get(gang):

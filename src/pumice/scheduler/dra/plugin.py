@@ -35,6 +35,9 @@ class DynamicResources:
     def filter(self, task: Task) -> Sequence[Refusal]:
         return self._filter.refusals(task) if task.shape.spec.resource_claims else ()
 
+    def steady(self, run: Sequence[Task]) -> bool:
+        return not run[0].shape.spec.resource_claims
+
     def must_clear(self, gang: Gang, tasks: Sequence[Task]) -> bool:
         return any(task.shape.spec.resource_claims for task in tasks)
 

@@ -78,7 +78,8 @@ class Line:
             return math.inf
         if is_fifo(gang.queue):
             return gang.created
-        return min((plugin.deadline(gang) for plugin in self._placement.tiers.deadlines), default=math.inf)
+        plugins = self._placement.tiers.deadlines
+        return min(plugin.deadline(gang) for plugin in plugins) if plugins else math.inf
 
     def _waits(self, gang: Gang) -> bool:
         if gang.count(*STARTED, Status.PLACED) or self._aside.get(gang) or gang_obstacle(gang):

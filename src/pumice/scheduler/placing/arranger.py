@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 
-from pumice.scheduler.placing.order import by_shape, largest_first, leaders_first
+from pumice.scheduler.placing.order import by_shape, largest_first, leaders_first, runs
 from pumice.scheduler.placing.placer import Fit, Placer
 from pumice.scheduler.placing.series import affine_to, homes
 from pumice.scheduler.state.gangs import dominant_share, total_request
@@ -102,9 +102,10 @@ class Arranger:
 
     def _place_in_turn(self, tasks: list[Task], fit: Fit, placed: list[Task]) -> Task | None:
         status = Status.PIPELINED if fit is Fit.SOON else Status.PLACED
-        for task in tasks:
-            if (node := self._placer.best_node(task, fit)) is None:
-                return task
-            self._plan.move(task, status, node)
-            placed.append(task)
+        for run in runs(tasks):
+            for task, node in zip(run, self._placer.best_nodes(run, fit), strict=True):
+                if node is None:
+                    return task
+                self._plan.move(task, status, node)
+                placed.append(task)
         return None

@@ -1,12 +1,16 @@
 """The order in which the members of a batch choose their nodes."""
 
 from collections.abc import Callable, Sequence
+from itertools import groupby
+from operator import attrgetter
 
 from pumice.scheduler.placing.series import affine_to
 from pumice.scheduler.state.gangs import dominant_share
 from pumice.scheduler.state.neighbours import Neighbours
 from pumice.scheduler.state.nodes import Nodes
 from pumice.scheduler.state.tasks import Task
+
+_SHAPE = attrgetter("shape")
 
 
 def size_of(task: Task, nodes: Nodes) -> float:
@@ -34,5 +38,9 @@ def by_shape(tasks: Sequence[Task], key: Callable[[Task], float]) -> list[Task]:
 
 
 def mixed(tasks: Sequence[Task]) -> bool:
-    first = tasks[0].shape if tasks else None
-    return any(task.shape is not first for task in tasks)
+    return len(set(map(_SHAPE, tasks))) > 1
+
+
+def runs(tasks: Sequence[Task]) -> list[list[Task]]:
+    """Cut wherever the shape changes."""
+    return [list(run) for _, run in groupby(tasks, _SHAPE)]

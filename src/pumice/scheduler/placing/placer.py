@@ -1,6 +1,6 @@
 """Finds the best node for one task, looking at every node."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import reduce
@@ -70,6 +70,31 @@ class Placer:
             return row
         row = self._best_free_node(task, fit)
         return next(access.borrowed(task, soon), None) if row is None else row
+
+    def best_nodes(self, run: Sequence[Task], fit: Fit) -> Iterator[int | None]:
+        """`best_node` for a gang's pods of one shape. Place each before asking for the next."""
+        if fit is Fit.BEST and len(run) > 1 and self.nodes.count and self._steady(run):
+            return self._best_steady_nodes(run)
+        return (self.best_node(task, fit) for task in run)
+
+    def _steady(self, run: Sequence[Task]) -> bool:
+        """Whether placing one of them changes nothing for the next but how full a node is."""
+        first = run[0]
+        if not first.gang or first.gang.reserves or self.domains.governs(first):
+            return False
+        return self._tiers.steady(run) and not any(map(self.access.special, run))
+
+    def _best_steady_nodes(self, run: Sequence[Task]) -> Iterator[int | None]:
+        first, ranking = run[0], self._ranking(run[0].shape)
+        scores = (scorer.score(first, ranking.fits) for scorer in self._tiers.scorers)
+        extras = [extra for extra in scores if extra is not None]
+        if refused := [refusal.nodes for refusal in self.filter(first)]:
+            extras.append(np.where(reduce(np.logical_or, refused), -np.inf, 0.0))
+        for _ in run:
+            ranking.catch_up()
+            total = sum(extras, ranking.scores)
+            best = int(total.argmax())
+            yield best if total.item(best) > -np.inf else None
 
     def _best_free_node(self, task: Task, fit: Fit) -> int | None:
         if fit is Fit.SOON:

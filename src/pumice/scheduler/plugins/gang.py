@@ -22,9 +22,9 @@ class GangPlugin(Plugin):
         return self.ready(gang)
 
     def ready(self, gang: Gang) -> bool:
-        if gang.counted.total() < gang.min_member or _lacking_roles(gang):
+        if gang.counted.total() < gang.min_member:
             return False
-        return not (gang.sub_groups.policies and self._lacking_sub_groups(gang))
+        return not (gang.has_parts and (_lacking_roles(gang) or self._lacking_sub_groups(gang)))
 
     def can_spare(self, task: Task) -> bool:
         gang = task.gang
@@ -66,11 +66,12 @@ class GangPlugin(Plugin):
         return Blocker(Reason.TOO_FEW, message, Never())
 
     def too_few(self, gang: Gang) -> Blocker | None:
-        if self.ready(gang):
+        members = gang.counted.total() + gang.count(Status.PENDING)
+        if (members >= gang.min_member and not gang.has_parts) or self.ready(gang):
             return None
         sub_groups = gang.sub_groups.by_key.values() if self.by_sub_group else ()
         stranded = [task for sub_group in sub_groups if not sub_group.usable for task in sub_group.pending]
-        members = gang.counted.total() + gang.count(Status.PENDING) - len(stranded)
+        members -= len(stranded)
         if members < gang.min_member:
             return _too_few(gang, f"has {plural(members, 'usable pod')}", gang.min_member, "minMember")
         if lacking := _lacking_roles(gang):
@@ -102,6 +103,9 @@ class GangPlugin(Plugin):
 
     def _minimum(self, gang: Gang, candidates: Sequence[Task]) -> list[Task]:
         """Meet the narrowest minimum first, since what it takes counts towards the wider ones."""
+        members = gang.min_member - gang.counted.total()
+        if not gang.has_parts:
+            return list(islice(candidates, members)) if len(candidates) >= members else []
         policies, roles = self._lacking_sub_groups(gang), _lacking_roles(gang)
         cores = self._cores(candidates)
         chosen: dict[Task, None] = {}
@@ -123,7 +127,6 @@ class GangPlugin(Plugin):
             if roles[task.role] > 0 or len(chosen) < members:
                 choose([task])
 
-        members = gang.min_member - gang.counted.total()
         for sub_group, core in cores.items():
             if policies[sub_group.key.policy] > 0:
                 policies[sub_group.key.policy] -= 1

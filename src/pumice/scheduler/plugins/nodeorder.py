@@ -1,3 +1,5 @@
+from collections.abc import Sequence
+
 import numpy as np
 from msgspec import field
 
@@ -38,10 +40,11 @@ class NodeOrder(Plugin):
     def __init__(self, arguments: NodeOrderArguments, state: State) -> None:
         super().__init__(arguments, state)
         self._weights = arguments
+        self._taints = Taints(state.nodes)
         preferences: list[tuple[float, ScoresNodes]] = [
             (arguments.node_affinity, NodeAffinity(state.nodes)),
             (arguments.pod_affinity, PodAffinity(state)),
-            (arguments.taints, Taints(state.nodes)),
+            (arguments.taints, self._taints),
             (arguments.images, ImageLocality(state.nodes)),
             (arguments.spread, SoftSpread(state)),
         ]
@@ -53,6 +56,12 @@ class NodeOrder(Plugin):
             if (scores := preference.score(task, feasible)) is not None:
                 total = weight * scores if total is None else total + weight * scores
         return total
+
+    def steady(self, run: Sequence[Task]) -> bool:
+        """Node affinity and taints are scaled over the feasible nodes, of which a placement may fill one."""
+        shape = run[0].shape
+        scaled = shape.spec.affinity.node_affinity.preferred or self._taints.repel(shape)
+        return not (scaled or self.state.neighbours.concern(run))
 
     def score_fill(self, shape: Shape, rows: Rows) -> Scores:
         weights = self._weights

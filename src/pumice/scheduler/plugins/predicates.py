@@ -81,10 +81,13 @@ class Predicates(Plugin):
         )
 
     def filter(self, task: Task) -> Sequence[Refusal]:
-        refusals = self._static[task.shape.plain] + self._volumes.filter(task.shape)
-        if task.shape.ports and self._switches.ports:
+        shape = task.shape
+        refusals = self._static[shape.plain].copy()
+        if shape.claims:
+            refusals += self._volumes.filter(shape)
+        if shape.ports and self._switches.ports:
             refusals += self._ports.filter(task)
-        if task.shape.terms or self.state.neighbours.selections:
+        if shape.terms or self.state.neighbours.selections:
             if self._switches.spread:
                 refusals += self._spread.filter(task)
             if self._switches.pod_affinity:
@@ -92,10 +95,15 @@ class Predicates(Plugin):
         return refusals
 
     def score(self, task: Task, feasible: Mask) -> Scores | None:
-        return self._volumes.score(task)
+        return self._volumes.score(task) if task.shape.claims else None
+
+    def steady(self, run: Sequence[Task]) -> bool:
+        shape = run[0].shape
+        return not (shape.claims or shape.ports or self.state.neighbours.concern(run))
 
     def track(self, task: Task, sign: int) -> None:
-        self._volumes.track(task, sign)
+        if task.shape.claims:
+            self._volumes.track(task, sign)
         if task.shape.ports:
             self._ports.track(task, sign)
 

@@ -38,6 +38,6 @@ def _lead(claim: Claim, victim: Task) -> int:
 
 def task_priority(task: Task) -> int:
     text = task.pod.annotations.get(keys.TASK_PRIORITY, "")
-    if text.removeprefix("-").isdecimal() and len(text) <= 11:
+    if text and text.removeprefix("-").isdecimal() and len(text) <= 11:
         return int(text)
     return 1 if task.pod.spec.priority is None else task.pod.spec.priority

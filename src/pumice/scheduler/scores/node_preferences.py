@@ -45,6 +45,9 @@ class Taints:
             return None
         return 100 - scaled
 
+    def repel(self, shape: Shape) -> bool:
+        return self._counts[shape.plain] is not None
+
     def _count(self, shape: Shape) -> Scores | None:
         def untolerated(found: tuple[Taint, ...] | None) -> int:
             return sum(

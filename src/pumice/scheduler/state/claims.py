@@ -1,5 +1,6 @@
 """What admitted gangs have been told that they may start with."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -93,9 +94,11 @@ class Claims:
     def _book(self, queue: QueueState, priority: int, account: Account, unmet: Resources, sign: int) -> None:
         self.version += 1
         add(self._unmet, unmet, sign)
-        self._by_queue.setdefault(queue, Account()).add(account, sign)
-        levels = self._by_priority.setdefault(queue, {})
-        levels.setdefault(priority, Account()).add(account, sign)
+        if queue not in self._by_queue:
+            self._by_queue[queue], self._by_priority[queue] = Account(), defaultdict(Account)
+        levels = self._by_priority[queue]
+        self._by_queue[queue].add(account, sign)
+        levels[priority].add(account, sign)
         if levels[priority] == _NOTHING:
             del levels[priority]
         if not levels:

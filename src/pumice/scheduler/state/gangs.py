@@ -11,7 +11,7 @@ from pumice.api.volcano.scheduling import PodGroup, Queue
 from pumice.scheduler.state.hold import Hold
 from pumice.scheduler.state.rooms import StandInGroup
 from pumice.scheduler.state.sub_groups import SubGroups
-from pumice.scheduler.state.tasks import Status, Task
+from pumice.scheduler.state.tasks import STARTED, Status, Task
 
 if TYPE_CHECKING:
     from pumice.scheduler.eviction.terms import Veto
@@ -114,6 +114,17 @@ class Gang:
         # A Job's minAvailable may be below the sum of its tasks', and then it alone counts.
         return minimums if minimums and sum(minimums.values()) <= self.min_member else {}
 
+    @property
+    def started(self) -> bool:
+        """Whether any member is bound, or being bound."""
+        return not STARTED.isdisjoint(self.tasks)
+
+    @property
+    def has_parts(self) -> bool:
+        """Whether roles or sub-groups may have minimums of their own."""
+        by_role = self.group and self.group.spec.min_task_member
+        return bool(by_role or self.sub_groups.policies or self.sub_groups.by_key)
+
     def asks(self, less: Resources) -> Resources:
         """Its `minResources`, net of something."""
         return {name: left for name, n in self.min_resources.items() if (left := n - less.get(name, 0)) > 0}
@@ -139,5 +150,7 @@ def total_request(tasks: Iterable[Task]) -> Resources:
 
 def dominant_share(part: Resources, whole: Resources) -> float:
     """The largest fraction that `part` takes of any resource. Pod slots are not shared out."""
+    if not part:
+        return 0.0
     shares = [n / whole[name] if whole.get(name) else 1.0 for name, n in part.items() if name != "pods"]
     return max(shares) if shares else 0.0

@@ -3,7 +3,7 @@
 Selectors and pods are both indexed by label, so that a move tests few selectors and a new selector few pods.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -92,6 +92,10 @@ class Neighbours:
                 if self.matches(s.selector, pod)
             ]
         )
+
+    def concern(self, run: Sequence[Task]) -> bool:
+        """Whether these pods of one shape have terms, or any term speaks of one of them."""
+        return bool(run[0].shape.terms or (self.selections and any(self.matching(t.pod) for t in run)))
 
     def reads_alike(self, old: Pod, new: Pod) -> bool:
         return old.labels == new.labels or set(self.matching(old)) == set(self.matching(new))

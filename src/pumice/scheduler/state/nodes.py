@@ -26,6 +26,7 @@ ALL = slice(None)
 FEW_ROWS = 16
 """Up to so many rows, plain Python is quicker than NumPy."""
 _LARGEST_NODE = 2**61
+_TRIM_EVERY = 1024
 
 
 class Columns:
@@ -209,10 +210,10 @@ class Nodes:
 
     def touch(self, row: int) -> None:
         """Note that the pods of this node changed."""
-        if len(self._touched) > 2 * len(self.objects):
-            del self._touched[: len(self._touched) // 2]
         self._touched.append(row)
         self.touches += 1
+        if not self.touches % _TRIM_EVERY:
+            del self._touched[: -len(self.objects)]
 
     def touched_since(self, touches: int) -> Rows:
         """The rows that were touched since `touches` was read, or all rows if that is quicker."""

@@ -63,6 +63,8 @@ class Shape:
     """Includes `pods: 1`."""
     load: Resources
     """What the pod adds to its node's columns: the request and any assumed amounts."""
+    best_effort: bool
+    """It requests nothing but its pod slot."""
     problem: str | None
     claims: tuple[ClaimUse, ...]
     ports: tuple[HostPort, ...]
@@ -78,10 +80,6 @@ class Shape:
     def plain(self) -> "Shape":
         """The shape less what it says of other pods, shared by gangs that differ only in selectors."""
         return self.without_terms or self
-
-    @property
-    def best_effort(self) -> bool:
-        return len(self.request) == 1
 
 
 class Shapes:
@@ -173,4 +171,5 @@ def _measure(namespace: str, spec: PodSpec, claims: tuple[ClaimUse, ...]) -> Sha
     request["pods"] = 1
     assumed = {ASSUMED[name]: scored.get(name, 0) - request.get(name, 0) for name in ASSUMED}
     load = request | {name: amount for name, amount in assumed.items() if amount > 0 and not problem}
-    return Shape(namespace, spec, request, load, problem, claims, tuple(host_ports(spec)), None, ask=ask)
+    best_effort, ports = len(request) == 1, tuple(host_ports(spec))
+    return Shape(namespace, spec, request, load, best_effort, problem, claims, ports, None, ask=ask)

@@ -23,16 +23,14 @@ from pumice.scheduler.state.rooms import Rooms
 from pumice.scheduler.state.shapes import Shapes
 from pumice.scheduler.state.storage import Storage
 from pumice.scheduler.state.tasks import (
-    CHARGED,
-    COUNTED,
-    DEMANDING,
     NOWHERE,
     OCCUPYING,
     PROMISED,
-    STAYING,
+    TRANSITIONS,
     UNBOUND,
     Status,
     Task,
+    Transition,
 )
 
 if TYPE_CHECKING:
@@ -157,10 +155,10 @@ class State:
 
     def move(self, task: Task, status: Status, node: int = NOWHERE) -> None:
         """Give a task a new status and node, and bring every total in line."""
-        before, room = task.status, self.rooms.leaving(task)
-        # Most moves are steps from placed to running, which leave the node as full as it was.
-        same_room = task.node == node and before in STAYING and status in STAYING
-        trackers = self._binding_trackers if same_room and status is Status.BINDING else self._trackers
+        before, shape, room = task.status, task.shape, self.rooms.leaving(task)
+        change = TRANSITIONS[before][status]
+        same_room = change.stays and task.node == node
+        trackers = self._binding_trackers if same_room and change.binds else self._trackers
         if task.node != NOWHERE:
             self._count_on_node(task, -1, same_room, trackers)
         task.status, task.node = status, node
@@ -169,24 +167,32 @@ class State:
         if node != NOWHERE:
             self._count_on_node(task, 1, same_room, trackers)
         self.neighbours.moved(task)
-        if task.shape.claims:
+        if shape.claims:
             self.storage.count(task)
-        if task.shape.spec.resource_claims:
+        if shape.spec.resource_claims:
             self.devices.moved(task)
         if task.gang and status is not before:
-            self._count_in_gang(task, task.gang, before)
+            self._count_in_gang(task, task.gang, before, change)
         if room or (self.rooms.by_uid and node != NOWHERE):
             self.rooms.arrived(task, room)
 
     def _count_on_node(self, task: Task, sign: int, same_room: bool, trackers: list[TracksTasks]) -> None:
-        nodes, row, status = self.nodes, task.node, task.status
-        if task.shape.ask:
-            self.cards.count(task, task.shape.ask, sign)
+        nodes, row, shape = self.nodes, task.node, task.shape
+        if shape.ask:
+            self.cards.count(task, shape.ask, sign)
         if sign > 0:
             nodes.tasks[row][task] = None
         else:
             del nodes.tasks[row][task]
-        if status in OCCUPYING and not same_room:
+        if not same_room:
+            self._count_room(task, sign)
+        nodes.touch(row)
+        for tracker in trackers:
+            tracker.track(task, sign)
+
+    def _count_room(self, task: Task, sign: int) -> None:
+        nodes, row, status = self.nodes, task.node, task.status
+        if status in OCCUPYING:
             nodes.used.add(row, task.shape.load, sign)
             if nodes.objects[row]:
                 add(nodes.total_used, task.shape.request, sign)
@@ -195,28 +201,25 @@ class State:
             self.releasing += sign
         elif status in PROMISED:
             nodes.coming.add(row, task.shape.request, -sign)
-        nodes.touch(row)
-        for tracker in trackers:
-            tracker.track(task, sign)
 
-    def _count_in_gang(self, task: Task, gang: Gang, before: Status) -> None:
-        after, request, queue = task.status, task.shape.request, gang.queue
-        if before is not Status.ABSENT:
-            del gang.tasks[before][task]
-            if not gang.tasks[before]:
+    def _count_in_gang(self, task: Task, gang: Gang, before: Status, change: Transition) -> None:
+        request, queue = task.shape.request, gang.queue
+        if alike := gang.tasks.get(before):
+            del alike[task]
+            if not alike:
                 del gang.tasks[before]
-        if after is not Status.ABSENT:
-            gang.tasks.setdefault(after, {})[task] = None
-        if change := (after in COUNTED) - (before in COUNTED):
-            gang.counted[task.role] += change
+        if task.status is not Status.ABSENT:
+            gang.tasks.setdefault(task.status, {})[task] = None
+        if change.counted:
+            gang.counted[task.role] += change.counted
         if task.sub_group:
             gang.sub_groups.count(task, task.sub_group, before)
-        if change := (after in CHARGED) - (before in CHARGED):
-            add(gang.allocated, request, change)
-            add(queue.allocated, request, change)
-        if change := (after in UNBOUND) - (before in UNBOUND):
-            add(queue.promised, request, change)
-        if change := (after in DEMANDING) - (before in DEMANDING):
-            add(queue.demand, request, change)
+        if change.charged:
+            add(gang.allocated, request, change.charged)
+            add(queue.allocated, request, change.charged)
+        if change.unbound:
+            add(queue.promised, request, change.unbound)
+        if change.demanding:
+            add(queue.demand, request, change.demanding)
             self.shares_epoch += 1
         self.claims.stale[gang] = None

@@ -50,6 +50,36 @@ COUNTED = STARTED | {Status.PLACED, Status.PIPELINED, Status.RESERVED, Status.SU
 """Counts towards a gang's minimum."""
 
 
+@dataclass(frozen=True, slots=True)
+class Transition:
+    """What a change of status means. A number is 1 if the task enters that set, and -1 if it leaves."""
+
+    counted: int
+    charged: int
+    unbound: int
+    demanding: int
+    stays: bool
+    """It is a step from placed towards running, which leaves a node as full as it was."""
+    binds: bool
+
+
+TRANSITIONS = [
+    [
+        Transition(
+            counted=(after in COUNTED) - (before in COUNTED),
+            charged=(after in CHARGED) - (before in CHARGED),
+            unbound=(after in UNBOUND) - (before in UNBOUND),
+            demanding=(after in DEMANDING) - (before in DEMANDING),
+            stays=before in STAYING and after in STAYING,
+            binds=after is Status.BINDING,
+        )
+        for after in Status
+    ]
+    for before in Status
+]
+"""By the status before, and then the one after."""
+
+
 class SubGroupKey(NamedTuple):
     policy: int
     """The position in `subGroupPolicy`."""

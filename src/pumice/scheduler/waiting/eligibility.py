@@ -51,10 +51,13 @@ def too_big(gang: Gang, state: State) -> bool:
     while queue and queue.object and queue not in above:
         above.append(queue)
         queue = state.queues.get(queue.object.spec.parent)
-    return any(
-        amount > min([state.nodes.total.get(name, 0), *(q.capability.get(name, amount) for q in above)])
-        for name, amount in gang.min_resources.items()
-    )
+    for name, amount in gang.min_resources.items():
+        if amount > state.nodes.total.get(name, 0):
+            return True
+        for queue in above:
+            if amount > queue.capability.get(name, amount):
+                return True
+    return False
 
 
 def pod_obstacle(task: Task) -> Blocker | None:

@@ -55,7 +55,8 @@ class QueueGate:
 
     def run(self, cycle: Cycle) -> None:
         placement = cycle.placement
-        gangs = [gang for gang in cycle.gangs if gang.admitted and at_the_gate(gang)]
+        blocked = [gang for gang in cycle.gangs if Status.BLOCKED in gang.tasks]
+        gangs = [gang for gang in blocked if gang.admitted and at_the_gate(gang)]
         if not gangs:
             return
         with placement.plan.attempt():

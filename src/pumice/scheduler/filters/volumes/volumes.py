@@ -19,6 +19,8 @@ from pumice.scheduler.state.tasks import Task
 
 
 class Volumes:
+    """Asked only about pods that have claims."""
+
     def __init__(self, state: State, *, check_limits: bool, check_binding: bool, check_zones: bool) -> None:
         self._state = state
         self._limits = AttachLimits(state) if check_limits else None
@@ -29,8 +31,6 @@ class Volumes:
         self._static = PerShape(state.nodes, self._apply_rules)
 
     def filter(self, shape: Shape) -> list[Refusal]:
-        if not shape.claims:
-            return []
         if self._epoch != self._state.storage.epoch:
             self._epoch = self._state.storage.epoch
             self._static = PerShape(self._state.nodes, self._apply_rules)
@@ -40,14 +40,14 @@ class Volumes:
         return [*restrictions(shape, self._state), *limits, *self._static[shape], *unbound]
 
     def score(self, task: Task) -> Scores | None:
-        return self._matching.room_for_sharers(task) if self._binds and task.shape.claims else None
+        return self._matching.room_for_sharers(task) if self._binds else None
 
     def track(self, task: Task, sign: int) -> None:
-        if self._binds and task.shape.claims:
+        if self._binds:
             self._matching.track(task, sign)
 
     def unbound(self, tasks: Sequence[Task]) -> bool:
-        return any(task in self._matching.claims_of for task in tasks)
+        return not self._matching.claims_of.keys().isdisjoint(tasks)
 
     def bind(
         self, gang: Gang, tasks: Sequence[Task], timeout: int, ready: Callable[[Gang], bool]
