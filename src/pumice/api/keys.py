@@ -5,6 +5,7 @@ QUEUE_ANNOTATION = "scheduling.volcano.sh/queue-name"
 QUEUE_GATE = "scheduling.volcano.sh/queue-allocation-gate"
 GROUP_MIN_MEMBER = "scheduling.volcano.sh/group-min-member"
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+CORDON_TAINT = "node.kubernetes.io/unschedulable"
 
 JOB_NAME = "volcano.sh/job-name"
 JOB_NAMESPACE = "volcano.sh/job-namespace"

@@ -31,8 +31,9 @@ def check(
         context.fail("Name a FILE, or give --scheduler-conf.")
 
     from pumice.api.patches import as_json
+    from pumice.api.text import plain
     from pumice.check.files import check_files
-    from pumice.cli.output import plain, print_data
+    from pumice.cli.output import print_data
 
     report = check_files(files or [], scheduler_conf or None)
     if output:

@@ -32,8 +32,9 @@ def defrag(
 ) -> None:
     """Move a few pods, so that a waiting gang fits room that is free but scattered."""
     from pumice.api.patches import as_json
+    from pumice.api.text import plain
     from pumice.cli.connection import call
-    from pumice.cli.output import plain, print_data
+    from pumice.cli.output import print_data
 
     settings = _settings(descheduler_conf)
     findings = call(kubeconfig, master, lambda client: _search(client, settings))
@@ -86,7 +87,8 @@ async def _search(client: "Client", settings: "Settings") -> "Findings":
 
 
 def _show(findings: "Findings") -> None:
-    from pumice.cli.output import plain, print_table
+    from pumice.api.text import plain
+    from pumice.cli.output import print_table
     from pumice.scheduler.reasons import plural
 
     for gang in findings.stuck:
@@ -153,7 +155,7 @@ async def _report_progress(client: "Client", plan: "Plan") -> None:
 
     from pumice.api.koordinator.migration import PodMigrationJob
     from pumice.api.koordinator.reservation import Reservation
-    from pumice.cli.output import plain
+    from pumice.api.text import plain
     from pumice.defragment.plan import plan_id
 
     said: set[str] = set()

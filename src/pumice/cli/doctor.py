@@ -85,7 +85,7 @@ def _judge_flag(root: Any, name: str, value: str) -> list[str]:
 
 
 def _print(report: "Report") -> None:
-    from pumice.cli.output import plain
+    from pumice.api.text import plain
     from pumice.doctor.findings import Severity
 
     width = max(shutil.get_terminal_size().columns - len(_INDENT), 40) if sys.stdout.isatty() else sys.maxsize

@@ -6,7 +6,7 @@ import typer
 from typer.core import TyperGroup
 
 from pumice.api.errors import PumiceError
-from pumice.cli.output import plain
+from pumice.api.text import plain
 
 FAILURE = 255
 

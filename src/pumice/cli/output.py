@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
+from pumice.api.text import plain
 from pumice.cli.options import Format
 
 T = TypeVar("T")
@@ -19,12 +20,6 @@ _COLOURS = {
     **dict.fromkeys(("Failed", "Error", "Aborted", "Terminated", "Closed"), "red"),
 }
 _COLOURED = ("Phase", "State", "Status", "Type")
-
-
-def plain(value: object) -> str:
-    """One line, with control characters spelt out, such as `\\x1b`."""
-    text = str(value)
-    return text if text.isprintable() else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
 
 
 def as_yaml(data: object) -> str:

@@ -46,7 +46,8 @@ def simulate(
     """Run the scheduler and controllers on files, in virtual time."""
     from dataclasses import replace
 
-    from pumice.cli.output import plain, print_data
+    from pumice.api.text import plain
+    from pumice.cli.output import print_data
     from pumice.cli.simulate_text import show
     from pumice.controllers.descheduler.config import load_descheduler_config
     from pumice.core import Options
@@ -103,7 +104,7 @@ def _progress_bar(name: str) -> "Iterator[Progress | None]":
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-    from pumice.cli.output import plain
+    from pumice.api.text import plain
 
     columns = (
         TextColumn("{task.description}", markup=False),

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
+from pumice.api.text import plain
 from pumice.api.times import age
-from pumice.cli.output import plain, print_table
+from pumice.cli.output import print_table
 from pumice.replay.comparison import compare
 from pumice.replay.outcome import Ending, JobOutcome, Outcome, Shift
 

@@ -18,8 +18,8 @@ def snapshot(
     master: Master = "",
 ) -> None:
     """Save what scheduling reads of a cluster, for `pumice simulate`."""
+    from pumice.api.text import plain
     from pumice.cli.connection import call
-    from pumice.cli.output import plain
     from pumice.inputs.snapshot import take_snapshot
 
     if str(output) in ("json", "yaml"):

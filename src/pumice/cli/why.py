@@ -31,8 +31,9 @@ def why(
 
 
 def _show(found: "Diagnosis") -> None:
+    from pumice.api.text import plain
     from pumice.api.times import age
-    from pumice.cli.output import plain, print_table
+    from pumice.cli.output import print_table
     from pumice.diagnosis.changes import listed
 
     verdict = "" if found.waiting else ", and does not wait for the scheduler"

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import msgspec
 
+from pumice.api import keys
 from pumice.api.koordinator.coscheduling import GROUP_PREFIX
 from pumice.api.kubernetes.node import Node, tolerated
 from pumice.api.kubernetes.pod import PodSpec
@@ -18,7 +19,6 @@ from pumice.api.volcano.cards import offer_of
 from pumice.api.volcano.queue_tree import QueueTree
 from pumice.api.volcano.scheduling import PodGroup, Queue
 from pumice.diagnosis.changes import (
-    CORDON_TAINT,
     HOSTNAME,
     AddNodes,
     Changes,
@@ -154,7 +154,7 @@ def more_nodes(gang: Gang, trial: Trial) -> Iterator[Ladder]:
     models: dict[object, Node] = {}
     for node in sorted(_nodes(trial), key=lambda node: (node.spec.unschedulable, node.name)):
         labels = frozenset(pair for pair in node.labels.items() if f'"{pair[0]}"' in mentioned)
-        taints = tuple(taint for taint in node.spec.taints if taint.key != CORDON_TAINT)
+        taints = tuple(taint for taint in node.spec.taints if taint.key != keys.CORDON_TAINT)
         likeness = labels - {(HOSTNAME, node.labels.get(HOSTNAME))}, taints
         models.setdefault((likeness, frozenset(node.status.allocatable.items())), node)
     own, state = need(gang), trial.scheduler.state
@@ -208,7 +208,9 @@ def _suitability(pods: Sequence[PodSpec], trial: Trial) -> Callable[[Node], int]
     refusals = [list(node_affinity(pod, nodes)) for pod in pods]
 
     def suits(node: Node) -> int:
-        taints = [t for t in node.spec.taints if t.effect != "PreferNoSchedule" and t.key != CORDON_TAINT]
+        taints = [
+            t for t in node.spec.taints if t.effect != "PreferNoSchedule" and t.key != keys.CORDON_TAINT
+        ]
         with suppress(ValueError, KeyError):  # A node or template with a bad quantity suits nothing.
             room, row = offer_of(node), rows[node.name]
             return sum(

@@ -12,7 +12,6 @@ from pumice.diagnosis.whatif import Snapshot
 from pumice.scheduler.reasons import plural
 
 HOSTNAME = "kubernetes.io/hostname"
-CORDON_TAINT = "node.kubernetes.io/unschedulable"
 _MOST_NAMED = 5
 
 
@@ -136,7 +135,10 @@ def listed(names: tuple[str, ...]) -> str:
 
 def _uncordoned(node: Json) -> Json:
     taints = node.get("spec", {}).get("taints", ())
-    return {"unschedulable": False, "taints": [taint for taint in taints if taint["key"] != CORDON_TAINT]}
+    return {
+        "unschedulable": False,
+        "taints": [taint for taint in taints if taint["key"] != keys.CORDON_TAINT],
+    }
 
 
 def _manifest(kind: Kind, name: str, namespace: str = "", **metadata: object) -> Json:

@@ -12,8 +12,9 @@ from pumice.api.kubernetes.untyped import CRDS
 from pumice.api.meta import Api, Json
 from pumice.crds.policy import BINDING, POLICY
 from pumice.doctor.findings import Finding, Severity, Tally
-from pumice.doctor.reading import at, checking, find
+from pumice.doctor.reading import at, checking
 from pumice.kube.client import Client
+from pumice.kube.listing import find
 
 _TESTED = (1, 34)
 _NEVER_WRITTEN = ("status.reservation", "status.conditions.transitionID")

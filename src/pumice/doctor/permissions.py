@@ -9,10 +9,11 @@ from pumice.api.meta import Api, Json
 from pumice.api.permissions import PERMISSIONS, Permission
 from pumice.doctor.findings import Finding, Severity
 from pumice.doctor.programs import Program, Role
-from pumice.doctor.reading import checking, find
+from pumice.doctor.reading import checking
 from pumice.doctor.rivals import lease_of
 from pumice.kube.client import Client
 from pumice.kube.errors import ApiError
+from pumice.kube.listing import find
 
 _REVIEW, _OWN_REVIEW = (
     Api("authorization.k8s.io/v1", kind, f"{kind.lower()}s", namespaced=False)

@@ -42,15 +42,6 @@ async def each(client: Client, api: Api, namespace: str = "", **selectors: str) 
         yield msgspec.json.decode(item)
 
 
-async def find(client: Client, api: Api, name: str, namespace: str = "") -> Json | None:
-    try:
-        return await client.get(api, name, namespace)
-    except ApiError as error:
-        if error.status == 404:
-            return None
-        raise
-
-
 def at(document: Any, *path: str) -> list[Any]:
     """The values at a path that are not empty. It passes through lists, and fields of any type."""
     if isinstance(document, list):

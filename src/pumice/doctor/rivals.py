@@ -6,9 +6,10 @@ from datetime import datetime
 
 from pumice.doctor.findings import Finding, Severity, Tally
 from pumice.doctor.programs import Program, Role
-from pumice.doctor.reading import checking, find
+from pumice.doctor.reading import checking
 from pumice.kube.client import Client
 from pumice.kube.leases import Lease
+from pumice.kube.listing import find
 from pumice.live.election import LEASES, NAMESPACE
 from pumice.live.identity import PREFIX
 

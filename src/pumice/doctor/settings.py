@@ -8,8 +8,9 @@ from pumice.api.kubernetes.configuration import ConfigMap
 from pumice.doctor.configuration import check_configuration
 from pumice.doctor.findings import Finding, Severity
 from pumice.doctor.programs import Program, Role
-from pumice.doctor.reading import checking, find
+from pumice.doctor.reading import checking
 from pumice.kube.client import Client
+from pumice.kube.listing import find
 from pumice.scheduler.config import DEFAULT, PRESETS
 
 JudgeFlag = Callable[[str, str], list[str]]

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from pumice.api.meta import Api, Json
 from pumice.doctor.findings import Finding, Severity
-from pumice.doctor.reading import at, checking, each, find
+from pumice.doctor.reading import at, checking, each
 from pumice.kube.client import Client
+from pumice.kube.listing import find
 
 _CONFIGURATIONS = [
     Api("admissionregistration.k8s.io/v1", kind, f"{kind.lower()}s", namespaced=False)

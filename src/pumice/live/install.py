@@ -12,6 +12,7 @@ from pumice.crds.definition import is_newer
 from pumice.crds.policy import BINDING, POLICY, Policy
 from pumice.kube.client import Client, path_of, typed
 from pumice.kube.errors import ApiError
+from pumice.kube.listing import find
 
 _TIMEOUT = 60.0
 _POLL = 0.05
@@ -48,20 +49,11 @@ async def install(client: Client) -> dict[str, Outcome]:
     return outcomes
 
 
-async def _get(client: Client, api: Api, name: str) -> Json | None:
-    try:
-        return await client.get(api, name)
-    except ApiError as error:
-        if error.status == 404:
-            return None
-        raise
-
-
 async def _apply_policy(client: Client, policy: Policy) -> Outcome:
     crd = await client.get(CRDS, policy.crd)
     if is_newer(crd):
         return Outcome.NEWER
-    found = {api: await _get(client, api, policy.name) for api in (POLICY, BINDING)}
+    found = {api: await find(client, api, policy.name) for api in (POLICY, BINDING)}
     if not crds.is_ours(crd):
         for api in (BINDING, POLICY):
             if found[api]:
@@ -107,7 +99,7 @@ def _api_of(manifest: Json) -> Api:
 
 async def _find(client: Client, manifest: Json) -> Json | None:
     name, version = manifest["metadata"]["name"], manifest["spec"]["versions"][0]["name"]
-    if not (found := await _get(client, CRDS, name)):
+    if not (found := await find(client, CRDS, name)):
         return None
     if "deletionTimestamp" in found["metadata"]:
         raise PumiceError(f"The CRD {name} is being deleted. Install again once it is gone.")

@@ -6,6 +6,7 @@ import re
 from datetime import UTC, datetime
 
 from pumice.api.errors import PumiceError
+from pumice.api.text import plain
 
 _LONGEST = 4000
 _HIDDEN = "[hidden]"
@@ -44,9 +45,7 @@ class JsonFormatter(logging.Formatter):
 
 class TextFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        message = _clean(record.getMessage())
-        if not message.isprintable():
-            message = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in message)
+        message = plain(_clean(record.getMessage()))
         pairs = (
             f"{name}={value if _BARE.fullmatch(str(value)) else json.dumps(value)}"
             for name, value in _fields(self, record).items()

@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 WISHES = (keys.RESERVATION_AFFINITY, keys.EXACT_MATCH_RESERVATION)
 """The annotations by which a pod chooses among its Reservations."""
-_CORDON = Taint("node.kubernetes.io/unschedulable", effect="NoSchedule")
+_CORDON = Taint(keys.CORDON_TAINT, effect="NoSchedule")
 
 
 class _Terms(Struct, frozen=True):

@@ -7,12 +7,13 @@ from pathlib import Path
 from pumice.api import keys
 from pumice.api.errors import PumiceError
 from pumice.api.meta import Json, Object
+from pumice.api.text import plain
 from pumice.api.times import age
 from pumice.api.volcano.flow import JobFlow, JobTemplate
 from pumice.cli.connection import call, read, require
 from pumice.cli.manifest_file import create_all, from_file
 from pumice.cli.options import Format
-from pumice.cli.output import Columns, plain, print_data, print_list, print_table
+from pumice.cli.output import Columns, print_data, print_list, print_table
 from pumice.kube.client import Client
 from pumice.kube.errors import ApiError
 from pumice.kube.listing import fetch

@@ -6,10 +6,11 @@ from typing import Annotated
 import typer
 
 from pumice.api import keys
+from pumice.api.text import plain
 from pumice.cli.group import group
 from pumice.cli.names import completer, one_name
 from pumice.cli.options import AllNamespaces, InQueue, Kubeconfig, Master, Namespace, Output
-from pumice.cli.output import plain, print_data, print_list
+from pumice.cli.output import print_data, print_list
 
 app = group("job", "Run, inspect, suspend, resume, delete and wait for Jobs.")
 

@@ -5,11 +5,12 @@ from collections import Counter, defaultdict
 from pumice.api.errors import PumiceError
 from pumice.api.meta import Json, key_of
 from pumice.api.patches import as_json
+from pumice.api.text import plain
 from pumice.api.times import age
 from pumice.api.volcano.batch import Job
 from pumice.cli.manifest_file import create
 from pumice.cli.options import Format
-from pumice.cli.output import plain, print_data, print_table
+from pumice.cli.output import print_data, print_table
 from pumice.diagnosis.changes import listed
 from pumice.diagnosis.dry_run import VERSION, Prospect, Verdict, read_and_foretell
 from pumice.kube.client import Client

@@ -12,10 +12,11 @@ from pumice.api import keys
 from pumice.api.eviction_counts import tallies
 from pumice.api.kubernetes.untyped import EVENTS
 from pumice.api.meta import Json
+from pumice.api.text import plain
 from pumice.api.times import age
 from pumice.api.volcano.batch import Job
 from pumice.cli.connection import read
-from pumice.cli.output import Columns, as_yaml, plain, print_table
+from pumice.cli.output import Columns, as_yaml, print_table
 from pumice.controllers.job.ledger import EMPTY, read_ledger
 from pumice.diagnosis.job_history import delayed_actions, restarts
 from pumice.kube.client import Client

@@ -13,8 +13,8 @@ from rich.text import Text
 
 from pumice.api.koordinator.migration import PodMigrationJob
 from pumice.api.meta import Object
+from pumice.api.text import plain
 from pumice.cli.migrate.choice import Move
-from pumice.cli.output import plain
 from pumice.kube.client import Client
 from pumice.kube.errors import ApiError
 

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from pumice.api import keys
 from pumice.api.kubernetes.node import Taint, tolerated
 from pumice.api.kubernetes.pod import PodSpec
 from pumice.api.kubernetes.selectors import NodeSelector, NodeSelectorTerm, Requirement, equal_to
 from pumice.scheduler.reasons import Refusal, Stage, pre_filter
 from pumice.scheduler.state.nodes import Groups, Mask, Nodes
 
-_CORDON = Taint("node.kubernetes.io/unschedulable", effect="NoSchedule")
+_CORDON = Taint(keys.CORDON_TAINT, effect="NoSchedule")
 
 
 def cordon(spec: PodSpec, nodes: Nodes) -> Iterator[Refusal]:
