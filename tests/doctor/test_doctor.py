@@ -178,6 +178,11 @@ def test_permissions_are_those_of_the_deployment_and_what_cannot_be_read_is_a_fi
     one(found, "PermissionMissing", "warning", "The current user", "secrets")
     assert not {"NoRival", "NoWebhook"} & set(found)
 
+    saved = tmp_path / "configmap.json"
+    saved.write_text(json.dumps({"kind": "ConfigMap", "data": {"conf": "actions: allocate"}}))
+    found = doctor(plane, "--kubeconfig", tmp_path / "config", "--scheduler-conf", saved, status=3)
+    one(found, "ConfigurationAccepted", "ok", "configmap.json")
+
 
 def test_old_crds_of_a_helm_release_and_a_volcano_outside_the_cluster_are_reported(plane):
     plane.use_crds("none")
