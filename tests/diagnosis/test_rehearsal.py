@@ -4,6 +4,7 @@ import pytest
 
 from pumice.api.kubernetes.pod import Pod
 from pumice.cli.migrate.choice import Move
+from pumice.cli.migrate.progress import latest_step
 from pumice.core import Options
 from pumice.diagnosis.rehearsal import Rehearsal
 from pumice.diagnosis.whatif import Snapshot
@@ -39,3 +40,18 @@ def test_room_for_one_pod_is_promised_to_one_pod(cluster):
 
     phases, nodes = rehearse(cluster)
     assert (sorted(phases), nodes) == (["Running", "Succeeded"], ["node-0", "node-1"])
+
+
+def test_a_paused_job_is_named_as_what_the_move_waits_for(cluster):
+    cluster.add_nodes(2, gpu=8)
+    Workload(cluster, gpu=4).run(1)
+    documents = [handle.manifest for kind in KINDS for handle in cluster.list(kind)]
+    snapshot = Snapshot(documents, Options(), cluster.now)
+    pod = next(iter(snapshot[Pod].values()))
+    manifest = Move([pod.object]).manifest(900)
+    manifest["spec"]["paused"] = True
+    rehearsal = Rehearsal(snapshot.trial())
+    name = rehearsal.add(manifest)
+    rehearsal.run()
+
+    assert latest_step(rehearsal.job(name)) == f"its PodMigrationJob {name} is paused (spec.paused)"

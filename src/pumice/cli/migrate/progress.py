@@ -30,6 +30,8 @@ def latest_step(job: PodMigrationJob | None) -> str:
         return "its PodMigrationJob was deleted"
     if job.phase == "Aborted":
         return "its PodMigrationJob was aborted"
+    if job.spec.paused and not job.finished:
+        return f"its PodMigrationJob {job.name} is paused (spec.paused)"
     status = job.status
     if status.reason == "Timeout":
         waits = (found.message for found in status.conditions if found.status == "False")
