@@ -4,7 +4,6 @@
 """
 
 import argparse
-import gc
 import time
 from statistics import median
 
@@ -15,6 +14,7 @@ from pumice.api.meta import Api, Json
 from pumice.api.volcano.batch import Job
 from pumice.api.volcano.scheduling import Queue
 from pumice.core import Options, build_core
+from pumice.runtime.garbage import collect_seldom
 from pumice.scheduler.config import Config, default_config, preset
 from pumice.simulator.simulation import Simulation
 
@@ -66,7 +66,7 @@ def measure(config: Config) -> tuple[float, float, float]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--gpu-cluster", action="store_true", help="use that configuration, not the default")
-    gc.set_threshold(50_000, 20, 20)  # As `pumice run` does.
+    collect_seldom()
     alone, behind, minute = measure(
         preset("gpu-cluster") if parser.parse_args().gpu_cluster else default_config()
     )

@@ -22,6 +22,7 @@ from pumice.api.quantity import Resources, add, parse_resources
 from pumice.api.volcano.scheduling import Queue
 from pumice.core import Options, build_core
 from pumice.runtime.core import Core
+from pumice.runtime.garbage import collect_seldom
 from pumice.scheduler.config import Config, default_config, preset
 
 
@@ -112,7 +113,7 @@ def main() -> None:
     parser.add_argument("--all-plugins", action="store_true", help="also time it with the optional plugins")
     parser.add_argument("--repeat", type=int, default=5)
     arguments = parser.parse_args()
-    gc.set_threshold(50_000, 20, 20)  # As `pumice run` does.
+    collect_seldom()
     setups = {"default": Setup(default_config())} | (_OTHER_SETUPS if arguments.all_plugins else {})
     for name in arguments.workloads:
         # In turns, so that a slow minute of the machine does not fall on one configuration.

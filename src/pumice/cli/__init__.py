@@ -26,6 +26,7 @@ from pumice.cli.snapshot import snapshot
 from pumice.cli.up import up
 from pumice.cli.volcano_flags import GoCommand
 from pumice.cli.why import why
+from pumice.runtime.garbage import collect_seldom
 
 app = typer.Typer(
     # Typer's own completion flags would make every --help import pydantic.
@@ -85,8 +86,7 @@ def _separate(arguments: list[str]) -> list[str]:
 
 
 def main() -> None:
-    # A cluster's objects are many and have no cycles, so frequent collections would only walk them.
-    gc.set_threshold(50_000, 20, 20)
+    collect_seldom()
     atexit.register(gc.freeze)  # Taking it all apart on the way out would take seconds.
     try:
         app(_separate(sys.argv[1:]), prog_name="pumice")
