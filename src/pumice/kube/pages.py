@@ -1,5 +1,6 @@
 """One consistent list, fetched a page at a time."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from typing import TypeVar
 from urllib.parse import urlencode
@@ -28,18 +29,27 @@ async def collect(
     get: Callable[[str], Awaitable[Page]], selectors: Mapping[str, str], read: Callable[[msgspec.Raw], T]
 ) -> tuple[list[T], int]:
     """The items, and the version that they are of. `get` takes a query string."""
+
+    def ask(**paging: str) -> asyncio.Future[Page]:
+        return asyncio.ensure_future(get(urlencode({**selectors, **paging})))
+
     items: list[T] = []
-    paging = {"limit": str(PAGE_SIZE)}
-    while True:
-        try:
-            page = await get(urlencode({**selectors, **paging}))
-        except ApiError as error:
-            if error.status != 410 or "continue" not in paging:
-                raise
-            # The token has expired. Paging again might take as long, and never finish.
-            items, paging = [], {}
-            continue
-        items += map(read, page.items or ())
-        if not page.metadata.next_page:
-            return items, int(page.metadata.resource_version)
-        paging["continue"] = page.metadata.next_page
+    coming, continued = ask(limit=str(PAGE_SIZE)), False
+    try:
+        while True:
+            try:
+                page = await coming
+            except ApiError as error:
+                if error.status != 410 or not continued:
+                    raise
+                # The token has expired. Paging again might take as long, and never finish.
+                items, coming, continued = [], ask(), False
+                continue
+            if token := page.metadata.next_page:
+                coming, continued = ask(**{"limit": str(PAGE_SIZE), "continue": token}), True
+                await asyncio.sleep(0)  # The request leaves, and the server works while this page is read.
+            items += map(read, page.items or ())
+            if not token:
+                return items, int(page.metadata.resource_version)
+    finally:
+        coming.cancel()

@@ -87,8 +87,8 @@ class Store:
             return
         self.versions[kind] = news.version
         self.documents.mark_incomplete(kind)
-        listed = {found.key for found in news.objects}
         known = [*self[kind].values(), *(bad for (of, _), bad in self.unreadable.items() if of is kind)]
+        listed = {found.key for found in news.objects} if known else set()
         for gone in known:
             if gone.key not in listed:
                 yield from self._remove(kind, gone)

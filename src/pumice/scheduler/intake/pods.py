@@ -7,6 +7,7 @@ from pumice.scheduler.intake.groups import gang_of
 from pumice.scheduler.intake.news import News
 from pumice.scheduler.intake.nodes import review_excess
 from pumice.scheduler.state.gangs import Gang
+from pumice.scheduler.state.nodes import Nodes
 from pumice.scheduler.state.shapes import Shape
 from pumice.scheduler.state.state import State
 from pumice.scheduler.state.tasks import NOWHERE, STARTED, Status, Task
@@ -66,6 +67,15 @@ def _position(
     return Status.BLOCKED if blocked else Status.PENDING, NOWHERE
 
 
+def _overfills(task: Task, nodes: Nodes) -> bool:
+    row = task.node
+    # A node that is listed after its pods is reviewed when it comes.
+    for name in task.shape.request if nodes.objects[row] else ():
+        if nodes.used[name].item(row) > nodes.allocatable[name].item(row):
+            return True
+    return False
+
+
 def _move(state: State, news: News, task: Task, status: Status, node: int, ended: bool) -> None:
     before, left = task.status, task.node
     state.move(task, status, node)
@@ -76,9 +86,7 @@ def _move(state: State, news: News, task: Task, status: Status, node: int, ended
         nodes = state.nodes
         if left in nodes.excess:
             review_excess(state, news, left)
-        if node != NOWHERE and any(
-            nodes.used[name][node] > nodes.allocatable[name][node] for name in task.shape.request
-        ):
+        if node != NOWHERE and _overfills(task, nodes):
             review_excess(state, news, node)
     if left not in (NOWHERE, node):
         news.emptied.add(left)
