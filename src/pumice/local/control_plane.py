@@ -138,6 +138,8 @@ class ControlPlane:
             "--heartbeat-interval=20",
             "--election-timeout=100",
             "--unsafe-no-fsync",
+            # 150,000 pods come close to the default of 2 GiB.
+            f"--quota-backend-bytes={8 * 2**30}",
         )
 
     def _start_apiserver(self, etcd_port: int) -> None:
