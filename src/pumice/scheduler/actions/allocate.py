@@ -57,7 +57,7 @@ class Allocate(Action):
             return False
         if blocker := cycle.placement.tiers.grouping.too_few(gang):
             cycle.blockers[gang] = blocker
-        return not blocker and not gang.count(Status.PIPELINED)
+        return not blocker and Status.PIPELINED not in gang.tasks
 
     def _turn(self, cycle: Cycle, gang: Gang, line: deque[Task], missed: set[Hashable]) -> bool:
         placement = cycle.placement

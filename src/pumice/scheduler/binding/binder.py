@@ -53,10 +53,11 @@ class Binder:
             self._send(task, first)
 
     def _send(self, task: Task, first: bool = True) -> None:
-        rooms = self._state.rooms
-        notes = (task.notes or {}) | (allocation(room.reservation) if (room := rooms.drawn_on(task)) else {})
         pod, node = task.pod, self._state.nodes.names[task.node]
-        if not room and keys.RESERVATION_ALLOCATED in pod.annotations:
+        notes = task.notes.copy() if task.notes else {}
+        if room := self._state.rooms.drawn_on(task):
+            notes |= allocation(room.reservation)
+        elif keys.RESERVATION_ALLOCATED in pod.annotations:
             notes[keys.RESERVATION_ALLOCATED] = ""  # It was copied from another pod.
         if task.shape.ask and task.seat:
             now = self._state.errands.now

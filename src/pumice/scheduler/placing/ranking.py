@@ -55,7 +55,8 @@ class Ranking:
                 self._set(row, score)
 
     def _set(self, row: int, score: float) -> None:
-        self.scores[row], self.fits[row] = score, score > -np.inf
+        self.scores[row] = score
+        self.fits[row] = score > -np.inf
 
     def _rank(self, rows: Rows) -> Scores:
         fits = self._nodes.present[rows]

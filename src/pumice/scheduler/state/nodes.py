@@ -108,7 +108,7 @@ class Nodes:
         self._groups: dict[Hashable, Groups[Any]] = {}
         self._touched: list[int] = []
         self.touches = 0
-        """How often the pods of any node have changed."""
+        """How often any node has been touched."""
 
     def __len__(self) -> int:
         """The length of every column, which includes spare rows."""
@@ -209,7 +209,7 @@ class Nodes:
         return self.objects[row] is None, self.used.row(row), self.coming.row(row), *self._offers[row].items()
 
     def touch(self, row: int) -> None:
-        """Note that the pods of this node changed."""
+        """Note that what is taken of this node changed."""
         self._touched.append(row)
         self.touches += 1
         if not self.touches % _TRIM_EVERY:

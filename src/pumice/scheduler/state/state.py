@@ -115,6 +115,8 @@ class State:
         self.queues: dict[str, QueueState] = {}
         self.releasing = 0
         """How many pods are terminating."""
+        self.moves = 0
+        """Rises whenever a task gets a new status or node."""
         self.shares_epoch = 0
         """Rises when a queue or its demand changes, since fair shares follow from those."""
         self.queues_epoch = 0
@@ -162,6 +164,7 @@ class State:
         if task.node != NOWHERE:
             self._count_on_node(task, -1, same_room, trackers)
         task.status, task.node = status, node
+        self.moves += 1
         if task.seat and status is Status.PENDING and task.seat.status in UNBOUND:
             task.seat = None  # Others may have its cards by the time that it is placed again.
         if node != NOWHERE:
@@ -186,7 +189,8 @@ class State:
             del nodes.tasks[row][task]
         if not same_room:
             self._count_room(task, sign)
-        nodes.touch(row)
+        if shape.ask or not same_room:
+            nodes.touch(row)
         for tracker in trackers:
             tracker.track(task, sign)
 
