@@ -2,6 +2,7 @@
 
 import pytest
 
+from pumice.api.kubernetes.budgets import PodDisruptionBudget
 from tests.support import manifests
 from tests.support.evictions import EXEMPT, Scene, budget, config, on
 
@@ -127,3 +128,42 @@ def test_a_budget_covers_all_the_restarts_of_one_plan(scene, allowed, started):
         "b", guarantee={"resource": {"nvidia.com/gpu": "16"}} if "reclaim" in scene.action else {}
     )
     assert (scene.high(2, gpu=8, wait=30).running, len(scene.victims)) == (started, started)
+
+
+@pytest.mark.parametrize("event", ["PodEvicted", "PodFailed"])
+def test_a_job_that_restarts_is_evicted_if_none_of_its_pods_is_protected(scene, event):
+    scene.add_nodes(1, gpu=8)
+    budget(scene, allowed=0)
+    policies = [{"event": event, "action": "RestartJob"}]
+    tasks = [manifests.task("chief", 1), manifests.task("worker", 1, gpu=8)]
+    scene.submit("job", tasks=tasks, min_available=1, queue="a", job_spec={"policies": policies})
+    scene.advance(5)
+    assert (scene.high(gpu=8, wait=30).running, scene.victims) == (1, ["job-worker-0"])
+
+
+def test_a_peer_that_has_finished_protects_no_more(scene):
+    scene.add_nodes(1, gpu=8)
+    restarting(scene, "job", "RestartJob", {"annotations": EXEMPT, "runs_for": "40s"})
+    high = scene.high(gpu=8, wait=30)
+    assert high.running == 0
+    scene.advance(20)
+    assert high.running == 1
+
+
+def test_the_work_of_a_budget_grows_no_faster_than_the_job_that_it_protects(monkeypatch):
+    covers, asked = PodDisruptionBudget.covers, []
+    monkeypatch.setattr(PodDisruptionBudget, "covers", lambda *given: asked.append(0) or covers(*given))
+
+    def work(pods):
+        scene = Scene("preempt")
+        scene.add_nodes(pods // 8, gpu=8)
+        budget(scene, allowed=0)
+        tasks = [manifests.task("worker", pods, gpu=1, labels={"app": "web"})]
+        policies = [{"event": "PodEvicted", "action": "RestartJob"}]
+        scene.submit("job", tasks=tasks, queue="a", job_spec={"policies": policies})
+        scene.advance(5)
+        asked.clear()
+        assert "PodDisruptionBudget" in scene.high(gpu=8).waiting_on
+        return len(asked)
+
+    assert 0 < work(64) <= 4 * work(16)

@@ -17,6 +17,7 @@ class Fallout:
     def __init__(self, jobs: Mapping[Key, Job]) -> None:
         self._jobs = jobs
         self._scopes: dict[tuple[Gang, str], Scope] = {}
+        self._units: dict[Task, Hashable] = {}
         self._pods: dict[Hashable, list[Task]] = {}
         self._answers: dict[tuple[Hashable, Callable[[Task], bool]], bool] = {}
 
@@ -24,6 +25,7 @@ class Fallout:
         return job_of(task.pod, self._jobs)
 
     def scope(self, task: Task) -> Scope:
+        """How much of its Job may go down with the pod."""
         if not (task.gang and (job := self.job(task))):
             return Scope.POD
         if (key := (task.gang, task.role)) not in self._scopes:
@@ -32,7 +34,9 @@ class Fallout:
 
     def unit(self, task: Task) -> Hashable:
         """Equal for pods that take down the same pods. The task itself if it goes alone."""
-        return _unit(task, self.scope(task))
+        if task not in self._units:
+            self._units[task] = _unit(task, self.scope(task))
+        return self._units[task]
 
     def pods(self, task: Task) -> list[Task]:
         """Those that go down with it, itself included, whether they run or not."""
@@ -64,7 +68,9 @@ def runs(task: Task) -> bool:
 def _unit(task: Task, scope: Scope) -> Hashable:
     if scope is Scope.POD:
         return task
+    if scope is Scope.JOB:
+        return (task.gang,)
+    if scope is Scope.TASK:
+        return task.gang, task.role
     partition = task.pod.labels.get(keys.PARTITION_ID)
-    if scope is Scope.PARTITION and partition is None:
-        return task
-    return (task.gang, task.role, partition)[: 1 + Scope.JOB - scope]
+    return task if partition is None else (task.gang, task.role, partition)

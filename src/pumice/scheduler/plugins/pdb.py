@@ -1,3 +1,4 @@
+from collections.abc import Hashable
 from typing import Any
 
 from pumice.api.kubernetes.budgets import PodDisruptionBudget
@@ -18,19 +19,41 @@ class Pdb(Plugin):
     def __init__(self, arguments: Any, state: State) -> None:
         super().__init__(arguments, state)
         self._members: dict[Key, tuple[PodDisruptionBudget, list[Task]]] = {}
+        self._fallout: Fallout | None = None
+        self._at_stake: dict[Hashable, list[tuple[PodDisruptionBudget, list[Task]]]] = {}
+        """For pods that go down together: each budget that covers some of them, with those."""
+        self._moves = state.moves
+        self._vetoes: dict[Hashable, Veto | None] = {}
 
     def veto(self, victim: Task, claim: Claim) -> Veto | None:
-        if not (budgets := self.state.budgets[victim.pod.namespace]):
+        """Pods that go down together share one answer until a task moves, since a Job may have thousands."""
+        if not self.state.budgets[victim.pod.namespace]:
             return None
-        falling = [task for task in claim.fallout.pods(victim) if task is victim or task.status in STARTED]
-        for budget in budgets.values():
-            covered = [task for task in falling if budget.covers(task.pod)]
-            if covered and self._allowed(budget, covered, claim.fallout) < len(covered):
+        if claim.fallout is not self._fallout:
+            self._fallout, self._at_stake, self._vetoes = claim.fallout, {}, {}
+        if self._moves != self.state.moves:
+            self._moves, self._vetoes = self.state.moves, {}
+        if victim.status not in STARTED:
+            return self._veto(victim, claim.fallout)
+        if (unit := claim.fallout.unit(victim)) not in self._vetoes:
+            self._vetoes[unit] = self._veto(victim, claim.fallout)
+        return self._vetoes[unit]
+
+    def _veto(self, victim: Task, fallout: Fallout) -> Veto | None:
+        if (unit := fallout.unit(victim)) not in self._at_stake:
+            self._at_stake[unit] = [
+                (budget, covered)
+                for budget in self.state.budgets[victim.pod.namespace].values()
+                if (covered := [task for task in fallout.pods(victim) if budget.covers(task.pod)])
+            ]
+        for budget, covered in self._at_stake[unit]:
+            falling = [task for task in covered if task is victim or task.status in STARTED]
+            if falling and self._allowed(budget, falling, fallout) < len(falling):
                 return Veto(f'PodDisruptionBudget "{budget.key}"')
         return None
 
     def _allowed(self, budget: PodDisruptionBudget, falling: list[Task], fallout: Fallout) -> int:
-        members, status = self._covered(budget, falling), budget.status
+        members, status = self._members_of(budget, falling), budget.status
         doomed = _doomed(members, fallout).difference(falling)
         staying = [task for task in members if task.status in STARTED and task not in doomed]
         allowed = status.disruptions_allowed - (len(members) - len(staying))
@@ -40,7 +63,7 @@ class Pdb(Plugin):
         healthy = sum(bool((ready := t.pod.condition("Ready")) and ready.status == "True") for t in staying)
         return min(allowed, healthy - status.desired_healthy)
 
-    def _covered(self, budget: PodDisruptionBudget, falling: list[Task]) -> list[Task]:
+    def _members_of(self, budget: PodDisruptionBudget, falling: list[Task]) -> list[Task]:
         """The pods that ran when this status was first consulted."""
         known, members = self._members.get(budget.key, (None, []))
         if known is not budget or not set(falling).issubset(members):
