@@ -2,13 +2,17 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
+# The tests start `pumice` hundreds of times. Without bytecode, each start compiles all of it.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test chaos lint manifests reference clean
 
 demo: .venv/.run
 	$(BIN)/pumice demo
 
+# Three workers keep two cores busy, since a test on a real API server spends much of its time waiting.
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 3 --dist loadgroup --no-loadscope-reorder
 
 chaos: .venv/.dev
 	$(BIN)/python -m tests.chaos $(CHAOS)

@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -10,6 +12,30 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
 )
 settings.load_profile("seeded")
+
+# A group runs on one worker, which pays once for its control plane or its CRDs.
+_LONGEST_FIRST = ("tests/faults/test_faults.py", "managed", "upstream", "tests/local/test_commands.py")
+
+
+def pytest_collection_modifyitems(items):
+    """Tests on a real API server go first, in groups. The rest are quick, and even out the end."""
+    groups = {name: [] for name in _LONGEST_FIRST}
+    rest = []
+    for item in items:
+        file = item.nodeid.partition("::")[0]
+        if "managed_plane" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("managed"))
+        elif ("plane" in item.fixturenames or file in groups) and not item.get_closest_marker("xdist_group"):
+            item.add_marker(pytest.mark.xdist_group(file))
+        marker = item.get_closest_marker("xdist_group")
+        (groups.setdefault(marker.args[0], []) if marker else rest).append(item)
+    items[:] = [item for group in (*groups.values(), rest) for item in group]
+
+
+def pytest_collection_finish():
+    # Or the collector would walk every module and test, over and over.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 20)
 
 
 @pytest.fixture
@@ -24,7 +50,7 @@ def _shared_plane():
         yield Plane(control)
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def _shared_managed_plane():
     # Only here: the check of owners refuses for up to 30 s after a CRD is added, and these CRDs stay put.
     with ControlPlane(controller_manager=True, apiserver_flags=AUDIT + OWNER_CHECKS) as control:
@@ -53,7 +79,7 @@ def managed_plane(_shared_managed_plane):
     _shared_managed_plane.clean_up()
 
 
-@pytest.fixture(params=["pumice", "upstream"])
+@pytest.fixture(params=["pumice", pytest.param("upstream", marks=pytest.mark.xdist_group("upstream"))])
 def either_crds(request, plane):
     """Runs a test twice: on Pumice's CRDs, and on upstream's."""
     plane.use_crds(request.param)

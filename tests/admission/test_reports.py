@@ -15,6 +15,7 @@ def test_a_bad_job_is_kept_and_told_what_to_fix(cluster, words, manifest):
     assert (job.pods, job.group, job.spec) == ([], None, manifest["spec"])
 
 
+@pytest.mark.xdist_group("upstream")
 def test_on_upstreams_crds_bad_jobs_are_reported_and_nothing_is_created(plane):
     plane.use_crds("upstream")
     plane.run_pumice()

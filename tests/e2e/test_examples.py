@@ -17,6 +17,7 @@ EXAMPLES = sorted(str(path.relative_to(FOLDER)) for path in FOLDER.rglob("*.*") 
 EXAMPLES.remove("plugin/scheduler.conf")
 
 
+@pytest.mark.xdist_group("managed")
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_an_example_works_on_the_nodes_of_pumice_up(name, request):
     path = FOLDER / name

@@ -162,6 +162,7 @@ def test_a_pod_is_untouched_if_there_is_no_room_or_the_room_is_on_its_own_node(l
     assert live.get("reservation", "mine")["status"]["phase"] == "Available"
 
 
+@pytest.mark.xdist_group("upstream")
 def test_a_gang_migrates_on_the_crds_of_volcano_and_koordinator(plane):
     plane.use_crds("upstream")
     plane.add_nodes(1, gpu=8)

@@ -12,7 +12,9 @@ from pumice.local.demo.scenes import competing_gangs
 from pumice.local.demo.stage import Stage
 
 
-def test_a_scene_fails_when_nothing_schedules_its_jobs(managed_plane, tmp_path):
+def test_a_scene_fails_when_nothing_schedules_its_jobs(managed_plane, tmp_path, monkeypatch):
+    # It would report the programs that earlier tests on this plane have stopped.
+    monkeypatch.setattr(managed_plane.control.processes, "check", lambda: None)
     (log := tmp_path / "log").touch()
     cluster = LocalCluster(managed_plane.control, "", log, Future())
 

@@ -15,12 +15,14 @@ from collections import Counter
 from pumice.api.meta import key_of
 from pumice.api.times import parse_duration
 from pumice.core import Options, build_core
-from pumice.scheduler.config import parse_config
+from pumice.scheduler.config import default_config, parse_config
 from pumice.simulator.documents import kind_of, known_kinds
 from pumice.simulator.faults import Faults
 from pumice.simulator.simulation import Simulation
 from tests.support import manifests
 from tests.support.handles import Handle
+
+_DEFAULT = default_config()
 
 
 class _Errors(logging.Handler):
@@ -50,8 +52,8 @@ class Cluster:
         self._expect_what_is_configured()
 
     def _build_core(self):
-        config = {"config": parse_config(self._config)} if self._config else {}
-        core, self.scheduler = build_core(Options(**config, **self._options))
+        config = parse_config(self._config) if self._config else _DEFAULT
+        core, self.scheduler = build_core(Options(config=config, **self._options))
         return core
 
     def _expect_what_is_configured(self):

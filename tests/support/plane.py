@@ -16,11 +16,12 @@ The test is an administrator. `pumice run` is `plane.account`, the ServiceAccoun
 import itertools
 import json
 import os
+import select
 import signal
 import subprocess
 import sys
 import time
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from http.client import HTTPConnection
 from pathlib import Path
 from urllib.parse import urlencode
@@ -36,6 +37,7 @@ from tests.support.account import Account
 
 PUMICE = Path(sys.executable).with_name("pumice")
 _DISCOVERY = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
+_METADATA = "application/json;g=meta.k8s.io;v=v1;as=PartialObjectMetadataList"
 _PATCHES = {"merge": "merge-patch+json", "json": "json-patch+json", "strategic": "strategic-merge-patch+json"}
 # Whatever could sway the next test's scheduling, owners first. Custom resources go too.
 _SWEPT = ("deployments", "replicasets", "statefulsets", "jobs.batch", "pods", "nodes", "priorityclasses")
@@ -98,6 +100,7 @@ class Plane:
         self.kubeconfig = control.kubeconfig
         self.account = Account(self)
         self.namespace = "default"
+        self._idle = []
         self._kinds = {}
         self._crds = ("none", set())
         self._serial = itertools.count()
@@ -109,8 +112,8 @@ class Plane:
     def request(self, method, path, body=None, *, content_type="application/json", accept="*/*", **query):
         headers = {"Authorization": f"Bearer {self.control.token}", "Content-Type": content_type}
         url = f"{path}?{urlencode({name: value for name, value in query.items() if value is not None})}"
-        with closing(self.control.connect()) as connection:
-            payload = None if body is None else json.dumps(body)
+        payload = None if body is None else json.dumps(body)
+        with self._connection() as connection:
             connection.request(method, url, payload, headers | {"Accept": accept})
             response = connection.getresponse()
             text = response.read().decode()
@@ -118,6 +121,18 @@ class Plane:
         if response.status >= 400:
             raise Refused(response.status, reply["message"])
         return reply
+
+    @contextmanager
+    def _connection(self):
+        """Kept for the next request, since a handshake costs more than most answers."""
+        try:
+            connection = self._idle.pop()
+        except IndexError:
+            connection = self.control.connect()
+        if connection.sock and select.select([connection.sock], [], [], 0)[0]:
+            connection.close()  # The server hung up. The request opens it again.
+        yield connection
+        self._idle.append(connection)
 
     def create(self, obj):
         """Create a dict, or one YAML document, and return it as stored."""
@@ -177,15 +192,15 @@ class Plane:
         # Without a garbage collector, the policies would outlive their CRDs.
         for kind in ("validatingadmissionpolicybindings", "validatingadmissionpolicies", "crd"):
             self.request("DELETE", self._collection(kind))
-        eventually(lambda: not self.list("crd"))
+        eventually(lambda: not self._crd_metadata())
         if whose == "pumice":
             self.pumice("install", check=True)
         elif whose != "none":
             assert upstream, f"no CRDs to be had from {whose!r}"
             self.kubectl("create", "--validate=false", *(f"--filename={path}" for path in upstream))
         self._kinds = {}
-        for crd in self.list("crd"):
-            eventually(lambda crd=crd: self.list(crd["metadata"]["name"]) is not None)
+        for crd in self._crd_metadata():
+            eventually(lambda crd=crd: self.list(crd["name"]) is not None)
         if whose == "upstream":
             eventually(self._policies_are_lifted)
         self._crds = (whose, self._installed_crds())
@@ -244,7 +259,7 @@ class Plane:
             running = self._running.pop()
             running.stop(signal.SIGKILL)
             print(f"--- {' '.join(map(str, running.process.args))}\n{running.log}")
-        for kind in (*(crd["metadata"]["name"] for crd in self.list("crd")), *_SWEPT):
+        for kind in (*(crd["name"] for crd in self._crd_metadata()), *_SWEPT):
             for meta in (obj["metadata"] for obj in self.list(kind, namespace="*")):
                 name, where = meta["name"], {"namespace": meta.get("namespace")}
                 with suppress(Refused):  # already gone, or built in
@@ -266,7 +281,12 @@ class Plane:
         return os.environ | {name: str(value) for name, value in (ours | (extra or {})).items()}
 
     def _installed_crds(self):
-        return {(crd["metadata"]["uid"], crd["metadata"]["generation"]) for crd in self.list("crd")}
+        return {(crd["uid"], crd["generation"]) for crd in self._crd_metadata()}
+
+    def _crd_metadata(self):
+        """Their schemas run to megabytes."""
+        listed = self.request("GET", self._collection("crd"), accept=_METADATA)["items"]
+        return [crd["metadata"] for crd in listed or ()]
 
     def _collection_of(self, obj):
         return self._collection(f"{obj['apiVersion']}/{obj['kind']}", obj["metadata"].get("namespace"))
