@@ -86,6 +86,8 @@ def _separate(arguments: list[str]) -> list[str]:
 
 
 def main() -> None:
+    # NumPy would start a spinning thread for each of the node's cores, for arrays too small to share out.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     collect_seldom()
     atexit.register(gc.freeze)  # Taking it all apart on the way out would take seconds.
     try:

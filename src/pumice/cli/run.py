@@ -1,7 +1,6 @@
 """`pumice run`."""
 
 import gc
-import os
 import re
 import sys
 from contextlib import ExitStack
@@ -179,8 +178,6 @@ def run(
 
 
 def _tune_interpreter() -> None:
-    # NumPy would start a spinning thread for each of the node's cores, for arrays too small to share out.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # While the core decides, the event loop waits this long for the interpreter after every system call.
     sys.setswitchinterval(0.001)
     # The API server stores JSON nested 10,000 deep, and one such object must not spoil a whole list.
