@@ -1,6 +1,7 @@
 import msgspec
 
 from pumice.api import interning
+from pumice.api.kubernetes.node import Node
 from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import decode
 
@@ -22,6 +23,12 @@ def test_pods_share_the_parts_in_which_they_are_equal_and_no_others():
     assert first.spec.containers is sibling.spec.containers
     assert first.spec.volumes is sibling.spec.volumes
     assert larger.spec.containers[0].resources.requests == {"cpu": "2"}
+
+
+def test_a_quantity_beyond_64_bits_decodes():
+    assert pod("a", cpu=10**30).spec.containers[0].resources.requests == {"cpu": 10**30}
+    node = decode(Node, msgspec.json.encode({"status": {"allocatable": {"cpu": 10**30}}}))
+    assert node.status.allocatable == {"cpu": 10**30}
 
 
 def test_only_what_is_never_read_is_dropped():

@@ -10,7 +10,8 @@ _LARGEST_PART = 4096
 """In bytes, so that the parts that await a sweep take little room."""
 _FEWEST_TO_SWEEP = 2048
 
-_encode = msgspec.msgpack.encode
+_encode = msgspec.json.encode
+"""MessagePack would refuse an integer beyond 64 bits, which a quantity may be."""
 
 
 class _Table:

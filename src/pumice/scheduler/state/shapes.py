@@ -110,9 +110,9 @@ class Shapes:
         return filtered
 
     def _intern(self, pod: Pod, spec: PodSpec, claims: tuple[ClaimUse, ...]) -> Shape:
-        signature = msgspec.msgpack.encode((pod.namespace, spec, claims))
+        signature = msgspec.json.encode((pod.namespace, spec, claims))
         for key in self.site_keys:
-            signature += msgspec.msgpack.encode((key, pod.labels.get(key), pod.annotations.get(key)))
+            signature += msgspec.json.encode((key, pod.labels.get(key), pod.annotations.get(key)))
         if (shape := self._known.get(signature)) is None:
             if terms := terms_of(pod.namespace, spec):
                 affinity = Affinity(spec.affinity.node_affinity)
