@@ -11,6 +11,9 @@ from tests.support.cluster import Cluster
 
 APART = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {"matchLabels": {"app": "shy"}}}
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+RATHER_APART = {"weight": 100, "podAffinityTerm": APART}
+SPREAD = APART | {"topologyKey": "zone", "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}
 PORT = {"name": "main", "image": "x", "ports": [{"containerPort": 80, "hostPort": 80}]}
 
 
@@ -19,14 +22,14 @@ def prefer(**weights):
         {"weight": n, "preference": {"matchExpressions": [{"key": "zone", "operator": "In", "values": [z]}]}}
         for z, n in weights.items()
     ]
-    return {"affinity": {"nodeAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": terms}}}
+    return {"affinity": {"nodeAffinity": {PREFERRED: terms}}}
 
 
 node = st.fixed_dictionaries(
     {
         "cpu": st.sampled_from([2, 5, 16]),
         "labels": st.sampled_from([{"zone": zone} for zone in "abc"]),
-        "taints": st.sampled_from([[], [], [], ["team=a:NoSchedule"]]),
+        "taints": st.sampled_from([[], [], ["team=a:NoSchedule"], ["old=yes:PreferNoSchedule"]]),
     }
 )
 wishes = st.sampled_from(
@@ -36,6 +39,8 @@ wishes = st.sampled_from(
         {"nodeSelector": {"zone": "a"}},
         {"labels": {"app": "shy"}},
         {"affinity": {"podAntiAffinity": {REQUIRED: [APART]}}, "labels": {"app": "shy"}},
+        {"affinity": {"podAntiAffinity": {PREFERRED: [RATHER_APART]}}, "labels": {"app": "shy"}},
+        {"topologySpreadConstraints": [SPREAD], "labels": {"app": "shy"}},
         {"containers": [PORT]},
         prefer(a=100, b=1),
     ]

@@ -95,9 +95,8 @@ class Tiers:
         """The labels and annotations that tell pods' shapes apart."""
         self.entanglers: list[protocols.EntanglesNodes] = every(protocols.EntanglesNodes, "enablePredicate")
         self.scorers: list[protocols.ScoresNodes] = every(protocols.ScoresNodes, "enableNodeOrder")
-        asked = dict.fromkeys((*self.filters, *self.scorers))
-        steadies = [plugin for plugin in asked if isinstance(plugin, protocols.AnswersForRuns)]
-        self._steadies = steadies if len(steadies) == len(asked) else None
+        self._node_plugins: list[Any] = list(dict.fromkeys((*self.filters, *self.scorers)))
+        self._all_answer_for_runs = all(isinstance(p, protocols.AnswersForRuns) for p in self._node_plugins)
         self.fill_scorers: list[protocols.ScoresFill] = every(protocols.ScoresFill, "enableNodeOrder")
         self.grouping: protocols.GroupsTasks = (*every(protocols.GroupsTasks, "enableJobReady"), _Singly())[0]
         self.grouping.by_sub_group = self.grouping in every(protocols.GroupsTasks, "enabledSubJobReady")
@@ -184,7 +183,7 @@ class Tiers:
 
     def steady(self, run: Sequence[Task]) -> bool:
         """Whether every filter and scorer can answer once for these pods of one shape."""
-        return self._steadies is not None and all(plugin.steady(run) for plugin in self._steadies)
+        return self._all_answer_for_runs and all(plugin.steady(run) for plugin in self._node_plugins)
 
     def starving(self, gang: Gang) -> bool:
         """The first tier with an opinion decides, unanimously."""
