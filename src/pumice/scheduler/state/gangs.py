@@ -78,6 +78,8 @@ class Gang:
     """What its pending pods request that could not start even on an empty cluster."""
     hopeless: bool = False
     """Its minimum is among those."""
+    last_pending: int = 0
+    """How many pods it had pending when it was last up for that review."""
     overclaims: bool = False
     """Its `minResources` can never be met. Its owner may have raised them, or written its admission."""
     owed: Resources = field(default_factory=dict)

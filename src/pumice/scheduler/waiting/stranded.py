@@ -25,6 +25,10 @@ def review_stranded(cycle: Cycle, gangs: Iterable[Gang]) -> bool:
 
     changed = False
     for gang in gangs:
+        earlier, gang.last_pending = gang.last_pending, gang.count(Status.PENDING)
+        # Each batch of a Job's pods would cost a look at all. The last one, or a retry, makes up for it.
+        if 0 < earlier < gang.last_pending and not gang.stranded and grouping.too_few(gang):
+            continue
         pending = gang.having(Status.PENDING)
         hopeless = bool(pending) and not gang.whole and state.fault(gang.queue) is not None
         lost = pending if hopeless else [task for task in pending if not has_host(task)]
