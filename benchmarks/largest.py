@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import compileall
 import sys
 import time
 from base64 import b64decode, b64encode
@@ -13,6 +14,7 @@ from typing import TypeVar
 import aiohttp
 import uvloop
 
+import pumice
 from benchmarks import large_cluster
 from benchmarks.figures import print_header, print_row, spread
 from benchmarks.large_cluster import Marks, Workload, api_of
@@ -146,6 +148,7 @@ def main() -> None:
     options = parser.parse_args()
     if options.pods > 30 * options.nodes:
         parser.error("more than 30 pods a node would overbook the GPUs")
+    compileall.compile_dir(pumice.__path__[0], quiet=1)  # As an installer does.
     with ControlPlane() as plane:
         started = time.monotonic()
         stored = uvloop.run(fill(plane, options.nodes, options.pods))
