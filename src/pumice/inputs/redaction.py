@@ -32,7 +32,9 @@ _WELL_KNOWN = {
 }
 # These hold sentences, which may quote a value that the API server refused.
 _SENTENCES = {keys.PROBLEM, keys.SCHEDULING_PROBLEM, keys.COOLDOWN_WARNINGS, keys.EVICT_REASON}
-ANNOTATIONS = (_WELL_KNOWN - _SENTENCES - {keys.CONFIGURATION}) | {
+# These hold whole documents, secrets and all.
+_DOCUMENTS = {keys.CONFIGURATION, keys.LAST_APPLIED}
+ANNOTATIONS = (_WELL_KNOWN - _SENTENCES - _DOCUMENTS) | {
     *keys.SLA_WAITING_TIME,
     "batch.kubernetes.io/job-completion-index",
     "kubernetes.io/config.mirror",
