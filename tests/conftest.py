@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from pumice.local.control_plane import ControlPlane
+from pumice.runtime.garbage import collect_seldom
 from tests.support.account import AUDIT, OWNER_CHECKS
 from tests.support.cluster import Cluster
 from tests.support.plane import Plane
@@ -35,7 +36,7 @@ def pytest_collection_modifyitems(items):
 def pytest_collection_finish():
     # Or the collector would walk every module and test, over and over.
     gc.freeze()
-    gc.set_threshold(50_000, 20, 20)
+    collect_seldom()
 
 
 @pytest.fixture
