@@ -35,8 +35,12 @@ def test_reports_do_not_slip_in_between_two_batches_of_binds():
     assert order_of(*batches, bind_gap=0) == "BBBRBBB"
 
 
+def test_pods_are_created_between_two_batches_of_binds():
+    assert order_of([Lane.BIND] * 3 + [Lane.CONTROL], [Lane.BIND] * 3, bind_gap=5) == "BBBCBBB"
+
+
 def test_a_lone_bind_holds_nothing_back():
-    assert order_of([Lane.BIND, Lane.CONTROL], [Lane.BIND], bind_gap=5) == "BCB"
+    assert order_of([Lane.BIND, Lane.REPORT], [Lane.BIND], bind_gap=5) == "BRB"
 
 
 def test_lanes_that_waited_too_long_take_turns_at_a_share():

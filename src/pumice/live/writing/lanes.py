@@ -22,7 +22,7 @@ class Pace:
     lower_in_flight: int = 24
     """Other lanes stop short of the limit, so that a bind never waits behind slow reports."""
     bind_gap: float = 0.25
-    """For this long after binds had to queue, more are expected and the other lanes wait."""
+    """For this long after binds had to queue, more are expected, and reports and events wait."""
     patience: float = 10.0
     share: int = 10
     """One request in so many goes to a lane that has waited past its patience."""
@@ -87,12 +87,18 @@ class Lanes:
                 if (queue := self._queues[lane]) and now - queue[0].since > self._pace.patience:
                     self._since_share = 0
                     return lane
-        lower_may_go = now >= self._held_until and len(self._running) < self._pace.lower_in_flight
         for lane, queue in self._queues.items():
-            if queue and (lane is Lane.BIND or lower_may_go):
+            if queue and self._may_go(lane, now):
                 self._since_share += 1
                 return lane
         return None
+
+    def _may_go(self, lane: Lane, now: float) -> bool:
+        if lane is Lane.BIND:
+            return True
+        # The next binds may be of pods that have yet to be created, so control does not wait for them.
+        held = lane is not Lane.CONTROL and now < self._held_until
+        return not held and len(self._running) < self._pace.lower_in_flight
 
     def _wake_at(self, when: float) -> None:
         if self._alarm:

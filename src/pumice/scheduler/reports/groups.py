@@ -46,8 +46,9 @@ class GroupStatus:
         if counts_only and now < (allowed := self._written.get(key, 0) + _COUNTS_EVERY):
             return [WakeAt(allowed)]
         self._written[key] = now
-        # Controllers create pods only once they see the admission.
-        lane = Lane.CONTROL if new.phase == "Inqueue" and not group.admitted else Lane.REPORT
+        # Controllers create pods only once they see the admission. Pods that exist do not wait for it.
+        awaited = new.phase == "Inqueue" and not group.admitted and not gang.count(Status.PENDING)
+        lane = Lane.CONTROL if awaited else Lane.REPORT
         # A queue that came from the namespace is stored in the same write as the admission to it.
         moved = gang.admitted and gang.queue.name != (group.spec.queue or keys.DEFAULT_QUEUE)
         spec = {"spec": {"queue": gang.queue.name}} if moved else {}
