@@ -1,10 +1,12 @@
 """The programs that are compared. Each may send as many requests a second as the others."""
 
+import compileall
 import json
 import sys
 from pathlib import Path
 from subprocess import Popen
 
+import pumice
 from pumice.api import keys
 from pumice.kube.client import connect
 from pumice.live.install import install
@@ -37,6 +39,7 @@ class Pumice(Contender):
         self._flags = (*LIMITED, "--listen-address=127.0.0.1:0", *flags)
 
     async def install(self, plane: ControlPlane) -> None:
+        compileall.compile_dir(pumice.__path__[0], quiet=1)  # As pip does.
         async with connect(plane.kubeconfig) as client:
             await install(client)
 
