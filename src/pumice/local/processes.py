@@ -17,7 +17,7 @@ _REAPER = 'read _; rm -rf -- "$1"; kill -s KILL 0'
 
 
 class Processes:
-    """They are in a group of their own, so Ctrl-C reaches only the parent, which can stop in order."""
+    """Children in a process group of their own: Ctrl-C reaches only the parent, which can stop in order."""
 
     def __init__(self) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="pumice-"))

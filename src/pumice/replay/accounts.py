@@ -30,7 +30,7 @@ class Accounts:
         self._explanations: dict[Gang, Explanation] = {}
 
     def jobs(self) -> tuple[JobOutcome, ...]:
-        # Without either, it is a PodGroup whose pods had all finished, or has none to schedule.
+        # An entry with no pods and no Job is a PodGroup whose pods had all finished, or that has none.
         return tuple(self._job(entry) for entry in self._ledger.jobs.values() if entry.pods or entry.job)
 
     def pods(self) -> tuple[PodOutcome, ...]:

@@ -71,7 +71,7 @@ class Trials:
 
 
 class _OnlyJobs(Store):
-    """A Job that awaits admission has no pods, so the copy makes them. Others have only real ones."""
+    """Shows the Job controller only the Jobs that await admission, so that it makes pods for no others."""
 
     def __init__(self, uids: Collection[str]) -> None:
         super().__init__()

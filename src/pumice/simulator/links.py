@@ -53,7 +53,7 @@ class Event:
 
 @dataclass(frozen=True, slots=True)
 class Response:
-    """A simulated extender's."""
+    """What a simulated extender answers."""
 
     body: bytes
     status: int = 200

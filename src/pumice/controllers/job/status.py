@@ -16,7 +16,7 @@ from pumice.controllers.job.ledger import Ledger, Timer
 
 
 def status_of(job: Job, census: Census, draft: Draft, now: float) -> JobStatus:
-    """It still holds the old ledger, which is encoded only when it is written."""
+    """The result still holds the old ledger: `write_status` encodes the new one."""
     old = job.status
     state = replace(old.state, phase=draft.phase, reason=draft.why.reason, message=draft.why.message)
     ledger = (
