@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from pumice.api.effects import Bind
+from pumice.api.effects import Bind, Patch
 from pumice.api.keys import GPU
 from pumice.scheduler.config import PRESETS
 from tests.support import manifests
@@ -189,3 +189,14 @@ def test_a_new_cause_is_a_new_event_on_the_pod(cluster):
         ("FailedScheduling", "0/1 nodes are available: 1 Insufficient nvidia.com/gpu."),
         ("FailedScheduling", "0/1 nodes are available: 1 node(s) were unschedulable."),
     ]
+
+
+def test_a_gang_that_only_awaits_its_turn_gets_no_interim_status(cluster):
+    cluster.add_nodes(4, cpu=100)
+    cluster.advance(5)
+    gangs = [cluster.add_gang(f"g{number}", 50, cpu=1) for number in range(6)]  # More than one cycle places.
+    cluster.advance(5)
+    patches = [
+        w.effect for w in cluster.writes if w.component.endswith("/groups") and type(w.effect) is Patch
+    ]
+    assert {patch.body["status"]["phase"] for patch in patches} == {g.phase for g in gangs} == {"Running"}

@@ -14,6 +14,7 @@ from pumice.scheduler.reasons import Reason, same_but_for_usage
 from pumice.scheduler.reports.explain import Explanation, Verdict
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.tasks import Status
+from pumice.scheduler.waiting.waitlist import Waitlist
 
 _COUNTS_EVERY = 1.0
 _ALIVE = (Status.BOUND, Status.RUNNING, Status.RELEASING)
@@ -23,10 +24,17 @@ _READY = "tasks in gang are ready to be scheduled"
 class GroupStatus:
     kinds = (PodGroup,)
 
-    def __init__(self, name: str, gangs: Mapping[Key, Gang], explanations: Mapping[Key, Explanation]) -> None:
+    def __init__(
+        self,
+        name: str,
+        gangs: Mapping[Key, Gang],
+        explanations: Mapping[Key, Explanation],
+        waitlist: Waitlist,
+    ) -> None:
         self.name = name
         self._gangs = gangs
         self._explanations = explanations
+        self._waitlist = waitlist
         self._written: dict[Key, float] = {}
 
     def observe(self, change: Change[Any]) -> tuple[Key, ...]:
@@ -39,6 +47,8 @@ class GroupStatus:
         # While binds are on their way, whatever was written would be out of date at once.
         if not gang or not (group := gang.group) or group.terminating or gang.count(Status.BINDING):
             return []
+        if gang in self._waitlist.awake and gang.count(Status.PENDING) and not gang.failures:
+            return [WakeAt(now + _COUNTS_EVERY)]  # So it would be before the gang's first turn.
         old, new = group.status, _status(gang, group, self._explanations.get(key), now)
         if new == old:
             return []

@@ -42,8 +42,8 @@ class Reporter:
         self._assembled: dict[Gang, int] = {}
         self._queue_status = QueueStatus(f"{name}/queues", state)
         self._queues = Runner(self._queue_status, state.store)
-        groups = GroupStatus if in_full else GroupPhase
-        self._groups = Runner(groups(f"{name}/groups", state.gangs, self._explanations), state.store)
+        kind = GroupStatus if in_full else GroupPhase
+        self._groups = Runner(kind(f"{name}/groups", state.gangs, self._explanations, waitlist), state.store)
         self._pods = Runner(PodReasons(f"{name}/pods", self._explanations), state.store)
         self._rooms = state.rooms
         self._reservations = Runner(
