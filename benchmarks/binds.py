@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from benchmarks import lineup
+from benchmarks.contenders import Contender
 from benchmarks.figures import print_header, print_row, spread
 from benchmarks.plot import Chart, draw, ticks_up_to
 from benchmarks.trial import Figures, run_trial
@@ -33,9 +34,7 @@ def main() -> None:
     print_header("Workload", "Scheduler", *_COLUMNS)
     for title in options.workloads:
         workload = WORKLOADS[title]
-        able = [
-            name for name in contenders if contenders[name].serves_volcano or not workload.needs_controllers
-        ]
+        able = [name for name, contender in contenders.items() if _can_do(contender, workload)]
         trials: dict[str, list[Figures]] = {name: [] for name in able}
         # In turns, so that a slow minute of the machine does not fall on one contender.
         for name in able * options.repeat:
@@ -47,6 +46,12 @@ def main() -> None:
         charts.append(_chart(workload, trials))
     if options.plot:
         options.plot.write_text(draw(charts))
+
+
+def _can_do(contender: Contender, workload: Workload) -> bool:
+    if workload.needs_controllers:
+        return contender.serves_volcano
+    return contender.decides or type(workload).allows is Workload.allows
 
 
 def _chart(workload: Workload, trials: Mapping[str, Sequence[Figures]]) -> Chart:

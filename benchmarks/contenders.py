@@ -20,6 +20,9 @@ class Contender:
     scheduler_name = keys.DEFAULT_SCHEDULER
     serves_volcano = False
     """It reads PodGroups and runs Jobs."""
+    decides = True
+    reports_all = False
+    """It promises every pod its event and every PodGroup its status, so a run checks those."""
 
     async def install(self, plane: ControlPlane) -> None:
         """Before any object is created."""
@@ -33,7 +36,7 @@ class Contender:
 
 
 class Pumice(Contender):
-    serves_volcano = True
+    serves_volcano = reports_all = True
 
     def __init__(self, *flags: str) -> None:
         self._flags = (*LIMITED, "--listen-address=127.0.0.1:0", *flags)
@@ -65,6 +68,7 @@ class KubeScheduler(Contender):
 
 class BareLoop(Contender):
     scheduler_name = "bare-loop"
+    decides = False
 
     def start(self, plane: ControlPlane) -> Popen[bytes]:
         script = str(Path(__file__).with_name("bare_loop.py"))

@@ -7,6 +7,7 @@ import sys
 import time
 from base64 import b64decode, b64encode
 from collections.abc import Awaitable, Callable, Iterable, Iterator
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import TypeVar
@@ -19,9 +20,13 @@ from benchmarks import large_cluster
 from benchmarks.figures import print_header, print_row, spread
 from benchmarks.large_cluster import Marks, Workload, api_of
 from benchmarks.usage import cpu_seconds, peak_megabytes
+from pumice.api.kubernetes.node import Node
 from pumice.api.kubernetes.pod import Pod
-from pumice.api.meta import Json
-from pumice.kube.client import Client, connect
+from pumice.api.kubernetes.requests import pod_requests
+from pumice.api.meta import Json, decode
+from pumice.api.quantity import add
+from pumice.api.volcano.oversubscription import allocatable_of
+from pumice.kube.client import Client, connect, path_of
 from pumice.live.install import install
 from pumice.local.control_plane import ControlPlane
 
@@ -41,14 +46,14 @@ async def fill(plane: ControlPlane, nodes: int, pods: int) -> int:
     ):
         sizes = []
 
-        async def add(workload: Workload) -> None:
+        async def add_workload(workload: Workload) -> None:
             await _create(client, large_cluster.companions(workload))
             sizes.append(await _add_pods(client, etcd, workload))
 
         await install(client)
         bodies = chain(large_cluster.namespaces(), map(large_cluster.node, range(nodes)))
         await _in_parallel(lambda body: _create(client, [body]), bodies)
-        await _in_parallel(add, large_cluster.workloads(pods, nodes))
+        await _in_parallel(add_workload, large_cluster.workloads(pods, nodes))
         return sum(sizes)
 
 
@@ -121,6 +126,7 @@ async def start_pumice(plane: ControlPlane, gang: str) -> tuple[float, float, fl
         )
         try:
             bound: dict[str, tuple[float, float]] = {}
+            nodes: set[str] = set()
             while len(bound) < _GANG:
                 if process.returncode is not None or time.monotonic() > started + _LONGEST_START:
                     raise SystemExit(f"Only {len(bound)} of {_GANG} pods were bound.")
@@ -128,16 +134,29 @@ async def start_pumice(plane: ControlPlane, gang: str) -> tuple[float, float, fl
                     version = reached
                     for pod in (event.object for event in events):
                         if pod.name.startswith(gang) and pod.spec.node_name:
+                            nodes.add(pod.spec.node_name)
                             bound.setdefault(pod.name, (time.monotonic() - started, cpu_seconds(process.pid)))
                     if len(bound) == _GANG:
                         break
             await asyncio.sleep(_SETTLE)
+            for node in nodes:
+                await _check_room(client, node)
             return *min(bound.values()), peak_megabytes(process.pid)
         finally:
             # It gives up its Leases, so the next need not wait for them.
             if process.returncode is None:
                 process.terminate()
             await process.wait()
+
+
+async def _check_room(client: Client, name: str) -> None:
+    selector = {"fieldSelector": f"spec.nodeName={name}"}
+    pods, _ = await client.items(Pod.api, partial(decode, Pod), "", selector)
+    free = allocatable_of(decode(Node, await client.send("GET", path_of(Node.api, name=name))))
+    for pod in pods:
+        add(free, pod_requests(pod.spec), -1)
+    if min(free.values()) < 0:
+        raise SystemExit(f"Node {name} is overbooked.")
 
 
 def main() -> None:

@@ -18,11 +18,13 @@ from benchmarks.usage import cpu_seconds, peak_megabytes
 from benchmarks.workloads import GPUS_PER_NODE, Objects, Workload
 from pumice.api import keys
 from pumice.api.kubernetes.pod import Pod
+from pumice.api.volcano.scheduling import PodGroup
 from pumice.kube.client import connect
 from pumice.local.control_plane import ControlPlane
 
 _LONGEST_SILENCE = 180.0
 _SETTLE = 2.0
+_LAST_CALL = 8.0
 _START_UP = 5.0
 
 
@@ -74,11 +76,14 @@ def run_trial(workload: Workload, contender: Contender) -> Figures:
         uvloop.run(create(plane, workload.submitted()))
         await_binds(plane, audit, workload.pods)
         own_cpu, server_cpu = _cpu(programs), _cpu(servers) - servers_before
-        _await_events(audit)
+        _await_events(audit, workload.pods if contender.decides else 0)
+        events = uvloop.run(check(plane, workload))
+        if contender.reports_all:
+            uvloop.run(_check_reports(plane, workload, events))
         return Figures(
             binds=sorted(bind - started for bind in audit.binds),
             last_event=max(audit.events, default=started) - started,
-            events=uvloop.run(check(plane, workload)),
+            events=events,
             megabytes=sum(map(peak_megabytes, programs)),
             cpu_seconds=own_cpu,
             server_cpu_seconds=server_cpu,
@@ -109,8 +114,12 @@ def await_binds(plane: ControlPlane, audit: AuditLog, pods: int) -> None:
         audit.catch_up()
 
 
-def _await_events(audit: AuditLog) -> None:
-    while time.time() - max(audit.binds[-1:] + audit.events[-1:]) < _SETTLE:
+def _await_events(audit: AuditLog, pods: int) -> None:
+    """A scheduler may drop events, so a long silence ends the wait too."""
+    while True:
+        silence = time.time() - max(audit.binds[-1:] + audit.events[-1:])
+        if silence > (_SETTLE if len(audit.events) >= pods else _LAST_CALL):
+            return
         time.sleep(0.5)
         audit.catch_up()
 
@@ -134,3 +143,11 @@ async def check(plane: ControlPlane, workload: Workload) -> int:
         if not workload.allows(nodes):
             raise SystemExit(f"Gang {gang} may not be on {nodes}.")
     return len(json.loads(events)["items"])
+
+
+async def _check_reports(plane: ControlPlane, workload: Workload, events: int) -> None:
+    async with connect(plane.kubeconfig) as client:
+        groups = (await client.list(PodGroup)).objects
+    running = sum(group.status.phase == "Running" for group in groups)
+    if (events, running) != (workload.pods, workload.gangs):
+        raise SystemExit(f"Only {events} pods have their event, and {running} PodGroups say Running.")
