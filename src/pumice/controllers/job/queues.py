@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pumice.api import keys
 from pumice.api.effects import Patch
 from pumice.api.volcano.batch import Job
+from pumice.api.volcano.queue_tree import parent_of
 from pumice.api.volcano.scheduling import Queue
 from pumice.controllers.job.draft import Why
 from pumice.runtime.store import Store
@@ -16,7 +17,7 @@ def queue_problem(store: Store, name: str) -> Why | None:
         return Why("QueueNotFound", f"Queue {name} does not exist", warning=name != keys.DEFAULT_QUEUE)
     if not queue.open:
         return Why("QueueNotOpen", f"Queue {name} is {queue.status.state}", warning=True)
-    return not_a_leaf(store[Queue], name)
+    return not_a_leaf(store.index(Queue, parent_of)[name], name)
 
 
 def not_a_leaf(queues: Mapping[str, Queue], name: str) -> Why | None:
