@@ -270,7 +270,7 @@ def test_a_version_from_before_a_restore_of_etcd_is_not_waited_for(plane):
 
     async def story():
         async with connect(proxy.kubeconfig(plane.kubeconfig)) as client:
-            following = asyncio.create_task(follow(client, Node, 10**9, inbox))
+            following = asyncio.create_task(follow(client, Node, 10**9, inbox.put))
             letters = await asyncio.to_thread(inbox.take, 60)
             following.cancel()
             return letters

@@ -322,7 +322,7 @@ def test_a_watch_too_old_to_resume_is_listed_again(plane, rocks):
 
     async def main():
         async with connect(plane.kubeconfig) as client:
-            await follow(client, Rock, 1, inbox)
+            await follow(client, Rock, 1, inbox.put)
 
     with in_background(main()):
         [listed] = inbox.take(30)

@@ -16,8 +16,8 @@ def test_the_cache_is_used_only_if_its_watch_has_passed_the_takeover(plane, monk
 
     async def take_over():
         async with connect(plane.kubeconfig) as client:
-            mirror, listed = standby.Mirror(), await client.list(Node)
-            mirror.put([listed])
+            cache, listed = standby.Standby(), await client.list(Node)
+            cache.put([listed])
             plane.delete("node", "node-0")
             if watch_kept_up:
                 ask = client.latest_version
@@ -26,13 +26,13 @@ def test_the_cache_is_used_only_if_its_watch_has_passed_the_takeover(plane, monk
                     latest = await ask(kind)
                     plane.add_nodes(1, prefix="late")
                     async for events, version in client.watch(Node, listed.version):
-                        mirror.put(events)
+                        cache.put(events)
                         if version > latest:
                             return latest
                     raise AssertionError("the watch ended")
 
                 client.latest_version, client.list = ask_then_hear_of_a_later_write, None
-            [nodes] = await mirror.hand_over(client)
+            [nodes] = await cache.hand_over(client)
             return {node.name for node in nodes.objects}
 
     assert asyncio.run(take_over()) == ({"node-1", "late-0"} if watch_kept_up else {"node-1"})

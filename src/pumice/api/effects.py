@@ -4,7 +4,7 @@ Effects come in chains. A step runs only if the one before it succeeded.
 Those that are made for every pod are Structs, which are much quicker to build than frozen dataclasses.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum, auto
 
@@ -42,6 +42,11 @@ class Ground(StrEnum):
     JOB_SCALE_DOWN = auto()
     MIGRATION = auto()
     DESCHEDULER = auto()
+
+    @property
+    def is_its_jobs(self) -> bool:
+        """The pod's own Job removes it, and not the scheduler."""
+        return self in (Ground.JOB_POLICY, Ground.JOB_END, Ground.JOB_SCALE_DOWN)
 
 
 @dataclass(frozen=True, slots=True)
@@ -210,6 +215,10 @@ Step = Request | Record | Together
 Effect = Step | WakeAt
 
 
+def effects_of(step: Step) -> Sequence[Request | Record | Call]:
+    return step.effects if isinstance(step, Together) else (step,)
+
+
 class Chain(Struct, frozen=True, eq=False):
     component: str
     key: Hashable
@@ -248,3 +257,20 @@ class Result:
     found: Object | None = None
     documents: Sequence[tuple[Object, Document]] = ()
     replies: dict[Call, bytes | NoReply] = field(default_factory=dict)
+
+    def done(self) -> Iterator[Request | Record | Call]:
+        """The effects of the steps that succeeded."""
+        for effects in map(effects_of, self.chain.steps):
+            if self.failure and any(effect is self.failure.request for effect in effects):
+                return
+            yield from effects
+
+    def evictions(self) -> Iterator[tuple[Pod, Cause]]:
+        """The unfinished pods that were removed for a cause, also in a step that failed."""
+        gone = {each.uid for each in self.deleted}
+        for step in self.chain.steps if gone else ():
+            for effect in effects_of(step):
+                if isinstance(effect, Delete | Evict) and effect.cause and effect.target.uid in gone:
+                    pod = effect.target
+                    if isinstance(pod, Pod) and not pod.finished:
+                        yield pod, effect.cause

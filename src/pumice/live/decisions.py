@@ -1,10 +1,9 @@
 """One log line for each decision. It is read from the writes that succeeded, so a retry adds none."""
 
 import logging
-from collections.abc import Iterator
 
 from pumice.api import keys
-from pumice.api.effects import Bind, Cause, Delete, Evict, Ground, Patch, Record, Result, Together
+from pumice.api.effects import Bind, Cause, Patch, Record
 from pumice.api.koordinator.migration import PodMigrationJob
 from pumice.api.koordinator.reservation import Reservation
 from pumice.api.kubernetes.pod import Pod
@@ -16,27 +15,6 @@ log = logging.getLogger(__name__)
 
 # Not every event: that of a refused create quotes the API server, which may quote the pod's environment.
 _POLICY_EVENTS = ("ExecuteAction", "ActionCancelled", "CommandIssued", "CommandIgnored")
-_BY_JOB = (Ground.JOB_POLICY, Ground.JOB_END, Ground.JOB_SCALE_DOWN)
-
-
-def done(result: Result) -> Iterator[object]:
-    """The effects of the steps that succeeded."""
-    for step in result.chain.steps:
-        effects = step.effects if isinstance(step, Together) else (step,)
-        if result.failure and any(effect is result.failure.request for effect in effects):
-            return
-        yield from effects
-
-
-def evictions(result: Result) -> Iterator[tuple[Pod, Cause]]:
-    """Also those that succeeded in a step that failed."""
-    gone = {each.uid for each in result.deleted}
-    for step in result.chain.steps if gone else ():
-        for effect in step.effects if isinstance(step, Together) else (step,):
-            if isinstance(effect, Delete | Evict) and effect.cause and effect.target.uid in gone:
-                pod = effect.target
-                if isinstance(pod, Pod) and not pod.finished:
-                    yield pod, effect.cause
 
 
 def bound(bind: Bind) -> None:
@@ -46,7 +24,7 @@ def bound(bind: Bind) -> None:
 
 def evicted(pod: Pod, cause: Cause) -> None:
     # A Job's action has a line of its own, and may take thousands of pods.
-    level = logging.DEBUG if cause.rule in _BY_JOB else logging.INFO
+    level = logging.DEBUG if cause.rule.is_its_jobs else logging.INFO
     fields = {"rule": cause.rule, "plugin": cause.plugin, "node": pod.spec.node_name, "detail": cause.detail}
     _say("evicted", pod, "Pod evicted", level, **fields)
 

@@ -16,8 +16,8 @@ from pumice.kube.client import Client
 from pumice.live.decider import Pulse, decide
 from pumice.live.election import Election, LostLease
 from pumice.live.watching.inbox import Inbox
-from pumice.live.watching.informers import follow, list_all
-from pumice.live.watching.standby import Mirror
+from pumice.live.watching.informers import Deliver, follow, list_all
+from pumice.live.watching.standby import Standby
 from pumice.live.writing.writer import Writer
 from pumice.runtime.core import Core
 
@@ -59,32 +59,32 @@ class Driver:
             await self._lead(await list_all(self.client, self._core.kinds))
             return
         try:
-            mirror = None if await election.attempt() else await self._stand_by(election)
-            await self._hold(election, mirror)
+            standby = None if await election.attempt() else await self._stand_by(election)
+            await self._hold(election, standby)
         finally:
             await election.release()
 
-    async def _stand_by(self, election: Election) -> Mirror:
+    async def _stand_by(self, election: Election) -> Standby:
         """Keep a cache until elected."""
         lists = await list_all(self.client, self._core.kinds)
         # Only now: the lists explain an absent server or bad credentials better.
         election.report()
-        mirror = Mirror()
-        mirror.watches = self._watch(lists, mirror)
+        standby = Standby()
+        standby.watches = self._watch(lists, standby.put)
         self.ready.set()
         campaign = asyncio.create_task(election.campaign())
         try:
-            await _first(campaign, *mirror.watches)
+            await _first(campaign, *standby.watches)
         except BaseException:
-            await _cancel(campaign, *mirror.watches)
+            await _cancel(campaign, *standby.watches)
             raise
-        return mirror
+        return standby
 
-    async def _hold(self, election: Election, mirror: Mirror | None) -> None:
+    async def _hold(self, election: Election, standby: Standby | None) -> None:
         self.client.gates.append(election.fence)
         self.writer.fence = election.fence
         holding = asyncio.create_task(election.hold())
-        leading = asyncio.create_task(self._take_over(mirror))
+        leading = asyncio.create_task(self._take_over(standby))
         try:
             await _first(holding, leading)
         except LostLease:
@@ -97,13 +97,13 @@ class Driver:
             finally:
                 await _cancel(holding)
 
-    async def _take_over(self, mirror: Mirror | None) -> None:
+    async def _take_over(self, standby: Standby | None) -> None:
         """Decide on nothing older than the election."""
-        lists = await (mirror.hand_over(self.client) if mirror else list_all(self.client, self._core.kinds))
+        lists = await (standby.hand_over(self.client) if standby else list_all(self.client, self._core.kinds))
         await self._lead(lists)
 
     async def _lead(self, lists: list[Listed]) -> None:
-        watches = self._watch(lists, self.inbox)
+        watches = self._watch(lists, self.inbox.put)
         self.leading = True
         thread = ThreadPoolExecutor(1, "core")
         deciding = self._loop.run_in_executor(
@@ -122,9 +122,9 @@ class Driver:
                 log.warning("Gave up on %d writes after %.0f s", unfinished, self._flush_for)
             self.leading = False
 
-    def _watch(self, lists: list[Listed], inbox: Inbox) -> list[asyncio.Task[None]]:
-        inbox.put(lists)
-        watches = [asyncio.create_task(follow(self.client, of.kind, of.version, inbox)) for of in lists]
+    def _watch(self, lists: list[Listed], deliver: Deliver) -> list[asyncio.Task[None]]:
+        deliver(lists)
+        watches = [asyncio.create_task(follow(self.client, of.kind, of.version, deliver)) for of in lists]
         lists.clear()  # The callers' frames would keep every listed object for good.
         return watches
 

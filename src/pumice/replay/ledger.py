@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from pumice.api import keys
-from pumice.api.effects import Cause, Delete, Evict, Ground, Result, Together
+from pumice.api.effects import Cause, Result
 from pumice.api.koordinator.coscheduling import GROUP_PREFIX, gang_name, group_name
 from pumice.api.kubernetes.node import Node
 from pumice.api.kubernetes.pod import Pod
@@ -17,8 +17,6 @@ from pumice.api.volcano.batch import Job, owning_job
 from pumice.api.volcano.oversubscription import allocatable_of
 from pumice.api.volcano.scheduling import MADE_GROUP_PREFIX, PodGroup
 from pumice.simulator.server import ApiServer, Stored
-
-_BY_ITS_JOB = (Ground.JOB_POLICY, Ground.JOB_END, Ground.JOB_SCALE_DOWN)
 
 
 @dataclass(slots=True, eq=False)
@@ -80,15 +78,9 @@ class Ledger:
             self.nodes[found.name] = self._server.now, allocatable_of(found)
 
     def note_evictions(self, result: Result, now: float) -> None:
-        if not result.deleted:
-            return
-        removed = {target.uid for target in result.deleted}
-        for step in result.chain.steps:
-            for effect in step.effects if isinstance(step, Together) else (step,):
-                if isinstance(effect, Delete | Evict) and effect.target.uid in removed:
-                    entry = self.pods.get(effect.target.uid)
-                    if entry and effect.cause and effect.cause.rule not in _BY_ITS_JOB:
-                        entry.eviction = None if entry.pod.finished else effect.cause
+        for pod, cause in result.evictions():
+            if (entry := self.pods.get(pod.uid)) and not cause.rule.is_its_jobs:
+                entry.eviction = None if entry.pod.finished else cause
 
     def is_taken(self, pod: Pod) -> bool:
         """Whether pods that the replay placed leave this one no room on the node that it names."""

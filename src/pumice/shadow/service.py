@@ -18,11 +18,9 @@ from pumice.live.endpoints import Listener, endpoints
 from pumice.live.logs import hide_secrets
 from pumice.live.reload import ConfigFile
 from pumice.live.service import Access
-from pumice.live.watching.inbox import Inbox, Letter
 from pumice.live.watching.informers import follow, list_all
 from pumice.scheduler.config import Config, without_extender
 from pumice.shadow.differences import Shadow
-from pumice.shadow.history import History
 from pumice.shadow.metrics import measure
 
 log = logging.getLogger(__name__)
@@ -72,22 +70,13 @@ async def serve_shadow(
                 task.cancel()
 
 
-class _Feed(Inbox):
-    """Passes every event on in order, where an inbox would keep only each object's latest."""
-
-    def __init__(self, history: History) -> None:
-        super().__init__()
-        self._history = history
-
-    def put(self, letters: Iterable[Letter]) -> None:
-        for letter in letters:
-            if isinstance(letter, Seen | Listed):
-                self._history.receive(letter, time.time())
-
-
 async def _watch(client: Client, shadow: Shadow) -> list[asyncio.Task[None]]:
-    feed, lists = _Feed(shadow.history), await list_all(client, shadow.kinds)
-    feed.put(lists)
+    def feed(letters: Iterable[Seen | Listed]) -> None:
+        """Every event goes on in order, where an inbox would keep only each object's latest."""
+        for letter in letters:
+            shadow.history.receive(letter, time.time())
+
+    feed(lists := await list_all(client, shadow.kinds))
     return [asyncio.create_task(follow(client, of.kind, of.version, feed)) for of in lists]
 
 

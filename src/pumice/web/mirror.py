@@ -124,7 +124,7 @@ class Mirror:
                 listed = await self._client.list(kind)
                 self.contents.receive(listed)
                 self.contents.report(kind, "")
-                await follow(self._client, kind, listed.version, self._inbox)
+                await follow(self._client, kind, listed.version, self._inbox.put)
             except PumiceError as error:
                 self.contents.report(kind, _explained(kind, error))
             await asyncio.sleep(_RETRY_AFTER)

@@ -4,7 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 
-from pumice.api.effects import Record, Request, Result, Step, Together
+from pumice.api.effects import Record, Request, Result, Step, effects_of
 from pumice.api.kubernetes.node import Node
 from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Key, Kind
@@ -54,8 +54,9 @@ class Decisions:
         return True
 
     def requests(self) -> list[Request | Record]:
-        parts = (step.effects if isinstance(step, Together) else [step] for step in self.writes)
-        return [effect for part in parts for effect in part if isinstance(effect, Request | Record)]
+        return [
+            each for step in self.writes for each in effects_of(step) if isinstance(each, Request | Record)
+        ]
 
 
 class Turn:

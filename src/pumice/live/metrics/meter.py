@@ -75,10 +75,10 @@ class Meter:
                 self._bound.observe(volcano.milliseconds(bind.pod.created, now))
                 decisions.bound(bind)
             return
-        for pod, cause in decisions.evictions(result):
+        for pod, cause in result.evictions():
             self._count(cause)
             decisions.evicted(pod, cause)
-        for effect in decisions.done(result):
+        for effect in result.done():
             if not isinstance(effect, Create):
                 if started := decisions.tell(effect, now):
                     self._gangs.observe(volcano.milliseconds(started.created, now))

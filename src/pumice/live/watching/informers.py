@@ -3,17 +3,18 @@
 import asyncio
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from pumice.api.errors import PumiceError
-from pumice.api.inputs import Listed
+from pumice.api.inputs import Listed, Seen
 from pumice.api.meta import Kind
 from pumice.kube.client import Client
 from pumice.kube.errors import ApiError
 from pumice.live.backoff import backoff
-from pumice.live.watching.inbox import Inbox
 
 log = logging.getLogger(__name__)
+
+Deliver = Callable[[Sequence[Seen | Listed]], None]
 
 _LIST_ATTEMPTS = 8
 _SHORTEST_HEALTHY_WATCH = 1.0
@@ -56,7 +57,7 @@ async def _first_list(client: Client, kind: Kind) -> Listed | None:
             await asyncio.sleep(error.retry_after or backoff(failures))
 
 
-async def follow(client: Client, kind: Kind, start: int, inbox: Inbox) -> None:
+async def follow(client: Client, kind: Kind, start: int, deliver: Deliver) -> None:
     """Watch from `start` until cancelled, through closed watches, expired versions and outages."""
     version: int | None = start
     failures, first, reported = 0, True, ""
@@ -67,10 +68,10 @@ async def follow(client: Client, kind: Kind, start: int, inbox: Inbox) -> None:
         try:
             # After etcd is restored, a watch from a version still to come would wait for it in silence.
             if version is None or (broken and await client.latest_version(kind) < version):
-                version = await _relist(client, kind, inbox)
+                version = await _relist(client, kind, deliver)
             broken = False
             async for events, reached in client.watch(kind, version):
-                inbox.put(events)
+                deliver(events)
                 version, failures = reached, 0
                 if reported:
                     log.info("Watching %s again", kind.api.resource)
@@ -95,9 +96,9 @@ async def follow(client: Client, kind: Kind, start: int, inbox: Inbox) -> None:
             failures += 1
 
 
-async def _relist(client: Client, kind: Kind, inbox: Inbox) -> int:
+async def _relist(client: Client, kind: Kind, deliver: Deliver) -> int:
     listed = await client.list(kind)
-    inbox.put([listed])
+    deliver([listed])
     return listed.version
 
 

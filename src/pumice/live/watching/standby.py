@@ -8,29 +8,27 @@ from pumice.api.meta import Key, Kind, Object
 from pumice.kube.client import Client
 from pumice.kube.errors import ApiError
 from pumice.live.backoff import backoff
-from pumice.live.watching.inbox import Inbox, Letter
 from pumice.live.writing.complaints import Complaints
 
 _WATCH_LAG = 0.25
 _ONE_PAGE = 500
 
 
-class Mirror(Inbox):
+class Standby:
     """Takes the place of the core's inbox, and keeps the objects themselves."""
 
     def __init__(self) -> None:
-        super().__init__()
         self._objects: dict[Kind, dict[Key, Object]] = {}
         self._versions: dict[Kind, int] = {}
         self._complaints = Complaints()
         self.watches: list[asyncio.Task[None]] = []
 
-    def put(self, letters: Iterable[Letter]) -> None:
+    def put(self, letters: Iterable[Seen | Listed]) -> None:
         for letter in letters:
             if isinstance(letter, Listed):
                 self._objects[letter.kind] = {found.key: found for found in letter.objects}
                 self._versions[letter.kind] = letter.version
-            elif isinstance(letter, Seen):
+            else:
                 found = letter.object
                 self._versions[letter.kind] = int(found.metadata.resource_version)
                 if letter.deleted:

@@ -18,7 +18,7 @@ from pumice.api.effects import (
     Record,
     Request,
     Result,
-    Together,
+    effects_of,
 )
 from pumice.kube.client import Client
 from pumice.kube.errors import ApiError, EvictionRefused
@@ -72,7 +72,7 @@ class Writer:
         source = chain.component.partition("/")[0]
         for step in chain.steps:
             sent, calls = [], []
-            for effect in step.effects if isinstance(step, Together) else (step,):
+            for effect in effects_of(step):
                 if isinstance(effect, Record):
                     self.events.record(source, effect)
                 elif isinstance(effect, Call):
