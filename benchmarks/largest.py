@@ -150,7 +150,7 @@ async def start_pumice(plane: ControlPlane, gang: str) -> tuple[float, float, fl
 
 
 async def _check_room(client: Client, name: str) -> None:
-    selector = {"fieldSelector": f"spec.nodeName={name}"}
+    selector = {"fieldSelector": f"spec.nodeName={name}", "resourceVersion": "0"}  # From the cache's index.
     pods, _ = await client.items(Pod.api, partial(decode, Pod), "", selector)
     free = allocatable_of(decode(Node, await client.send("GET", path_of(Node.api, name=name))))
     for pod in pods:
