@@ -29,7 +29,7 @@ def add_options(parser: argparse.ArgumentParser, default: list[str]) -> None:
     )
     volcano.add_argument("--volcano-crds", type=Path, help="a folder with its CRDs")
     volcano.add_argument("--volcano-sampling", default=_FASTEST_SAMPLING, help="flags for vc-scheduler")
-    volcano.add_argument("--volcano-workers", type=int, default=16, help="threads of its Job controller")
+    volcano.add_argument("--volcano-workers", type=int, default=3, help="threads of its Job controller")
 
 
 def chosen(options: argparse.Namespace) -> dict[str, Contender]:
