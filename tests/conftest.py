@@ -1,4 +1,5 @@
 import gc
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -85,3 +86,10 @@ def either_crds(request, plane):
     """Runs a test twice: on Pumice's CRDs, and on upstream's."""
     plane.use_crds(request.param)
     return request.param
+
+
+def pytest_sessionstart():
+    # Under nohup or `&` these are ignored, and the programs that tests interrupt would inherit that.
+    for number in (signal.SIGINT, signal.SIGHUP):
+        if signal.getsignal(number) is signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
