@@ -2,7 +2,6 @@
 
 import argparse
 import asyncio
-import compileall
 import sys
 import time
 from base64 import b64decode, b64encode
@@ -15,8 +14,8 @@ from typing import TypeVar
 import aiohttp
 import uvloop
 
-import pumice
 from benchmarks import large_cluster
+from benchmarks.contenders import Pumice
 from benchmarks.figures import print_header, print_row, spread
 from benchmarks.large_cluster import Marks, Workload, api_of
 from benchmarks.usage import cpu_seconds, peak_megabytes
@@ -27,7 +26,6 @@ from pumice.api.meta import Json, decode
 from pumice.api.quantity import add
 from pumice.api.volcano.oversubscription import allocatable_of
 from pumice.kube.client import Client, connect, path_of
-from pumice.live.install import install
 from pumice.local.control_plane import ControlPlane
 
 T = TypeVar("T")
@@ -50,7 +48,7 @@ async def fill(plane: ControlPlane, nodes: int, pods: int) -> int:
             await _create(client, large_cluster.companions(workload))
             sizes.append(await _add_pods(client, etcd, workload))
 
-        await install(client)
+        await Pumice().install(plane)
         bodies = chain(large_cluster.namespaces(), map(large_cluster.node, range(nodes)))
         await _in_parallel(lambda body: _create(client, [body]), bodies)
         await _in_parallel(add_workload, large_cluster.workloads(pods, nodes))
@@ -167,7 +165,6 @@ def main() -> None:
     options = parser.parse_args()
     if options.pods > 30 * options.nodes:
         parser.error("more than 30 pods a node would overbook the GPUs")
-    compileall.compile_dir(pumice.__path__[0], quiet=1)  # As an installer does.
     with ControlPlane() as plane:
         started = time.monotonic()
         stored = uvloop.run(fill(plane, options.nodes, options.pods))
