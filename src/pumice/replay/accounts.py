@@ -1,4 +1,4 @@
-"""Draws the outcome from the ledger of a replay that has ended."""
+"""Draws the outcome from the lifetimes that a replay has recorded."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,7 +11,7 @@ from pumice.api.kubernetes.pod import Pod
 from pumice.api.volcano.batch import Job, pod_name
 from pumice.diagnosis.subject import recorded_reason
 from pumice.replay.figures import amounts
-from pumice.replay.ledger import JobEntry, Ledger, PodEntry, requests_of
+from pumice.replay.lifetimes import JobEntry, Lifetimes, PodEntry, requests_of
 from pumice.replay.outcome import JobOutcome, PodOutcome
 from pumice.scheduler.reports.explain import Explanation
 from pumice.scheduler.scheduler import Scheduler
@@ -23,19 +23,19 @@ _Why = tuple[str, str]
 
 class Accounts:
     def __init__(
-        self, ledger: Ledger, scheduler: Scheduler, names: tuple[str, ...], start: float, end: float
+        self, lifetimes: Lifetimes, scheduler: Scheduler, names: tuple[str, ...], start: float, end: float
     ) -> None:
-        self._ledger, self._scheduler, self._names = ledger, scheduler, names
+        self._lifetimes, self._scheduler, self._names = lifetimes, scheduler, names
         self._start, self._end = start, end
         self._explanations: dict[Gang, Explanation] = {}
 
     def jobs(self) -> tuple[JobOutcome, ...]:
         # An entry with no pods and no Job is a PodGroup whose pods had all finished, or that has none.
-        return tuple(self._job(entry) for entry in self._ledger.jobs.values() if entry.pods or entry.job)
+        return tuple(self._job(entry) for entry in self._lifetimes.jobs.values() if entry.pods or entry.job)
 
     def pods(self) -> tuple[PodOutcome, ...]:
-        created = map(self._pod, self._ledger.pods.values())
-        return (*created, *(pod for entry in self._ledger.jobs.values() for pod in self._uncreated(entry)))
+        created = map(self._pod, self._lifetimes.pods.values())
+        return (*created, *(pod for entry in self._lifetimes.jobs.values() for pod in self._uncreated(entry)))
 
     def _since(self, instant: float) -> float:
         return round(instant - self._start, 3)

@@ -25,7 +25,7 @@ from pumice.replay.claims import ClaimKeeper
 from pumice.replay.figures import allocation_of, amounts, summary_of
 from pumice.replay.history import unbound
 from pumice.replay.kubelet import ReplayKubelet
-from pumice.replay.ledger import Ledger
+from pumice.replay.lifetimes import Lifetimes
 from pumice.replay.outcome import Ending, Outcome
 from pumice.replay.timeline import Timeline, timeline_of
 from pumice.replay.workloads import Replacer
@@ -77,13 +77,15 @@ def replay(
     except CannotKnow:
         raise PumiceError(f"the simulation does not get past {format_time(run.server.now)}") from None
 
-    ledger = run.ledger
-    end = limit if ending is Ending.UNTIL else ledger.last_news
-    accounts = Accounts(ledger, run.trial.scheduler, options.scheduler_names, start, end)
+    lifetimes = run.lifetimes
+    end = limit if ending is Ending.UNTIL else lifetimes.last_news
+    accounts = Accounts(lifetimes, run.trial.scheduler, options.scheduler_names, start, end)
     jobs, pods, duration = accounts.jobs(), accounts.pods(), round(end - start, 3)
-    nodes = [(round(since - start, 3), amounts(has)) for since, has in ledger.nodes.values() if since <= end]
+    nodes = [
+        (round(since - start, 3), amounts(has)) for since, has in lifetimes.nodes.values() if since <= end
+    ]
     if ending is Ending.LOOP:
-        [(pod, times)] = ledger.repeats.most_common(1)
+        [(pod, times)] = lifetimes.repeats.most_common(1)
         notes.append(f"It was stopped in a loop: pod {pod} was replaced {times} times. --until runs it on.")
     if foreign := sum(pod.reason == OTHER_SCHEDULER for pod in pods):
         ours = options.scheduler_names[0]
@@ -113,16 +115,16 @@ def _problems(server: ApiServer) -> list[str]:
 class _Run:
     def __init__(self, timeline: Timeline, options: Options, limit: float, progress: Progress | None) -> None:
         self.server = server = ApiServer(timeline.start)
-        self.ledger = Ledger(server, options.scheduler_names)
+        self.lifetimes = Lifetimes(server, options.scheduler_names)
         self._replacer = Replacer(timeline.successors)
         self._names, self._limit, self._progress = options.scheduler_names, limit, progress
         self._arrivals, self._in_all = deque(timeline.arrivals), len(timeline.arrivals)
         self._retried_after = self._last_arrival = -math.inf
         self._claims = ClaimKeeper(server)
-        server.watchers += [self.ledger.watch, self._replacer.watch, self._claims.watch]
+        server.watchers += [self.lifetimes.watch, self._replacer.watch, self._claims.watch]
         self._take_arrivals()
         self.trial = Trial(server, options)
-        self.trial.core.on_result = self.ledger.note_evictions
+        self.trial.core.on_result = self.lifetimes.note_evictions
         # Retries that nothing prompts would be nearly all the work. One after each lull stands in for them.
         self.trial.scheduler.waitlist.retry_regardless = math.inf
         store = Store()
@@ -132,7 +134,7 @@ class _Run:
             server.watchers.append(QuotaCounter(server).watch)
 
     def finish(self) -> Ending:
-        server, ledger, waitlist = self.server, self.ledger, self.trial.scheduler.waitlist
+        server, lifetimes, waitlist = self.server, self.lifetimes, self.trial.scheduler.waitlist
         pace = Pace(self.trial)
         while True:
             self.trial.run_until(server.now)
@@ -143,9 +145,9 @@ class _Run:
                 for pod in wanted:
                     self._apply(pod)
                 continue
-            if ledger.most_repeats >= _REPEATS_ALONE and self._limit == math.inf and self._loops():
+            if lifetimes.most_repeats >= _REPEATS_ALONE and self._limit == math.inf and self._loops():
                 return Ending.LOOP
-            last_news = max(ledger.last_news, self._last_arrival)
+            last_news = max(lifetimes.last_news, self._last_arrival)
             owed = waitlist.blockers and self._retried_after < last_news
             retry = last_news + RETRY_REGARDLESS if owed else math.inf
             arrival = self._arrivals[0][0] if self._arrivals else math.inf
@@ -162,14 +164,14 @@ class _Run:
             self._take_arrivals()
 
     def _loops(self) -> bool:
-        ledger = self.ledger
-        alone = not self._arrivals and len(self._kubelet.deadlines()) <= len(ledger.repeats)
-        return alone or ledger.most_repeats >= _REPEATS_AT_MOST
+        lifetimes = self.lifetimes
+        alone = not self._arrivals and len(self._kubelet.deadlines()) <= len(lifetimes.repeats)
+        return alone or lifetimes.most_repeats >= _REPEATS_AT_MOST
 
     def _lost_its_room(self, pod: Object) -> bool:
         if not isinstance(pod, Pod) or pod.finished or pod.spec.scheduler_name not in self._names:
             return False
-        return self.ledger.is_taken(pod)
+        return self.lifetimes.is_taken(pod)
 
     def _take_arrivals(self) -> None:
         arrivals = self._arrivals

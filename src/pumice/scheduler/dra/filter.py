@@ -36,17 +36,17 @@ class _Searched:
 class DeviceFilter:
     def __init__(self, state: State) -> None:
         self._state = state
-        self._ledger = state.devices
+        self._devices = state.devices
         self._inventory: Inventory | None = None
         self._searched: dict[bytes, _Searched] = {}
 
     def refusals(self, task: Task) -> list[Refusal]:
-        ledger, nodes = self._ledger, self._state.nodes
-        if problem := ledger.problem(task):
+        devices, nodes = self._devices, self._state.nodes
+        if problem := devices.problem(task):
             return [Refusal(problem.message, nodes.present, Stage.PRE_FILTER, verdict=problem.reason)]
         reached, wanted = nodes.present, []
-        for claim in ledger.claims_of(task):
-            if not (allocation := ledger.allocation(claim)):
+        for claim in devices.claims_of(task):
+            if not (allocation := devices.allocation(claim)):
                 wanted.append(claim.spec.devices)
             elif allocation.node_selector:
                 reached = reached & selected(allocation.node_selector, nodes)
@@ -56,7 +56,7 @@ class DeviceFilter:
         return refusals
 
     def _unallocated(self, task: Task, wanted: list[DeviceClaim]) -> Iterator[Refusal]:
-        inventory, searched = self._ledger.inventory, self._prepare(wanted)
+        inventory, searched = self._devices.inventory, self._prepare(wanted)
         fits = self._fits(searched, inventory)
         unexplained = ~fits
         for option in (option for _, options in searched.demand.requests for option in options):
@@ -76,11 +76,11 @@ class DeviceFilter:
             yield from self._over_quota(task.gang.queue, searched.takes, fits)
 
     def _prepare(self, wanted: list[DeviceClaim]) -> _Searched:
-        inventory, size = self._ledger.inventory, len(self._state.nodes)
+        inventory, size = self._devices.inventory, len(self._state.nodes)
         if inventory is not self._inventory or len(self._searched) > _DEMANDS_KEPT:
             self._inventory, self._searched = inventory, {}
         if (searched := self._searched.get(signature := msgspec.msgpack.encode(wanted))) is None:
-            demand = Demand(wanted, self._ledger.classes, inventory)
+            demand = Demand(wanted, self._devices.classes, inventory)
             classes = [o.request.device_class_name for _, options in demand.requests for o in options]
             takes = {name: np.zeros(size, np.int64) for name in classes}
             searched = _Searched(demand, np.full(size, -1), np.zeros(size, bool), np.zeros(size, bool), takes)
@@ -128,7 +128,7 @@ class DeviceFilter:
 
     def _used(self, top: QueueState) -> Counter[str]:
         queues = self._state.queues
-        below = (used for name, used in self._ledger.usage.items() if top in self._line(queues.get(name)))
+        below = (used for name, used in self._devices.usage.items() if top in self._line(queues.get(name)))
         return sum(below, Counter[str]())
 
     def _line(self, queue: QueueState | None) -> list[QueueState]:

@@ -19,31 +19,31 @@ class DeviceIntake:
 
     def __init__(self, state: State, waitlist: Waitlist) -> None:
         self._state = state
-        self._ledger = state.devices
+        self._devices = state.devices
         self._waitlist = waitlist
         self._sweeper = Sweeper(state)
         state.devices.on_write = self._sweeper.watch
 
     def observe(self, change: Change[Any]) -> bool:
         """Tells whether there may be more devices to be had."""
-        ledger, latest = self._ledger, change.latest
+        devices, latest = self._devices, change.latest
         if change.kind is Pod:
             if latest.spec.resource_claims and (task := self._state.tasks.get(latest.uid)):
-                ledger.moved(task)
+                devices.moved(task)
                 if (
                     change.old
                     and change.old.status.resource_claim_statuses != latest.status.resource_claim_statuses
                 ):
                     self._wake([task])
-                self._watch(ledger.keys(task))
+                self._watch(devices.keys(task))
         elif change.kind is ResourceClaim:
-            freed = ledger.claim_changed(latest.key)
-            self._wake(ledger.users.get(latest.key, ()))
+            freed = devices.claim_changed(latest.key)
+            self._wake(devices.users.get(latest.key, ()))
             self._watch([latest.key])
             return freed
         elif change.kind in self.kinds and not (change.old and change.new and change.old.spec == latest.spec):
-            ledger.supply_changed()
-            return bool(ledger.users)
+            devices.supply_changed()
+            return bool(devices.users)
         return False
 
     def _watch(self, keys: list[Key]) -> None:

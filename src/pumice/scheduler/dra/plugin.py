@@ -29,7 +29,7 @@ class DynamicResources:
 
     def __init__(self, state: State) -> None:
         self._state = state
-        self._ledger = state.devices
+        self._devices = state.devices
         self._filter = DeviceFilter(state)
 
     def filter(self, task: Task) -> Sequence[Refusal]:
@@ -73,28 +73,28 @@ class DynamicResources:
     def _finalizers(self, users: list[Task]) -> list[Patch]:
         return [
             Patch(claim, {"metadata": {"finalizers": [*claim.metadata.finalizers, FINALIZER]}}, guarded=True)
-            for claim in map(self._ledger.claims.__getitem__, self._by_claim(users))
+            for claim in map(self._devices.claims.__getitem__, self._by_claim(users))
             if not claim.status.allocation and not claim.protected
         ]
 
     def _statuses(self, users: list[Task]) -> list[Patch]:
         patches = []
         for key, tasks in self._by_claim(users).items():
-            claim = self._ledger.claims[key]
+            claim = self._devices.claims[key]
             known = {consumer.uid for consumer in claim.status.reserved_for}
             if new := [Consumer("pods", t.pod.name, t.pod.uid) for t in tasks if t.pod.uid not in known]:
                 status: Json = {"reservedFor": [*claim.status.reserved_for, *new]}
                 if not claim.status.allocation:
-                    status["allocation"] = self._ledger.plans[key]
-                    self._ledger.written.add(key)
-                    self._ledger.on_write(key)
+                    status["allocation"] = self._devices.plans[key]
+                    self._devices.written.add(key)
+                    self._devices.on_write(key)
                 patches.append(patch_status(claim, as_json(status)))
         return patches
 
     def _by_claim(self, users: list[Task]) -> dict[Key, list[Task]]:
         found: dict[Key, list[Task]] = {}
         for task in _placed(users):
-            for key in self._ledger.keys(task):
+            for key in self._devices.keys(task):
                 found.setdefault(key, []).append(task)
         return found
 
@@ -104,19 +104,19 @@ class DynamicResources:
 
     def _lost(self, task: Task) -> str | None:
         """What has changed since the task was placed."""
-        ledger = self._ledger
-        if problem := ledger.problem(task):
+        devices = self._devices
+        if problem := devices.problem(task):
             return problem.message
-        for claim in ledger.claims_of(task):
-            if not (allocation := ledger.allocation(claim)):
+        for claim in devices.claims_of(task):
+            if not (allocation := devices.allocation(claim)):
                 return f'resourceclaim "{claim.name}" lost its devices'
             if (selector := allocation.node_selector) and not selected(selector, self._state.nodes)[
                 task.node
             ]:
                 return f'resourceclaim "{claim.name}" was allocated for another node'
             for device in () if claim.status.allocation else allocation.taken:
-                n = ledger.inventory.index.get(device)
-                if n is None or ledger.inventory.entries[n].obstacle or ledger.holders[device] > 1:
+                n = devices.inventory.index.get(device)
+                if n is None or devices.inventory.entries[n].obstacle or devices.holders[device] > 1:
                     return f"device {'/'.join(device)} is no longer available"
         return None
 

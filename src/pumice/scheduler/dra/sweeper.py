@@ -17,7 +17,7 @@ _IDLE = (Status.BLOCKED, Status.PENDING, Status.PIPELINED)
 class Sweeper:
     def __init__(self, state: State) -> None:
         self._state = state
-        self._ledger = state.devices
+        self._devices = state.devices
         self._suspects: dict[Key, None] = {}
         self._busy: set[Key] = set()
         self._running = False
@@ -45,21 +45,21 @@ class Sweeper:
             self._running = False
 
     def _unsettled(self, key: Key) -> bool:
-        if not (claim := self._ledger.claims.get(key)):
+        if not (claim := self._devices.claims.get(key)):
             return False
-        return key in self._ledger.written or key in self._ledger.releasing or bool(self._unbound(claim))
+        return key in self._devices.written or key in self._devices.releasing or bool(self._unbound(claim))
 
     def _unbound(self, claim: ResourceClaim) -> list[Task]:
         tasks = (self._state.tasks.get(consumer.uid) for consumer in claim.status.reserved_for)
         return [task for task in tasks if task and not task.pod.spec.node_name]
 
     def _sweep(self, key: Key) -> Errand[None]:
-        ledger = self._ledger
+        devices = self._devices
         try:
-            if claim := ledger.claims.get(key):
+            if claim := devices.claims.get(key):
                 yield from self._release(claim)
-            in_doubt = key in ledger.releasing or (key in ledger.written and key not in ledger.seated)
-            if in_doubt and claim and ledger.claims.get(key) is claim:
+            in_doubt = key in devices.releasing or (key in devices.written and key not in devices.seated)
+            if in_doubt and claim and devices.claims.get(key) is claim:
                 notes = {CALLED_OFF: claim.metadata.resource_version}
                 yield [Patch(claim, {"metadata": {"annotations": notes}}, guarded=True)]
         finally:
@@ -73,7 +73,7 @@ class Sweeper:
             if not result.failure and not (isinstance(result.found, Pod) and result.found.spec.node_name):
                 idle.append(task)
         leaving = {task.pod.uid for task in idle if task.status in _IDLE}
-        if not leaving or self._ledger.claims.get(claim.key) is not claim:
+        if not leaving or self._devices.claims.get(claim.key) is not claim:
             return
         staying = [
             {"resource": each.resource, "name": each.name, "uid": each.uid, "apiGroup": each.api_group}
@@ -83,6 +83,6 @@ class Sweeper:
         status: Json = {"reservedFor": staying or None}
         if not staying and claim.protected:
             status |= {"allocation": None, "devices": None}
-        self._ledger.releasing.add(claim.key)
+        self._devices.releasing.add(claim.key)
         if not (yield [patch_status(claim, status)]).failure:
-            yield Until(lambda: claim.key not in self._ledger.releasing, self._state.errands.now + GRACE)
+            yield Until(lambda: claim.key not in self._devices.releasing, self._state.errands.now + GRACE)

@@ -12,7 +12,7 @@ from pumice.api.meta import Key, Kind
 from pumice.api.quantity import Resources, add
 from pumice.runtime.errands import Errands
 from pumice.runtime.store import Store
-from pumice.scheduler.dra.ledger import Ledger
+from pumice.scheduler.dra.allocations import DeviceAllocations
 from pumice.scheduler.load.loads import Loads
 from pumice.scheduler.state.cards import Cards
 from pumice.scheduler.state.claims import Bid, Claims
@@ -108,7 +108,7 @@ class State:
         self.tally = Tally()
         self.rooms = Rooms(self.move, lambda row: node.labels if (node := self.nodes.objects[row]) else {})
         self.storage = Storage(store, self.nodes)
-        self.devices = Ledger(store, self.nodes)
+        self.devices = DeviceAllocations(store, self.nodes)
         self.tasks: dict[str, Task] = {}
         """By pod UID."""
         self.gangs: dict[Key, Gang] = {}

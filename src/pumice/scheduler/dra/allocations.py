@@ -31,7 +31,7 @@ class Problem(NamedTuple):
     reason: Reason = Reason.UNRESOLVABLE
 
 
-class Ledger:
+class DeviceAllocations:
     def __init__(self, store: Store, nodes: Nodes) -> None:
         self.claims = store[ResourceClaim]
         self.classes = store[DeviceClass]

@@ -1,4 +1,4 @@
-"""Notes what happens to nodes, jobs and pods during a replay. The sums are drawn afterwards."""
+"""When nodes, jobs and pods came, were placed and ended during a replay. The sums are drawn afterwards."""
 
 from collections import Counter, defaultdict
 from contextlib import suppress
@@ -44,7 +44,7 @@ class PodEntry:
     eviction: Cause | None = None
 
 
-class Ledger:
+class Lifetimes:
     def __init__(self, server: ApiServer, scheduler_names: tuple[str, ...]) -> None:
         self.jobs: dict[tuple[str, str, str], JobEntry] = {}
         self.pods: dict[str, PodEntry] = {}
