@@ -9,8 +9,8 @@ from pumice.api.quantity import Quantity, parse_quantity
 
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
 BOUND_BY_CONTROLLER = "pv.kubernetes.io/bound-by-controller"
-_BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
-_BETA_CLASS = "volume.beta.kubernetes.io/storage-class"
+BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
+BETA_CLASS = "volume.beta.kubernetes.io/storage-class"
 
 
 @lru_cache(maxsize=1024)
@@ -49,11 +49,11 @@ class PersistentVolumeClaim(Object, frozen=True):
     @property
     def bound(self) -> bool:
         """A user may name the volume, so only the volume controller's annotation settles it."""
-        return bool(self.spec.volume_name) and _BIND_COMPLETED in self.annotations
+        return bool(self.spec.volume_name) and BIND_COMPLETED in self.annotations
 
     @property
     def class_name(self) -> str:
-        return self.annotations.get(_BETA_CLASS, self.spec.storage_class_name or "")
+        return self.annotations.get(BETA_CLASS, self.spec.storage_class_name or "")
 
     @property
     def size(self) -> int:
@@ -109,7 +109,7 @@ class PersistentVolume(Object, frozen=True):
 
     @property
     def class_name(self) -> str:
-        return self.annotations.get(_BETA_CLASS, self.spec.storage_class_name)
+        return self.annotations.get(BETA_CLASS, self.spec.storage_class_name)
 
     @property
     def size(self) -> int:
