@@ -6,6 +6,21 @@ import yaml
 
 from pumice.simulator.links import Response
 
+YES, NO = {"status": True}, {"status": False}
+NAME = "The extender at extender.test:8713"
+FINE = {
+    "onSessionOpen": Response(b""),
+    "onSessionClose": Response(b""),
+    "jobEnqueueable": {"status": 1},
+    "jobEnqueued": {},
+    "queueOverused": {},
+    "predicate": {},
+    "prioritize": {"nodeScore": {}},
+    "allocateFunc": {},
+    "deallocateFunc": {},
+    "jobReady": YES,
+}
+
 
 def config(verbs, url="http://user:secret@extender.test:8713/", switches=None, **arguments):
     given = {"urlPrefix": url, **{f"{verb}Verb": verb for verb in verbs}, **arguments}
@@ -50,3 +65,7 @@ def chosen(request):
 
 def only_on(*nodes):
     return lambda request: {"status": "" if request["node"]["Name"] in nodes else "no licence"}
+
+
+def placement(gang):
+    return {pod.name: pod.node for pod in gang.pods}
