@@ -187,10 +187,10 @@ class Extender(Plugin):
         return self._caller.has(*_POD_VERBS) and self._manages(task)
 
     def _manages(self, task: Task) -> bool:
+        """Limits count too, since the API server fills in a pod's requests from them."""
         spec = task.pod.spec
         return not self._managed or any(
-            not self._managed.isdisjoint((*c.resources.requests, *c.resources.limits))
-            for c in spec.containers + spec.init_containers
+            not self._managed.isdisjoint(c.resources.requests) for c in spec.containers + spec.init_containers
         )
 
     def _tentative(self, task: Task) -> bool:
