@@ -89,6 +89,7 @@ class Move:
         pod, found = self.source, self.reservation
         assert pod and found
         if self.target == pod.spec.node_name:
+            # Koordinator's exact message, misspelling included, so that what matches it still does.
             message = f'Scheduler assignes the Reservation "{found.name}" on the same node as the Pod'
             return progress.fail(FORBIDDEN, message)
         if self.consumed:
