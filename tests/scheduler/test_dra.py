@@ -22,6 +22,7 @@ from tests.support.devices import (
 )
 
 OWN = f'device.attributes["{DRIVER}"]'
+CAPACITY = f'device.capacity["{DRIVER}"]'
 SAME_NUMA = [{"matchAttribute": f"{DRIVER}/numa"}]
 
 
@@ -124,6 +125,26 @@ def test_pods_that_share_a_claim_follow_its_devices_and_get_its_config(cluster):
     assert shared.status["allocation"]["devices"]["config"] == [
         config | {"source": "FromClass", "requests": ["r0"]}
     ]
+
+
+@pytest.mark.parametrize("number", [2**64, -(2**64)])
+def test_opaque_parameters_may_hold_integers_beyond_64_bits(cluster, number):
+    equip(cluster, 2)
+    configs = [{"opaque": {"driver": DRIVER, "parameters": {"seed": number + n}}} for n in range(2)]
+    claims = [cluster.apply(claim(f"c{n}", config=[config])) for n, config in enumerate(configs)]
+    gang = cluster.add_gang("g", [uses(each.name) for each in claims])
+    cluster.advance(2)
+    assert gang.bound == 2
+    assert [each.status["allocation"]["devices"]["config"] for each in claims] == [
+        [config | {"source": "FromClaim"}] for config in configs
+    ]
+
+
+def test_a_capacity_beyond_64_bits_harms_no_other_device(cluster):
+    equip(cluster, [device("vast", memory=2**64, model="h100")], 1)
+    gang, claims = gang_of(cluster, "g", 1, exactly(1, f'{OWN}.model == "a100" && "memory" in {CAPACITY}'))
+    cluster.advance(2)
+    assert (gang.bound, held(claims)) == (1, ["node-1/d0"])
 
 
 @pytest.mark.parametrize(

@@ -86,7 +86,7 @@ class DeviceAllocations:
             return None
         return self.problem(task) or (
             task.gang and task.gang.queue.name,
-            *(c.key if self.allocation(c) else msgspec.msgpack.encode(c.spec) for c in self.claims_of(task)),
+            *(c.key if self.allocation(c) else msgspec.json.encode(c.spec) for c in self.claims_of(task)),
         )
 
     def problem(self, task: Task) -> Problem | None:

@@ -79,7 +79,7 @@ class DeviceFilter:
         inventory, size = self._devices.inventory, len(self._state.nodes)
         if inventory is not self._inventory or len(self._searched) > _DEMANDS_KEPT:
             self._inventory, self._searched = inventory, {}
-        if (searched := self._searched.get(signature := msgspec.msgpack.encode(wanted))) is None:
+        if (searched := self._searched.get(signature := msgspec.json.encode(wanted))) is None:
             demand = Demand(wanted, self._devices.classes, inventory)
             classes = [o.request.device_class_name for _, options in demand.requests for o in options]
             takes = {name: np.zeros(size, np.int64) for name in classes}

@@ -34,7 +34,7 @@ class Expression:
             ]
             for values in (device.attributes, device.capacity)
         ]
-        if (answer := self._answers.get(key := msgspec.msgpack.encode((driver, read)))) is None:
+        if (answer := self._answers.get(key := msgspec.json.encode((driver, read)))) is None:
             if len(self._answers) >= _ANSWERS_KEPT:
                 self._answers.clear()
             answer = self._answers[key] = self._evaluate(driver, device)
