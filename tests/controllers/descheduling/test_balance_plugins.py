@@ -161,6 +161,18 @@ def test_the_fewest_pods_move_to_restore_a_spread(arguments, when, pods, room, m
     assert len(picked(cluster)) == moves
 
 
+@pytest.mark.parametrize(("label_keys", "moves"), [([], 0), (["rev"], 2)])
+def test_match_label_keys_spread_each_revision_on_its_own(label_keys, moves):
+    cluster = with_plugin("RemovePodsViolatingTopologySpreadConstraint")
+    cluster.add_nodes(2)
+    spread = {"topologyKey": "kubernetes.io/hostname", "maxSkew": 1, "matchLabelKeys": label_keys}
+    spread["labelSelector"] = {"matchLabels": {"app": "web"}}
+    for node, rev in enumerate(["old", "new"]):
+        labels = {"app": "web", "rev": rev}
+        replica_set(cluster, rev, [node] * 2, labels=labels, topologySpreadConstraints=[spread])
+    assert len(picked(cluster, rounds=1)) == moves
+
+
 @pytest.mark.parametrize(
     ("name", "arguments", "named"),
     [

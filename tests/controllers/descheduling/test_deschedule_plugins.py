@@ -128,6 +128,27 @@ def test_one_of_the_pods_that_repel_each_other_stays(key, moves):
     assert "web-3" not in moved
 
 
+MERGED_AS_OLD = {"matchExpressions": [{"key": "rev", "operator": "In", "values": ["old"]}]}
+
+
+@pytest.mark.parametrize(
+    ("term", "rev", "moves"),
+    [
+        ({"matchLabelKeys": ["rev"]}, "old", 1),
+        ({"matchLabelKeys": ["rev"]}, "new", 0),
+        ({"mismatchLabelKeys": ["rev"]}, "old", 0),
+        ({"mismatchLabelKeys": ["rev"]}, "new", 1),
+        ({"matchLabelKeys": ["rev"], "labelSelector": MERGED_AS_OLD}, "relabelled", 1),
+    ],
+)
+def test_label_keys_narrow_anti_affinity_as_they_do_for_the_scheduler(term, rev, moves):
+    cluster = with_plugin("RemovePodsViolatingInterPodAntiAffinity")
+    cluster.add_nodes(2)
+    replica_set(cluster, "web", [0], labels={"app": "web", "rev": "old"})
+    replica_set(cluster, "shy", [0], labels={"rev": rev}, affinity=apart("kubernetes.io/hostname", **term))
+    assert picked(cluster) == ["shy-0"] * moves
+
+
 @pytest.mark.parametrize(
     ("term", "moves"), [({}, 0), ({"namespaces": ["other"]}, 1), ({"namespaceSelector": {}}, 1)]
 )

@@ -1,8 +1,11 @@
 """Where a pod asks to run, relative to nodes and to other pods."""
 
-from msgspec import field
+from collections.abc import Mapping
 
-from pumice.api.kubernetes.selectors import LabelSelector, NodeSelector, NodeSelectorTerm
+from msgspec import field
+from msgspec.structs import replace
+
+from pumice.api.kubernetes.selectors import LabelSelector, NodeSelector, NodeSelectorTerm, Requirement
 from pumice.api.meta import Struct
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -26,6 +29,11 @@ class PodAffinityTerm(Struct, frozen=True):
     namespace_selector: LabelSelector | None = None
     match_label_keys: tuple[str, ...] = ()
     mismatch_label_keys: tuple[str, ...] = ()
+
+    def selector_for(self, labels: Mapping[str, str]) -> LabelSelector | None:
+        """With `matchLabelKeys` and `mismatchLabelKeys` filled in from the labels of its own pod."""
+        alike = _narrowed(self.label_selector, labels, self.match_label_keys, "In")
+        return _narrowed(alike, labels, self.mismatch_label_keys, "NotIn")
 
 
 class PreferredPodTerm(Struct, frozen=True):
@@ -53,3 +61,18 @@ class SpreadConstraint(Struct, frozen=True):
     min_domains: int | None = None
     node_affinity_policy: str = "Honor"
     node_taints_policy: str = "Ignore"
+
+    def selector_for(self, labels: Mapping[str, str]) -> LabelSelector | None:
+        """With `matchLabelKeys` filled in from the labels of its own pod."""
+        return _narrowed(self.label_selector, labels, self.match_label_keys, "In")
+
+
+def _narrowed(
+    selector: LabelSelector | None, labels: Mapping[str, str], keys: tuple[str, ...], operator: str
+) -> LabelSelector | None:
+    if not keys or not selector:
+        return selector
+    # What the API server merged at creation stands, even if the pod has been relabelled since.
+    known = {found.key for found in selector.match_expressions if found.operator == operator}
+    added = (Requirement(key, operator, (labels[key],)) for key in keys if key in labels and key not in known)
+    return replace(selector, match_expressions=(*selector.match_expressions, *added))

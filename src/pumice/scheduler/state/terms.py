@@ -114,15 +114,12 @@ def with_label_keys(spec: PodSpec, labels: Mapping[str, str]) -> PodSpec:
     if not _has_terms(spec):
         return spec
 
-    def merged(term: T, keys: tuple[str, ...], operator: str) -> T:
-        return replace(term, label_selector=_narrowed(term.label_selector, labels, keys, operator))
-
-    def both(term: PodAffinityTerm) -> PodAffinityTerm:
-        return merged(merged(term, term.match_label_keys, "In"), term.mismatch_label_keys, "NotIn")
+    def merged(term: T) -> T:
+        return replace(term, label_selector=term.selector_for(labels))
 
     def side(terms: PodAffinity) -> PodAffinity:
-        preferred = (replace(p, pod_affinity_term=both(p.pod_affinity_term)) for p in terms.preferred)
-        return PodAffinity(tuple(map(both, terms.required)), tuple(preferred))
+        preferred = (replace(p, pod_affinity_term=merged(p.pod_affinity_term)) for p in terms.preferred)
+        return PodAffinity(tuple(map(merged, terms.required)), tuple(preferred))
 
     affinity = spec.affinity
     return replace(
@@ -132,20 +129,8 @@ def with_label_keys(spec: PodSpec, labels: Mapping[str, str]) -> PodSpec:
             pod_affinity=side(affinity.pod_affinity),
             pod_anti_affinity=side(affinity.pod_anti_affinity),
         ),
-        topology_spread_constraints=tuple(
-            merged(c, c.match_label_keys, "In") for c in spec.topology_spread_constraints
-        ),
+        topology_spread_constraints=tuple(map(merged, spec.topology_spread_constraints)),
     )
-
-
-def _narrowed(
-    selector: LabelSelector | None, labels: Mapping[str, str], keys: tuple[str, ...], operator: str
-) -> LabelSelector | None:
-    if not keys or not selector:
-        return selector
-    known = {found.key for found in selector.match_expressions if found.operator == operator}
-    added = (Requirement(key, operator, (labels[key],)) for key in keys if key in labels and key not in known)
-    return replace(selector, match_expressions=(*selector.match_expressions, *added))
 
 
 def _has_terms(spec: PodSpec) -> bool:

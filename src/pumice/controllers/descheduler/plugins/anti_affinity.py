@@ -7,10 +7,9 @@ from pumice.api.kubernetes.affinity import PodAffinityTerm
 from pumice.api.kubernetes.namespace import Namespace
 from pumice.api.kubernetes.node import Node
 from pumice.api.kubernetes.pod import Pod
-from pumice.api.kubernetes.selectors import Requirement
 from pumice.controllers.descheduler.plugin import Plugin, Round
 from pumice.controllers.descheduler.plugins.shared.arguments import PodScope
-from pumice.controllers.descheduler.plugins.shared.labels import LabelIndex, requirements
+from pumice.controllers.descheduler.plugins.shared.labels import LabelIndex
 from pumice.controllers.descheduler.plugins.shared.pods import movable, staying
 
 
@@ -43,14 +42,9 @@ class _Rivals:
         self._named: dict[Hashable, dict[str | None, list[Pod]]] = {}
 
     def of(self, pod: Pod, term: PodAffinityTerm) -> Pod | None:
-        if term.label_selector is None or (domain := self._domain(pod, term)) is None:
+        if (named := term.selector_for(pod.labels)) is None or (domain := self._domain(pod, term)) is None:
             return None
-        others = (
-            Requirement(key, "NotIn", (pod.labels[key],))
-            for key in term.mismatch_label_keys
-            if key in pod.labels
-        )
-        wanted = (*requirements(pod, term.label_selector, term.match_label_keys), *others)
+        wanted = named.requirements
         selector = term.namespace_selector
         names = term.namespaces or (() if selector is not None else (pod.namespace,))
         identity = wanted, term.topology_key, names, None if selector is None else selector.requirements

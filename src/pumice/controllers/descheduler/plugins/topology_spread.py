@@ -11,7 +11,7 @@ from pumice.api.kubernetes.affinity import SpreadConstraint
 from pumice.api.kubernetes.pod import Pod
 from pumice.controllers.descheduler.plugin import Plugin, Round
 from pumice.controllers.descheduler.plugins.shared.arguments import PodScope
-from pumice.controllers.descheduler.plugins.shared.labels import LabelIndex, requirements
+from pumice.controllers.descheduler.plugins.shared.labels import LabelIndex
 from pumice.controllers.descheduler.plugins.shared.pods import movable, unsettled
 from pumice.controllers.descheduler.plugins.shared.targets import Targets
 from pumice.controllers.migration.node_rules import rules_of, selects, tolerates
@@ -42,9 +42,10 @@ class RemovePodsViolatingTopologySpreadConstraint(Plugin):
                     self.arguments.include_soft_constraints
                     or one.when_unsatisfiable in self.arguments.constraints
                 )
-                if not enforced or one.label_selector is None or not self.arguments.selects(pod):
+                selector = one.selector_for(pod.labels)
+                if not enforced or selector is None or not self.arguments.selects(pod):
                     continue
-                wanted = requirements(pod, one.label_selector, one.match_label_keys)
+                wanted = selector.requirements
                 policies = one.node_affinity_policy, one.node_taints_policy, rules_of(pod)
                 identity = pod.namespace, wanted, one.topology_key, one.max_skew, policies
                 # The scheduler counts no pod for an empty selector.

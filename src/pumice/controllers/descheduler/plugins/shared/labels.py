@@ -4,12 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from pumice.api.kubernetes.pod import Pod
-from pumice.api.kubernetes.selectors import LabelSelector, Requirement, equal_to, meets
-
-
-def requirements(pod: Pod, selector: LabelSelector, same_keys: Sequence[str]) -> tuple[Requirement, ...]:
-    """A term's selector with its `matchLabelKeys` filled in from the pod."""
-    return selector.requirements + equal_to({key: pod.labels[key] for key in same_keys if key in pod.labels})
+from pumice.api.kubernetes.selectors import Requirement, meets
 
 
 class LabelIndex:
