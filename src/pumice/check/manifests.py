@@ -1,6 +1,5 @@
 """The objects of all files, as they would stand if they were applied together."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ import msgspec
 
 from pumice.api.koordinator.migration import PodMigrationJob
 from pumice.api.koordinator.reservation import Reservation
+from pumice.api.kubernetes.names import is_subdomain
 from pumice.api.meta import Kind, Object
 from pumice.api.mistakes import FieldPath
 from pumice.api.volcano.batch import Job
@@ -21,7 +21,6 @@ from pumice.check.annotations import check_annotations
 from pumice.check.fields import Fields
 from pumice.check.findings import Finding, error, warning
 from pumice.check.kinds import schema_for
-from pumice.crds.schema import SUBDOMAIN
 from pumice.inputs.objects import Found
 
 _TYPED: tuple[Kind, ...] = (Job, PodGroup, Queue, PriorityClass, Reservation, PodMigrationJob, HyperNode)
@@ -87,7 +86,7 @@ class Manifests:
             if not (metadata.get("generateName") or fields.explains(_NAME)):
                 yield error(found, _NAME, "metadata.name is required")
             return
-        if len(name) > 253 or not re.fullmatch(SUBDOMAIN, name):
+        if not is_subdomain(name):
             rule = "use up to 253 lower-case letters, digits, '-' and '.'"
             yield error(found, _NAME, f"invalid name {name[:40]!r}: {rule}")
         identity = found.document["apiVersion"], found.document["kind"], metadata.get("namespace", ""), name

@@ -1,6 +1,5 @@
 """`pumice doctor`."""
 
-import re
 import shutil
 import sys
 import textwrap
@@ -11,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from pumice.api.errors import PumiceError
+from pumice.api.kubernetes.names import is_namespaced_name
 from pumice.cli.options import Kubeconfig, Output
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def doctor(
     output: Output = None,
 ) -> None:
     """Say what stands in the way of running Pumice on a cluster, and how to fix it. Changes nothing."""
-    if not re.fullmatch(r"([a-z0-9][-a-z0-9]*/[a-z0-9][-a-z0-9.]*)?", service_account):
+    if service_account and not is_namespaced_name(service_account):
         raise PumiceError(f"--service-account must be NAMESPACE/NAME, not {service_account!r}.")
     # The API server stores JSON nested 10,000 deep.
     sys.setrecursionlimit(11_000)

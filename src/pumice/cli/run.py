@@ -1,7 +1,6 @@
 """`pumice run`."""
 
 import gc
-import re
 import sys
 from contextlib import ExitStack
 from pathlib import Path
@@ -11,6 +10,7 @@ import typer
 
 from pumice.api import keys
 from pumice.api.errors import PumiceError
+from pumice.api.kubernetes.names import is_namespaced_name
 from pumice.cli.options import Kubeconfig, Master
 from pumice.cli.volcano_flags import boolean
 
@@ -105,7 +105,7 @@ def run(
 
         print("pumice", metadata.version("pumice"))
         return
-    if not re.fullmatch(r"([a-z0-9][-a-z0-9]*/[a-z0-9][-a-z0-9.]*)?", discovery_configmap):
+    if discovery_configmap and not is_namespaced_name(discovery_configmap):
         raise PumiceError(f"--discovery-configmap must be NAMESPACE/NAME, not {discovery_configmap!r}.")
     shadows = boolean(shadow, "--shadow")
     # Whoever meant to start a shadow must not get a second scheduler.

@@ -1,11 +1,11 @@
 """Reads the values of `pumice run`'s flags. Slow to import, so the command imports it only when it runs."""
 
 import math
-import re
 from contextlib import ExitStack
 from pathlib import Path
 
 from pumice.api.errors import PumiceError
+from pumice.api.kubernetes.names import is_subdomain
 from pumice.api.times import parse_duration
 from pumice.core import COMPONENTS
 from pumice.live.election import LEASES, Terms
@@ -46,7 +46,7 @@ def duration(value: str, flag: str) -> float:
 
 
 def object_name(value: str, flag: str) -> str:
-    if not re.fullmatch(r"[a-z0-9]([-a-z0-9.]{0,251}[a-z0-9])?", value):
+    if not is_subdomain(value):
         raise PumiceError(f"{flag} must be a name of lower-case letters, digits and dashes, not {value!r}.")
     return value
 

@@ -1,10 +1,10 @@
 """Removes the Commands that no controller will obey."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
 from pumice.api.effects import Delete, Effect, Failure, Record
+from pumice.api.kubernetes.names import is_subdomain
 from pumice.api.meta import Key
 from pumice.api.volcano.batch import Job
 from pumice.api.volcano.bus import Command
@@ -12,7 +12,6 @@ from pumice.api.volcano.scheduling import Queue
 from pumice.runtime.store import Change, Store
 
 _TARGETS = (Job, Queue)
-_NAME = re.compile(r"[a-z0-9][a-z0-9.-]{0,252}")
 
 
 class StrayCommands:
@@ -35,7 +34,7 @@ class StrayCommands:
 
 
 def names_an_object(command: Command) -> bool:
-    return bool(_NAME.fullmatch(command.target.name))
+    return is_subdomain(command.target.name)
 
 
 def dismiss(command: Command, why: str) -> list[Effect]:

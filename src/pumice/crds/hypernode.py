@@ -1,10 +1,11 @@
 """HyperNode: a domain of the network, such as a rack, with its nodes or lower domains."""
 
+from pumice.api.kubernetes.names import LABEL_NAME, LONGEST_SUBDOMAIN, SUBDOMAIN
 from pumice.crds.common import label_selector
 from pumice.crds.definition import Column, Definition
-from pumice.crds.schema import SUBDOMAIN, checked, integer, list_of, one_of, record, string, timestamp
+from pumice.crds.schema import checked, integer, list_of, one_of, record, string, timestamp
 
-_NAME = string("The member's name.", min_length=1, max_length=253, pattern=SUBDOMAIN)
+_NAME = string("The member's name.", min_length=1, max_length=LONGEST_SUBDOMAIN, pattern=f"^{SUBDOMAIN}$")
 _PATTERN = string("A regular expression of RE2. Unless anchored, it may match any part.", min_length=1)
 
 _SELECTOR = checked(
@@ -49,7 +50,7 @@ _CONDITION = record(
         "type": string(
             "What the condition is about.",
             max_length=316,
-            pattern=f"^({SUBDOMAIN[1:-1]}/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$",
+            pattern=f"^({SUBDOMAIN}/)?{LABEL_NAME}$",
         ),
         "status": one_of("Whether it holds.", ["True", "False", "Unknown"]),
         "reason": string(

@@ -6,11 +6,11 @@ within their cost limit.
 
 from pumice.api import keys
 from pumice.api.indexes import MOST_PODS
+from pumice.api.kubernetes.names import SUBDOMAIN
 from pumice.api.volcano import refusals
 from pumice.api.volcano.batch import Job
 from pumice.crds.job import MOST_TASKS
 from pumice.crds.policy import Policy, each, is_whole, literal, rule
-from pumice.crds.schema import SUBDOMAIN
 from pumice.crds.trust import BY_PUMICE
 
 _PLUGINS = ("env", "hcclrank", "mpi", "pytorch", "ray", "ssh", "svc", "tensorflow")
@@ -102,7 +102,10 @@ POLICY = Policy(
         ),
         *(each("variables.volumes", holds, message, "x.mountPath") for holds, message in _VOLUME_RULES),
         each(
-            "variables.volumes", f"{_CLAIM}.matches({literal('^$|' + SUBDOMAIN)})", refusals.BAD_CLAIM, _CLAIM
+            "variables.volumes",
+            f"{_CLAIM}.matches({literal(f'^$|^{SUBDOMAIN}$')})",
+            refusals.BAD_CLAIM,
+            _CLAIM,
         ),
         rule(f"object.?spec.?queue.orValue('') != {literal(keys.ROOT_QUEUE)}", refusals.ROOT_QUEUE),
         each(

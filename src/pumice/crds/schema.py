@@ -6,10 +6,10 @@ Each function returns the schema of one field. `doc` is what `kubectl explain` s
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
+from pumice.api.kubernetes.names import DNS_LABEL, LONGEST_LABEL, LONGEST_SUBDOMAIN, SUBDOMAIN
+
 Schema = dict[str, Any]
 
-_DNS_LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
-SUBDOMAIN = rf"^{_DNS_LABEL}(\.{_DNS_LABEL})*$"
 _NUMBER = r"(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))"
 _QUANTITY = f"^{_NUMBER}(([KMGTPE]i)|[numkMGTPE]|([eE]{_NUMBER}))?$"
 
@@ -37,11 +37,11 @@ def one_of(doc: str | None, values: Sequence[str], *, default: str | None = None
 
 
 def dns_label(doc: str) -> Schema:
-    return string(doc, max_length=63, pattern=f"^{_DNS_LABEL}$")
+    return string(doc, max_length=LONGEST_LABEL, pattern=f"^{DNS_LABEL}$")
 
 
 def dns_subdomain(doc: str, *, default: str | None = None) -> Schema:
-    return string(doc, default=default, max_length=253, pattern=SUBDOMAIN)
+    return string(doc, default=default, max_length=LONGEST_SUBDOMAIN, pattern=f"^{SUBDOMAIN}$")
 
 
 def timestamp(doc: str) -> Schema:

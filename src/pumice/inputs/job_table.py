@@ -9,12 +9,12 @@ from pumice.api import keys
 from pumice.api.errors import hint
 from pumice.api.files import BadFile
 from pumice.api.indexes import MOST_PODS
+from pumice.api.kubernetes.names import LONGEST_LABEL, is_subdomain
 from pumice.api.meta import Json
 from pumice.api.quantity import parse_resources
 from pumice.api.times import format_duration, format_time, parse_duration
 from pumice.api.volcano.batch import Job
 from pumice.api.volcano.scheduling import PriorityClass
-from pumice.crds.schema import SUBDOMAIN
 from pumice.inputs.tables import Row, Table, whole_number
 
 _SYNONYMS = {
@@ -99,7 +99,7 @@ def _spec(row: Row) -> Json:
 
 
 def _name(text: str) -> str:
-    if len(text) > 63 or not re.match(SUBDOMAIN, text):
+    if len(text) > LONGEST_LABEL or not is_subdomain(text):
         raise ValueError(f"{text[:70]!r} is not a Kubernetes name: up to 63 of a-z, 0-9, '-' and '.'")
     return text
 

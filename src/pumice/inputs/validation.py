@@ -7,6 +7,7 @@ import msgspec
 
 from pumice.api import keys
 from pumice.api.koordinator.reservation import Reservation
+from pumice.api.kubernetes.names import is_subdomain
 from pumice.api.kubernetes.node import Node
 from pumice.api.kubernetes.pod import Pod, PodSpec
 from pumice.api.kubernetes.workloads import Workload
@@ -19,7 +20,6 @@ from pumice.api.volcano.cronjob import CronJob
 from pumice.api.volcano.flow import JobTemplate
 from pumice.api.volcano.scheduling import PodGroup, Queue
 from pumice.api.yaml_values import Step
-from pumice.crds.schema import SUBDOMAIN
 from pumice.inputs.templates import PodTemplate
 
 T = TypeVar("T")
@@ -37,7 +37,7 @@ def validate(kind: Kind, document: Json) -> None:
     if (created := typed.metadata.creation_timestamp) and not created.tzinfo:
         raise Invalid(("metadata", "creationTimestamp"), "it needs a time zone, as in 2026-03-01T09:00:00Z")
     for field, name in (("name", typed.name), ("namespace", typed.namespace)):
-        if name and not typed.uid and (len(name) > 253 or not re.fullmatch(SUBDOMAIN, name)):
+        if name and not typed.uid and not is_subdomain(name):
             raise Invalid(("metadata", field), f"{name[:70]!r} is not a name of a-z, 0-9, '-' and '.'")
     if isinstance(typed, Pod):
         _pod(typed.metadata, typed.spec, ())

@@ -9,6 +9,7 @@ from typing import ClassVar
 import msgspec
 
 from pumice.api import keys
+from pumice.api.kubernetes.names import is_dns_label
 from pumice.api.meta import Api, Object, Struct
 from pumice.api.quantity import ResourceList
 from pumice.api.times import positive_duration
@@ -17,7 +18,6 @@ GROUP_PREFIX = "pumice-gang-"
 """Of the Volcano PodGroups that stand for such gangs."""
 MOST_GANGS_TOGETHER = 64
 
-_PLAIN_NAME = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 _COUNT = re.compile(r"\+?[0-9]{1,9}")
 
 
@@ -62,7 +62,7 @@ def gang_name(pod: Object) -> str | None:
 @lru_cache(maxsize=4096)
 def object_name(gang: str) -> str:
     """A gang's name may be any text. The dot keeps a digest from meeting a plain name."""
-    if _PLAIN_NAME.fullmatch(gang):
+    if is_dns_label(gang):
         return gang
     words = re.findall("[a-z0-9]+", gang[:40].lower())
     return f"{'-'.join(words) or 'x'}.{sha256(gang.encode()).hexdigest()[:12]}"

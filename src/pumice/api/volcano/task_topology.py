@@ -1,6 +1,5 @@
 """The annotations in which a gang says which of its tasks belong together, apart and first."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
@@ -9,13 +8,13 @@ from typing import NamedTuple
 
 from pumice.api import keys
 from pumice.api.errors import hint
+from pumice.api.kubernetes.names import is_label_name
 from pumice.api.meta import Object
 from pumice.api.volcano.batch import Job
 
 KEYS = (keys.TASK_AFFINITY, keys.TASK_ANTI_AFFINITY, keys.TASK_ORDER)
 MOST_NAMES = 256
 """In one annotation, since every two of a list make a pair."""
-_NAME = re.compile(r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?")
 
 Pairs = frozenset[frozenset[str]]
 """A set of one name pairs the pods of that task with each other."""
@@ -44,7 +43,7 @@ def topology_mistakes(found: Object) -> Iterator[tuple[str, str]]:
         lists = _lists(text)
         for names in [list(chain(*lists))] if key == keys.TASK_ORDER else lists:
             for name, count in Counter(names).items():
-                if not _NAME.fullmatch(name):
+                if not is_label_name(name):
                     yield key, f'{name[:40]!r} in {key}: it is not a task name, as in "ps,worker"'
                 elif tasks is not None and name not in tasks:
                     yield key, f'"{name}" in {key}: the Job has no such task{hint(name, tasks)}'

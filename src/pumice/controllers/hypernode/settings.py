@@ -8,12 +8,12 @@ import msgspec
 
 from pumice.api.documents import parse_documents
 from pumice.api.errors import PumiceError
+from pumice.api.kubernetes.names import is_label_key
 from pumice.api.meta import Struct
 from pumice.api.volcano.topology import DISCOVERY_FILE
 
 _LONGEST_TYPE = 20
 _UNFIT_FOR_A_NAME = re.compile(r"[^a-z0-9.]|(?<![a-z0-9])\.|\.(?![a-z0-9])")
-_LABEL_KEY = re.compile(r"([a-z0-9][-a-z0-9.]{0,252}/)?[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?", re.ASCII)
 
 
 class _Level(Struct, frozen=True, forbid_unknown_fields=True):
@@ -72,7 +72,7 @@ def _add(settings: Settings, name: str, labels: list[str]) -> None:
         problem = "it needs at least one nodeLabel before the last, which stands for the node itself"
     elif len(set(labels)) < len(labels):
         problem = "it lists a nodeLabel twice"
-    elif bad := [label for label in labels if not _LABEL_KEY.fullmatch(label)]:
+    elif bad := [label for label in labels if not is_label_key(label)]:
         problem = f"{bad[0][:80]!r} is no label key"
     elif stem in settings.types:
         problem = "its HyperNodes would be named like those of an earlier type"

@@ -7,6 +7,7 @@ from graphlib import CycleError, TopologicalSorter
 
 from pumice.api import keys
 from pumice.api.indexes import MOST_PODS
+from pumice.api.kubernetes.names import is_subdomain
 from pumice.api.meta import Json
 from pumice.api.mistakes import FieldPath, Mistake, located
 from pumice.api.quantity import parse_quantity
@@ -16,8 +17,6 @@ from pumice.api.volcano.batch import Job, JobSpec, JobVolume, Policy, Task, pod_
 from pumice.api.volcano.scheduling import NetworkTopology
 
 _TASKS = ("spec", "tasks")
-_LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
-_SUBDOMAIN = re.compile(rf"{_LABEL}(\.{_LABEL})*")
 
 
 def mistakes(job: Job, spec: JobSpec, tasks: Sequence[Task]) -> Iterator[Mistake]:
@@ -121,7 +120,7 @@ def _in_volumes(volumes: Sequence[JobVolume]) -> Iterator[Mistake]:
             yield Mistake(path, refusals.NO_CLAIM.format(volume.mount_path))
         elif volume.volume_claim is not None and not re.search(refusals.GENERATED_CLAIM, name):
             yield Mistake(path, refusals.TWO_CLAIMS.format(volume.mount_path))
-        elif not _SUBDOMAIN.fullmatch(name):
+        elif not is_subdomain(name):
             yield Mistake(path, refusals.BAD_CLAIM.format(name))
 
 

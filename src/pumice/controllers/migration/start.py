@@ -1,12 +1,11 @@
 """Starting a job: checking what it asks for, and storing which pods it moves."""
 
-import re
-
 import msgspec
 
 from pumice.api import keys
 from pumice.api.effects import ConfirmGone, Effect, Patch
 from pumice.api.koordinator.migration import Member, Plan, PodMigrationJob
+from pumice.api.kubernetes.names import is_subdomain
 from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Json, key_of
 from pumice.controllers.migration.members import members
@@ -18,7 +17,6 @@ from pumice.runtime.store import Store
 
 _MODES = ("ReservationFirst", "EvictDirectly")
 _POLICIES = ("Eviction", "Delete", "SoftEviction")
-_NAME = re.compile(r"[a-z0-9][a-z0-9.-]{0,252}")
 _LARGEST_PLAN = 240_000
 """All of an object's annotations must fit in 256 KiB."""
 
@@ -27,7 +25,7 @@ def start(
     job: PodMigrationJob, store: Store, settings: MigrationSettings, progress: Progress
 ) -> list[Effect]:
     ref = job.spec.pod_ref
-    if not (_NAME.fullmatch(ref.namespace) and _NAME.fullmatch(ref.name)):
+    if not (is_subdomain(ref.namespace) and is_subdomain(ref.name)):
         return progress.fail("InvalidPodRef", "Abort job caused by invalid PodRef")
     if not (pod := store[Pod].get(key := key_of(ref.namespace, ref.name))):
         return [ConfirmGone(Pod.named(ref.namespace, ref.name)), *missing_pod(key, progress)]
@@ -78,7 +76,7 @@ def _plan(job: PodMigrationJob, moved: list[Pod], settings: MigrationSettings) -
     ref = job.spec.reservation_options.reservation_ref
     theirs, stem = ref.name if ref else "", template_of(job).metadata.name or job.uid
     for name in filter(None, (theirs, stem)):
-        if not _NAME.fullmatch(name):
+        if not is_subdomain(name):
             raise ValueError(f"{name[:60]!r} is not the name of a Reservation")
     listed = []
     for position, pod in enumerate(moved):

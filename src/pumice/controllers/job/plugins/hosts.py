@@ -3,16 +3,14 @@
 Each is checked to be a DNS name here, so none can mean anything to a shell or in ssh's configuration.
 """
 
-import re
 from collections.abc import Sequence
 
+from pumice.api.kubernetes.names import is_dns_label
 from pumice.api.volcano.batch import Task, pod_name
-
-_LABEL = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 
 
 def dns_label(what: str, name: object) -> str:
-    if not (isinstance(name, str) and _LABEL.fullmatch(name)):
+    if not (isinstance(name, str) and is_dns_label(name)):
         raise ValueError(f"{what} {name!r} must be a DNS label: at most 63 of a-z, 0-9 and inner '-'")
     return name
 
