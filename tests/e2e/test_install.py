@@ -4,6 +4,7 @@ import pytest
 import yaml
 
 from pumice import crds
+from pumice.api.meta import Api
 from pumice.crds.definition import RELEASE, Definition
 from pumice.crds.schema import checked, count, record
 from tests.support.plane import PUMICE, Refused, eventually
@@ -160,11 +161,7 @@ def test_a_user_who_may_not_install_crds_is_told_so(plane):
 def test_the_api_server_enforces_a_cel_rule_written_in_the_vocabulary(plane):
     bounds = record("Bounds.", {"low": count("From.", default=0), "high": count("To.", default=0)})
     schema = record("A range.", {"spec": checked(bounds, {"self.low <= self.high": "low is above high"})})
-    plane.create(
-        Definition(
-            group="test.pumice.dev", version="v1", kind="Range", plural="ranges", schema=schema
-        ).manifest()
-    )
+    plane.create(Definition(api=Api("test.pumice.dev/v1", "Range", "ranges"), schema=schema).manifest())
     eventually(lambda: plane.list("ranges") == [])
 
     with pytest.raises(Refused, match="low is above high"):

@@ -10,7 +10,7 @@ from pumice.crds.common import resources
 from pumice.crds.schema import Schema, count, record, string
 from pumice.inputs.objects import Found
 
-_OURS = {(f"{each.group}/{each.version}", each.kind): each.schema for each in DEFINITIONS}
+_OURS = {(each.api.api_version, each.api.kind): each.schema for each in DEFINITIONS}
 _FOREIGN_SPEC = {
     "minMember": count("No pod is bound until this many can be."),
     "minResources": resources("What the Queue must have room for before the gang is admitted."),

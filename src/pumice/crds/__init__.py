@@ -1,6 +1,7 @@
 """Pumice's CustomResourceDefinitions, and the admission policies that go with them.
 
-To add a kind, describe it in a module of its own with the vocabulary of `schema`, and list it here.
+To add a kind, give it a class in `api`, describe it in a module of its own with the vocabulary of `schema`,
+and list it here.
 """
 
 from typing import Any

@@ -1,14 +1,12 @@
 """Command: a one-off request, such as to suspend a Job or to close a Queue."""
 
+from pumice.api.volcano.bus import Command
 from pumice.crds.common import owner_reference
 from pumice.crds.definition import Definition
 from pumice.crds.schema import record, string
 
 DEFINITION = Definition(
-    group="bus.volcano.sh",
-    version="v1alpha1",
-    kind="Command",
-    plural="commands",
+    api=Command.api,
     schema=record(
         "A request to act once on a Job or a Queue.",
         {

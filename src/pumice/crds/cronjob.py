@@ -72,10 +72,7 @@ _STATUS = record(
 )
 
 DEFINITION = Definition(
-    group="batch.volcano.sh",
-    version="v1alpha1",
-    kind="CronJob",
-    plural="cronjobs",
+    api=cronjob.CronJob.api,
     short_names=["cronvcjob", "cronvj"],
     status_subresource=True,
     schema=checked(

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from pumice.api.meta import Api
 from pumice.crds.schema import Schema, record, string
 
 # The mark of ownership is the schema's title. Another installer that replaces the schema removes the
@@ -39,26 +40,23 @@ class Column:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Definition:
-    group: str
-    version: str
-    kind: str
-    plural: str
+    api: Api
     schema: Schema
-    scope: Literal["Namespaced", "Cluster"] = "Namespaced"
     short_names: Sequence[str] = ()
     columns: Sequence[Column] = ()
     status_subresource: bool = False
 
     def manifest(self) -> dict[str, Any]:
+        group, _, version = self.api.api_version.partition("/")
         manifest = {
             "apiVersion": "apiextensions.k8s.io/v1",
             "kind": "CustomResourceDefinition",
-            "metadata": {"name": f"{self.plural}.{self.group}", "annotations": {RELEASE: _THIS_RELEASE}},
+            "metadata": {"name": self.api.resource, "annotations": {RELEASE: _THIS_RELEASE}},
             "spec": {
-                "group": self.group,
+                "group": group,
                 "names": self._names(),
-                "scope": self.scope,
-                "versions": [self._version()],
+                "scope": "Namespaced" if self.api.namespaced else "Cluster",
+                "versions": [self._version(version)],
             },
         }
         # Kinds share parts of their schemas; the copy shares nothing, so its YAML has no aliases.
@@ -67,17 +65,17 @@ class Definition:
 
     def _names(self) -> dict[str, Any]:
         names: dict[str, Any] = {
-            "kind": self.kind,
-            "listKind": f"{self.kind}List",
-            "plural": self.plural,
-            "singular": self.kind.lower(),
+            "kind": self.api.kind,
+            "listKind": f"{self.api.kind}List",
+            "plural": self.api.plural,
+            "singular": self.api.kind.lower(),
         }
         if self.short_names:
             names["shortNames"] = list(self.short_names)
         return names
 
-    def _version(self) -> dict[str, Any]:
-        version: dict[str, Any] = {"name": self.version, "served": True, "storage": True}
+    def _version(self, name: str) -> dict[str, Any]:
+        version: dict[str, Any] = {"name": name, "served": True, "storage": True}
         if self.status_subresource:
             version["subresources"] = {"status": {}}
         if self.columns:

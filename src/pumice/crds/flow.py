@@ -1,5 +1,6 @@
 """JobFlow: Jobs that run in the order of their dependencies. JobTemplate: what each is made from."""
 
+from pumice.api.volcano.flow import JobFlow, JobTemplate
 from pumice.crds import job
 from pumice.crds.common import strings
 from pumice.crds.definition import Column, Definition
@@ -109,10 +110,7 @@ _STATUS = record(
 )
 
 FLOW = Definition(
-    group="flow.volcano.sh",
-    version="v1alpha1",
-    kind="JobFlow",
-    plural="jobflows",
+    api=JobFlow.api,
     short_names=["jf"],
     status_subresource=True,
     columns=[Column("Status", ".status.state.phase"), Column("Age", ".metadata.creationTimestamp", "date")],
@@ -120,10 +118,7 @@ FLOW = Definition(
 )
 
 TEMPLATE = Definition(
-    group="flow.volcano.sh",
-    version="v1alpha1",
-    kind="JobTemplate",
-    plural="jobtemplates",
+    api=JobTemplate.api,
     short_names=["jt"],
     status_subresource=True,
     schema=record(

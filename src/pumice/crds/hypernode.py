@@ -1,6 +1,7 @@
 """HyperNode: a domain of the network, such as a rack, with its nodes or lower domains."""
 
 from pumice.api.kubernetes.names import LABEL_NAME, LONGEST_SUBDOMAIN, SUBDOMAIN
+from pumice.api.volcano.topology import HyperNode
 from pumice.crds.common import label_selector
 from pumice.crds.definition import Column, Definition
 from pumice.crds.schema import checked, integer, list_of, one_of, record, string, timestamp
@@ -75,11 +76,7 @@ _STATUS = record(
 )
 
 DEFINITION = Definition(
-    group="topology.volcano.sh",
-    version="v1alpha1",
-    kind="HyperNode",
-    plural="hypernodes",
-    scope="Cluster",
+    api=HyperNode.api,
     short_names=["hn"],
     status_subresource=True,
     columns=[

@@ -1,6 +1,7 @@
 """Job: tasks of pods that start together and share a lifecycle."""
 
 from pumice.api.volcano import refusals
+from pumice.api.volcano.batch import Job
 from pumice.crds.common import network_topology, pod_template, strings
 from pumice.crds.definition import Column, Definition
 from pumice.crds.policy import literal
@@ -203,10 +204,7 @@ _STATUS = record(
 )
 
 DEFINITION = Definition(
-    group="batch.volcano.sh",
-    version="v1alpha1",
-    kind="Job",
-    plural="jobs",
+    api=Job.api,
     short_names=["vcjob", "vj"],
     status_subresource=True,
     columns=[

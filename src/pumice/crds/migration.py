@@ -1,5 +1,6 @@
 """PodMigrationJob: move a pod, having first reserved room for its replacement."""
 
+from pumice.api.koordinator.migration import PodMigrationJob
 from pumice.crds.common import condition_fields, object_reference, strings
 from pumice.crds.definition import Column, Definition
 from pumice.crds.schema import anything, atomic, boolean, integer, list_of, record, string
@@ -85,11 +86,7 @@ _STATUS = record(
 )
 
 DEFINITION = Definition(
-    group="scheduling.koordinator.sh",
-    version="v1alpha1",
-    kind="PodMigrationJob",
-    plural="podmigrationjobs",
-    scope="Cluster",
+    api=PodMigrationJob.api,
     short_names=["pmj"],
     status_subresource=True,
     columns=[

@@ -1,5 +1,6 @@
 """Numatopology: a node's CPUs by NUMA node, as Volcano's resource exporter reports them."""
 
+from pumice.api.volcano.numa import Numatopology
 from pumice.crds.definition import Definition
 from pumice.crds.schema import integer, list_of, map_of, record, string
 
@@ -50,11 +51,7 @@ _SPEC = record(
 )
 
 DEFINITION = Definition(
-    group="nodeinfo.volcano.sh",
-    version="v1alpha1",
-    kind="Numatopology",
-    plural="numatopologies",
-    scope="Cluster",
+    api=Numatopology.api,
     short_names=["numatopo"],
     schema=record("The NUMA nodes of the node that has the same name.", {"spec": _SPEC}),
 )

@@ -1,5 +1,6 @@
 """PodGroup: the gang, as the scheduler sees it."""
 
+from pumice.api.volcano.scheduling import PodGroup
 from pumice.crds.common import label_selector, network_topology, resources, strings
 from pumice.crds.definition import Column, Definition
 from pumice.crds.schema import (
@@ -70,10 +71,7 @@ _STATUS = record(
 
 # No status subresource: operators such as KubeRay set the phase as they create the group.
 DEFINITION = Definition(
-    group="scheduling.volcano.sh",
-    version="v1beta1",
-    kind="PodGroup",
-    plural="podgroups",
+    api=PodGroup.api,
     short_names=["pg", "podgroup-v1beta1"],
     columns=[
         Column("STATUS", ".status.phase"),

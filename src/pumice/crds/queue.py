@@ -1,5 +1,6 @@
 """Queue: a team's share of the cluster."""
 
+from pumice.api.volcano.scheduling import Queue
 from pumice.crds.common import resources, strings
 from pumice.crds.definition import Column, Definition
 from pumice.crds.schema import boolean, count, dns_subdomain, integer, list_of, one_of, record, string
@@ -73,11 +74,7 @@ _STATUS = record(
 )
 
 DEFINITION = Definition(
-    group="scheduling.volcano.sh",
-    version="v1beta1",
-    kind="Queue",
-    plural="queues",
-    scope="Cluster",
+    api=Queue.api,
     short_names=["q", "queue-v1beta1"],
     status_subresource=True,
     columns=[Column("PARENT", ".spec.parent")],

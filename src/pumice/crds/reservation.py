@@ -1,5 +1,6 @@
 """Reservation: room on one node, kept for the pods that own it."""
 
+from pumice.api.koordinator.reservation import Reservation
 from pumice.crds.common import condition_fields, label_selector, object_reference, owner_reference, resources
 from pumice.crds.definition import Column, Definition
 from pumice.crds.schema import anything, boolean, list_of, one_of, record, string, timestamp
@@ -83,11 +84,7 @@ _STATUS = record(
 )
 
 DEFINITION = Definition(
-    group="scheduling.koordinator.sh",
-    version="v1alpha1",
-    kind="Reservation",
-    plural="reservations",
-    scope="Cluster",
+    api=Reservation.api,
     status_subresource=True,
     columns=[
         Column("Phase", ".status.phase"),

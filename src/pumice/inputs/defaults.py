@@ -62,4 +62,4 @@ def _with_defaults(schema: Schema) -> Schema:
     return own | {name: branch for name, branch in branches.items() if branch}
 
 
-_SCHEMAS = {(f"{each.group}/{each.version}", each.kind): _with_defaults(each.schema) for each in DEFINITIONS}
+_SCHEMAS = {(each.api.api_version, each.api.kind): _with_defaults(each.schema) for each in DEFINITIONS}
