@@ -19,6 +19,22 @@ class Struct(msgspec.Struct, rename="camel", frozen=True, gc=False, omit_default
     """A part of an object. It declares only the fields that Pumice reads; decoding skips the rest."""
 
 
+class Reference(Struct, frozen=True):
+    """Kubernetes' ObjectReference."""
+
+    api_version: str = ""
+    kind: str = ""
+    namespace: str = ""
+    name: str = ""
+    uid: str = ""
+
+    def names(self, api_version: str, kind: str, namespace: str, name: str, uid: str) -> bool:
+        """An empty field matches anything."""
+        given = (self.api_version, self.kind, self.namespace, self.name, self.uid)
+        actual = (api_version, kind, namespace, name, uid)
+        return all(mine in ("", theirs) for mine, theirs in zip(given, actual, strict=True))
+
+
 class OwnerReference(Struct, frozen=True):
     api_version: str = ""
     kind: str = ""
@@ -123,6 +139,9 @@ class Object(Struct, frozen=True):
 
     def compact(self) -> None:
         """Right after decoding, a numerous kind drops what is not read and shares what it repeats."""
+
+    def as_reference(self) -> Reference:
+        return Reference(self.api.api_version, self.api.kind, self.namespace, self.name, self.uid)
 
     def as_owner(self) -> Json:
         """The owner reference for a child that this object controls."""

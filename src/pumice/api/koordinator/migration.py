@@ -5,9 +5,9 @@ from typing import ClassVar, Literal
 import msgspec
 
 from pumice.api import keys
-from pumice.api.koordinator.reservation import KOORDINATOR, Reference
+from pumice.api.koordinator.reservation import KOORDINATOR
 from pumice.api.kubernetes.conditions import Condition, find_condition
-from pumice.api.meta import Api, Json, Object, Struct
+from pumice.api.meta import Api, Json, Object, Reference, Struct
 
 
 class ReservationOptions(Struct, frozen=True):

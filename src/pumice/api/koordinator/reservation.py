@@ -7,24 +7,10 @@ from pumice.api.kubernetes.conditions import Condition, find_condition
 from pumice.api.kubernetes.node import Taint
 from pumice.api.kubernetes.pod import Pod
 from pumice.api.kubernetes.selectors import LabelSelector
-from pumice.api.meta import Api, Json, Object, Struct
+from pumice.api.meta import Api, Json, Object, Reference, Struct
 from pumice.api.quantity import ResourceList
 
 KOORDINATOR = "scheduling.koordinator.sh/v1alpha1"
-
-
-class Reference(Struct, frozen=True):
-    api_version: str = ""
-    kind: str = ""
-    namespace: str = ""
-    name: str = ""
-    uid: str = ""
-
-    def names(self, api_version: str, kind: str, namespace: str, name: str, uid: str) -> bool:
-        """An empty field matches anything."""
-        given = (self.api_version, self.kind, self.namespace, self.name, self.uid)
-        actual = (api_version, kind, namespace, name, uid)
-        return all(mine in ("", theirs) for mine, theirs in zip(given, actual, strict=True))
 
 
 class Owner(Struct, frozen=True):

@@ -7,11 +7,11 @@ from typing import TypeVar
 import msgspec
 
 from pumice.api import keys
-from pumice.api.koordinator.reservation import Reference, Reservation
+from pumice.api.koordinator.reservation import Reservation
 from pumice.api.kubernetes.node import Taint, Toleration, tolerated
 from pumice.api.kubernetes.pod import Pod
 from pumice.api.kubernetes.selectors import NodeSelectorTerm, meets
-from pumice.api.meta import Struct
+from pumice.api.meta import Reference, Struct
 from pumice.api.nesting import decode_json
 from pumice.api.quantity import Resources
 

@@ -4,7 +4,7 @@ from functools import lru_cache
 from typing import ClassVar
 
 from pumice.api.kubernetes.selectors import LabelSelector, NodeSelector, NodeSelectorTerm, Requirement
-from pumice.api.meta import Api, Json, Key, Object, Struct, key_of
+from pumice.api.meta import Api, Key, Object, Reference, Struct, key_of
 from pumice.api.quantity import Quantity, parse_quantity
 
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
@@ -67,10 +67,6 @@ class PersistentVolumeClaim(Object, frozen=True):
     def spans_nodes(self) -> bool:
         return not {"ReadWriteMany", "ReadOnlyMany"}.isdisjoint(self.spec.access_modes)
 
-    def as_reference(self) -> Json:
-        kind = {"apiVersion": self.api.api_version, "kind": self.api.kind}
-        return kind | {"namespace": self.namespace, "name": self.name, "uid": self.uid}
-
 
 class CSISource(Struct, frozen=True):
     driver: str = ""
@@ -81,12 +77,6 @@ class VolumeNodeAffinity(Struct, frozen=True):
     required: NodeSelector | None = None
 
 
-class ClaimReference(Struct, frozen=True):
-    namespace: str = ""
-    name: str = ""
-    uid: str = ""
-
-
 class VolumeStatus(Struct, frozen=True):
     phase: str = ""
 
@@ -94,7 +84,7 @@ class VolumeStatus(Struct, frozen=True):
 class VolumeSpec(Struct, frozen=True):
     access_modes: tuple[str, ...] = ()
     capacity: Size = Size()
-    claim_ref: ClaimReference | None = None
+    claim_ref: Reference | None = None
     storage_class_name: str = ""
     volume_mode: str = "Filesystem"
     volume_attributes_class_name: str | None = None

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import ClassVar
 
-from pumice.api.meta import Api, Json, Object, Struct
+from pumice.api.meta import Api, Json, Object, Reference, Struct
 
 LONGEST_NAME = 52
 LONG_NAME = f"the name must be no more than {LONGEST_NAME} characters, to leave room for each Job's suffix"
@@ -34,16 +34,8 @@ class CronJobSpec(Struct, frozen=True):
     job_template: CronJobTemplate = CronJobTemplate()
 
 
-class ActiveJob(Struct, frozen=True):
-    api_version: str = ""
-    kind: str = ""
-    namespace: str = ""
-    name: str = ""
-    uid: str = ""
-
-
 class CronJobStatus(Struct, frozen=True):
-    active: tuple[ActiveJob, ...] = ()
+    active: tuple[Reference, ...] = ()
     last_schedule_time: datetime | None = None
     last_successful_time: datetime | None = None
 

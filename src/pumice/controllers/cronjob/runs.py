@@ -8,7 +8,7 @@ from pumice.api import keys
 from pumice.api.effects import Delete, Patch
 from pumice.api.meta import Json
 from pumice.api.volcano.batch import Job
-from pumice.api.volcano.cronjob import ActiveJob, CronJob, CronJobStatus
+from pumice.api.volcano.cronjob import CronJob, CronJobStatus
 
 
 def job_name(cron: CronJob, run: float) -> str:
@@ -40,10 +40,8 @@ def release(job: Job) -> Patch:
 
 def status_of(cron: CronJob, jobs: Sequence[Job]) -> CronJobStatus:
     """Its times never go back, so they outlast the Jobs."""
-    old, api = cron.status, Job.api
-    active = (
-        ActiveJob(api.api_version, api.kind, j.namespace, j.name, j.uid) for j in jobs if not j.finished
-    )
+    old = cron.status
+    active = (job.as_reference() for job in jobs if not job.finished)
     started = [old.last_schedule_time, *(_scheduled(cron, job) for job in jobs)]
     completed = [job.status.state.last_transition_time for job in jobs if job.phase == "Completed"]
     return CronJobStatus(

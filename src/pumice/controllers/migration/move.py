@@ -6,12 +6,12 @@ from msgspec.structs import replace
 
 from pumice.api.effects import ConfirmGone, Effect
 from pumice.api.koordinator.migration import Member, Plan, PodMigrationJob
-from pumice.api.koordinator.reservation import Reference, Reservation
+from pumice.api.koordinator.reservation import Reservation
 from pumice.api.koordinator.reservation_use import restricted_to, usable_by
 from pumice.api.kubernetes.node import Node
 from pumice.api.kubernetes.pod import Pod
 from pumice.api.kubernetes.requests import pod_requests
-from pumice.api.meta import Key, key_of
+from pumice.api.meta import Key, Reference, key_of
 from pumice.api.quantity import parse_resources
 from pumice.controllers.migration.node_rules import welcomes
 from pumice.controllers.migration.progress import FORBIDDEN, Progress

@@ -7,10 +7,9 @@ from itertools import islice
 from pumice.api import keys
 from pumice.api.effects import ConfirmGone, Create, Effect, Failure, Patch, Together
 from pumice.api.koordinator.migration import Plan, PodMigrationJob
-from pumice.api.koordinator.reservation import Reference
 from pumice.api.koordinator.reservation_use import allocated_uid
 from pumice.api.kubernetes.pod import Pod
-from pumice.api.meta import Json, Object, key_of
+from pumice.api.meta import Json, Object, Reference, key_of
 from pumice.api.patches import as_json
 from pumice.controllers.children import BATCH, refused_create
 from pumice.controllers.migration import reservations
@@ -176,6 +175,4 @@ class Steps:
 
 
 def _reference(found: Object) -> Json:
-    return dict(
-        as_json(Reference(found.api.api_version, found.api.kind, found.namespace, found.name, found.uid))
-    )
+    return dict(as_json(found.as_reference()))

@@ -6,11 +6,11 @@ from typing import Any
 from msgspec.structs import replace
 
 from pumice.api.effects import Delete, Effect, Failure, Patch, Record, WakeAt
-from pumice.api.koordinator.reservation import Reference, Reservation, ReservationStatus
+from pumice.api.koordinator.reservation import Reservation, ReservationStatus
 from pumice.api.koordinator.reservation_use import allocated_uid, allocation
 from pumice.api.kubernetes.conditions import Condition, set_condition, transition_time
 from pumice.api.kubernetes.node import Node
-from pumice.api.meta import Key
+from pumice.api.meta import Key, Reference
 from pumice.api.patches import every_field, patch_status
 from pumice.api.quantity import format_resources
 from pumice.runtime.store import Change

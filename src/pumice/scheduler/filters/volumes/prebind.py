@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pumice.api.effects import Patch, Record, Together
 from pumice.api.kubernetes.storage import BOUND_BY_CONTROLLER, SELECTED_NODE, PersistentVolumeClaim
 from pumice.api.meta import Key
+from pumice.api.patches import as_json
 from pumice.runtime.errands import Errand, Until
 from pumice.scheduler.filters.volumes.matching import Matching
 from pumice.scheduler.reasons import Blocker, Never, Reason
@@ -74,7 +75,8 @@ class PreBind:
                     )
             elif (volume := self._storage.volumes.get(choice.volume)) and volume.free:
                 annotations = {BOUND_BY_CONTROLLER: "yes"}
-                body = {"metadata": {"annotations": annotations}, "spec": {"claimRef": claim.as_reference()}}
+                spec = {"claimRef": as_json(claim.as_reference())}
+                body = {"metadata": {"annotations": annotations}, "spec": spec}
                 yield Patch(volume, body, guarded=True)
 
     def _review(self) -> dict[Task, Key]:
