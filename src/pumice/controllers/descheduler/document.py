@@ -5,19 +5,12 @@ from msgspec import field
 from pumice.api.kubernetes.selectors import LabelSelector
 from pumice.api.meta import Json
 from pumice.api.times import parse_duration
-from pumice.controllers.migration.settings import Count, PriorityThreshold, Section, check_duration
+from pumice.controllers.migration.settings import Count, PodFilters, Section, check_duration
 
 API_VERSION, KIND = "descheduler/v1alpha2", "DeschedulerConfiguration"
 
 
-class DefaultEvictorArgs(Section, frozen=True):
-    evict_failed_bare_pods: bool = False
-    evict_system_critical_pods: bool = False
-    evict_local_storage_pods: bool = False
-    ignore_pvc_pods: bool = False
-    priority_threshold: PriorityThreshold | None = None
-    label_selector: LabelSelector | None = None
-    node_fit: bool = False
+class DefaultEvictorArgs(PodFilters, frozen=True):
     min_replicas: Count = 0
     min_pod_age: str = "0"
 

@@ -14,7 +14,7 @@ from pumice.controllers.migration.filters import movers, pod_refusal
 from pumice.controllers.migration.fit import Fit
 from pumice.controllers.migration.limits import Limits, Unit, unit_of
 from pumice.controllers.migration.members import members
-from pumice.controllers.migration.settings import MigrationSettings
+from pumice.controllers.migration.settings import MigrationSettings, PodFilters
 from pumice.controllers.migration.sizes import replicas
 from pumice.runtime.store import Store
 
@@ -65,7 +65,7 @@ class DirectFilter:
         self._store, self._fit = store, fit
         self._fewest = arguments.min_replicas
         self._newest = now - parse_duration(arguments.min_pod_age)
-        shared = set(arguments.__struct_fields__) & set(MigrationSettings.__struct_fields__)
+        shared = PodFilters.__struct_fields__
         self._settings = MigrationSettings(**{name: getattr(arguments, name) for name in shared})
 
     def lets_go(self, pod: Pod) -> bool:

@@ -92,7 +92,19 @@ class Arbitration(Section, frozen=True):
         check_duration("interval", self.interval)
 
 
-class MigrationSettings(Section, frozen=True):
+class PodFilters(Section, frozen=True):
+    """What both MigrationController and DefaultEvictor take."""
+
+    evict_failed_bare_pods: bool = False
+    evict_system_critical_pods: bool = False
+    evict_local_storage_pods: bool = False
+    ignore_pvc_pods: bool = False
+    priority_threshold: PriorityThreshold | None = None
+    label_selector: LabelSelector | None = None
+    node_fit: bool = False
+
+
+class MigrationSettings(PodFilters, frozen=True):
     dry_run: bool = False
     default_job_mode: Literal["ReservationFirst", "EvictDirectly"] = "ReservationFirst"
     default_job_ttl: str = field(default="5m", name="defaultJobTTL")
@@ -109,16 +121,9 @@ class MigrationSettings(Section, frozen=True):
     max_migrating_per_namespace: Count = 0
     max_migrating_per_workload: Count | str | None = None
     max_unavailable_per_workload: Count | str | None = None
-    evict_failed_bare_pods: bool = False
     evict_all_bare_pods: bool = False
-    evict_system_critical_pods: bool = False
-    evict_local_storage_pods: bool = False
     skip_check_expected_replicas: bool = False
-    ignore_pvc_pods: bool = False
-    priority_threshold: PriorityThreshold | None = None
-    label_selector: LabelSelector | None = None
     namespaces: Namespaces = Namespaces()
-    node_fit: bool = False
     skip_eviction_gates: tuple[Gate, ...] = ()
     scheduler_names: tuple[str, ...] = ()
     """Empty means the names that Pumice serves."""
