@@ -1,6 +1,7 @@
 import numpy as np
 from msgspec import field
 
+from pumice.scheduler.plugins.resource_weights import check_weighed, resource_weights
 from pumice.scheduler.protocols import Arguments, Plugin, Weight
 from pumice.scheduler.state.nodes import Rows, Scores
 from pumice.scheduler.state.shapes import Shape
@@ -20,13 +21,11 @@ class BinpackArguments(Arguments, frozen=True):
     """The weight of one that is listed there, or else 1."""
 
     def __post_init__(self) -> None:
-        for name in self.weights.keys() - self.resource_weights.keys():
-            raise ValueError(f"binpack.resources.{name} has no effect unless binpack.resources lists {name}")
+        check_weighed("binpack.resources", self.weights, self.resource_weights)
 
     @property
     def resource_weights(self) -> dict[str, float]:
-        listed = filter(None, map(str.strip, self.resources.split(",")))
-        return {"cpu": self.cpu, "memory": self.memory} | {name: self.weights.get(name, 1) for name in listed}
+        return resource_weights(self.cpu, self.memory, self.resources, self.weights)
 
 
 class Binpack(Plugin):

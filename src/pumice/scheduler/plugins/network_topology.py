@@ -3,6 +3,7 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta, field
 
+from pumice.scheduler.plugins.resource_weights import check_weighed, resource_weights
 from pumice.scheduler.protocols import Arguments, Plugin, Weight
 from pumice.scheduler.state.nodes import Mask, Scores
 from pumice.scheduler.state.state import State
@@ -33,15 +34,11 @@ class NetworkTopologyArguments(Arguments, frozen=True):
     """In how many domains a preemption is planned before it gives up."""
 
     def __post_init__(self) -> None:
-        for name in self.weights.keys() - self.resource_weights.keys():
-            raise ValueError(
-                f"{_BINPACK}.resources.{name} has no effect unless {_BINPACK}.resources lists {name}"
-            )
+        check_weighed(f"{_BINPACK}.resources", self.weights, self.resource_weights)
 
     @property
     def resource_weights(self) -> dict[str, float]:
-        listed = filter(None, map(str.strip, self.resources.split(",")))
-        return {"cpu": self.cpu, "memory": self.memory} | {name: self.weights.get(name, 1) for name in listed}
+        return resource_weights(self.cpu, self.memory, self.resources, self.weights)
 
 
 class NetworkTopologyAware(Plugin):

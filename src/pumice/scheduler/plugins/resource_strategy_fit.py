@@ -6,6 +6,7 @@ from msgspec import field
 
 from pumice.api import keys
 from pumice.api.volcano.resource_strategy import Strategy, strategy_weights
+from pumice.scheduler.plugins.resource_weights import listed
 from pumice.scheduler.protocols import Arguments, Plugin, Weight
 from pumice.scheduler.reasons import Refusal
 from pumice.scheduler.state.nodes import Rows, Scores
@@ -37,7 +38,7 @@ class Sra(Arguments, frozen=True, rename="camel"):
 
     def __post_init__(self) -> None:
         if self.enable:
-            _check_listed("resourceWeight", self.resource_weight, _listed(self.resources))
+            _check_listed("resourceWeight", self.resource_weight, listed(self.resources))
 
 
 class Proportional(Arguments, frozen=True, rename="camel"):
@@ -50,7 +51,7 @@ class Proportional(Arguments, frozen=True, rename="camel"):
 
     def __post_init__(self) -> None:
         if self.enable:
-            known = [f"{device}.{name}" for device in _listed(self.resources) for name in _UNITS]
+            known = [f"{device}.{name}" for device in listed(self.resources) for name in _UNITS]
             _check_listed("resourceProportion", self.resource_proportion, known)
 
 
@@ -82,14 +83,14 @@ class ResourceStrategyFit(Plugin):
         self._strategies = arguments.resources or dict.fromkeys(("cpu", "memory"), ResourceStrategy())
         self._terms = PerShape(state.nodes, self._terms_of)
         sra, proportional = arguments.sra, arguments.proportional
-        scarce = {name: sra.resource_weight.get(name, 1) for name in _listed(sra.resources) if sra.enable}
+        scarce = {name: sra.resource_weight.get(name, 1) for name in listed(sra.resources) if sra.enable}
         self._scarce = {name: 100 * sra.weight * w / sum(scarce.values()) for name, w in scarce.items() if w}
         self._kept = {
             device: {
                 name: unit * float(proportional.resource_proportion.get(f"{device}.{name}", 1))
                 for name, unit in _UNITS.items()
             }
-            for device in _listed(proportional.resources)
+            for device in listed(proportional.resources)
             if proportional.enable
         }
 
@@ -136,10 +137,6 @@ class ResourceStrategyFit(Plugin):
         """An exact name wins, and then the longest prefix."""
         patterns = (name, *(f"{name[:length]}*" for length in range(len(name), 0, -1)))
         return next((self._strategies[pattern] for pattern in patterns if pattern in self._strategies), None)
-
-
-def _listed(names: str) -> list[str]:
-    return list(filter(None, map(str.strip, names.split(","))))
 
 
 def _check_listed(where: str, given: Collection[str], known: list[str]) -> None:
