@@ -18,7 +18,6 @@ class ResourceMap(Struct, frozen=True):
 
 
 class NodeUsage(Struct, frozen=True):
-    node_usage: ResourceMap = ResourceMap()
     system_usage: ResourceMap = ResourceMap()
 
 

@@ -18,8 +18,6 @@ from pumice.replay.adoption import adopt
 from pumice.simulator.documents import kind_of, merged, received, typed
 from pumice.simulator.simulation import EPOCH
 
-_Entry = tuple[Json, Object]
-
 
 @dataclass(slots=True)
 class Timeline:
