@@ -1,5 +1,6 @@
 """Rewrites the files that follow from `pumice.api.permissions` and from the chart: `make manifests`."""
 
+import os
 import re
 import subprocess
 from collections import defaultdict
@@ -11,7 +12,7 @@ from pumice import crds
 from pumice.api.permissions import PERMISSIONS
 from pumice.core import Options
 from pumice.crds.policy import BINDING, POLICY
-from pumice.local.binaries import find_helm
+from pumice.local.binaries import downloaded
 from pumice.shadow.trials import watched_kinds
 
 DEPLOY = Path(__file__).parent
@@ -21,9 +22,18 @@ SHADOW = DEPLOY / "shadow.yaml"
 RULES = CHART / "files" / "rules.yaml"
 GUIDE = DEPLOY.parent / "docs" / "deploy.md"
 
+_HELM_VERSION = "4.2"
 _WRITTEN = "# Written by `make manifests`, from {}.\n"
 _VERBS = ("get", "list", "watch", "create", "update", "patch", "delete")
 _TABLE = re.compile(r"^\| For \| Component \|.*\n(?:\|.*\n)*", re.MULTILINE)
+
+
+def find_helm():
+    """`HELM` names one, so that nothing is downloaded."""
+    if helm := os.environ.get("HELM"):
+        return Path(helm)
+    packages = [f"kubernetes-helm {_HELM_VERSION}.*"]
+    return downloaded(f"helm-{_HELM_VERSION}", "Helm", packages, "set HELM to the program's path") / "helm"
 
 
 def rules():

@@ -8,12 +8,11 @@ import yaml
 from deploy import render
 from pumice.api.permissions import PERMISSIONS
 from pumice.core import COMPONENTS, Options, build_core
-from pumice.local.binaries import find_helm
 from pumice.scheduler.config import DEFAULT, PRESETS
 
 
 def helm(command, *settings):
-    arguments = [find_helm(), *command.split(), render.CHART, "--kube-version=1.34.0"]
+    arguments = [render.find_helm(), *command.split(), render.CHART, "--kube-version=1.34.0"]
     return subprocess.run(
         [*arguments, *(f"--set={each}" for each in settings)], capture_output=True, text=True
     )

@@ -7,10 +7,9 @@ from datetime import UTC, datetime
 import pytest
 import yaml
 
-from deploy.render import CHART
+from deploy.render import CHART, find_helm
 from pumice import crds
 from pumice.api import keys
-from pumice.local.binaries import find_helm
 from pumice.local.processes import free_ports
 from tests.support import manifests
 from tests.support.account import MANIFEST, NAME, NAMESPACE, token_of

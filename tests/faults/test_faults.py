@@ -30,6 +30,7 @@ from tests.faults.history import FLAGS, History
 from tests.faults.load import COPIES
 from tests.faults.trial import Trial
 from tests.support.account import token_of
+from tests.support.outage import outage
 from tests.support.plane import Plane, Refused, eventually
 from tests.support.proxy import LoseReply, Proxy, Refuse
 
@@ -65,7 +66,7 @@ def _own_plane():
 @pytest.fixture(scope="module")
 def uncached(_own_plane):
     """The watch cache would go on serving what etcd has forgotten."""
-    with _own_plane.control.outage(_own_plane.control.binaries.kube_apiserver, "--watch-cache=false"):
+    with outage(_own_plane.control, _own_plane.control.binaries.kube_apiserver, "--watch-cache=false"):
         pass
 
 
@@ -158,7 +159,7 @@ def test_the_api_server_and_etcd_are_killed_and_come_back(trial):
     trial.start()
     for program, port in programs.items():
         trial.run_to_breakpoint()
-        with control.outage(program):
+        with outage(control, program):
             before = len(proxy.log)
             proxy.resume(deliver=True)
             eventually(lambda before=before: len(proxy.log) > before)

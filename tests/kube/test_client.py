@@ -14,6 +14,7 @@ from pumice.kube import kubeconfig as kubeconfig_module
 from pumice.kube import pages
 from pumice.kube.client import connect
 from pumice.kube.errors import ApiError
+from tests.support.account import admin_certificate
 
 EXEC_VERSION = "client.authentication.k8s.io/v1"
 
@@ -35,7 +36,7 @@ def answer(reply, **status):
 
 
 def test_every_kind_of_credential_gets_in(plane, tmp_path):
-    names, admin = plane.add_nodes(1), plane.control.admin
+    names, admin = plane.add_nodes(1), admin_certificate(plane.control)
     (tmp_path / "token").write_text(plane.control.token + "\r\n")
     answer(tmp_path / "by-token", token=plane.control.token)
     pair = {"clientCertificateData": admin.certificate.decode(), "clientKeyData": admin.key.decode()}

@@ -6,12 +6,7 @@ from tests.support.plane import alive
 
 
 def test_the_admin_may_do_anything_and_a_stranger_nothing(plane):
-    folder = plane.control.folder
-    admin = plane.control.write_kubeconfig(
-        "by-certificate",
-        {"client-certificate": str(folder / "admin.crt"), "client-key": str(folder / "admin.key")},
-    )
-    assert plane.kubectl(f"--kubeconfig={admin}", "auth", "can-i", "*", "*").strip() == "yes"
+    assert plane.kubectl("auth", "can-i", "*", "*").strip() == "yes"
     assert "Forbidden" in plane.kubectl("get", "pods", "--as=stranger", check=False)
 
 

@@ -24,6 +24,14 @@ def token_of(plane, namespace, name):
     return plane.request("POST", path, {"spec": {"expirationSeconds": 24 * 3600}})["status"]["token"]
 
 
+def admin_certificate(control):
+    """A key pair that may do anything. It is also written beside the kubeconfigs, as admin.crt and .key."""
+    pair = control.authority.client("admin", "system:masters")
+    (control.folder / "admin.crt").write_bytes(pair.certificate)
+    (control.folder / "admin.key").write_bytes(pair.key)
+    return pair
+
+
 class Account:
     def __init__(self, plane):
         self._plane = plane

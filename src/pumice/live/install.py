@@ -1,8 +1,7 @@
 """Puts Pumice's CRDs and admission policies on a cluster, and waits until they are in force."""
 
-import asyncio
-import time
 from enum import StrEnum
+from functools import partial
 
 from pumice import crds
 from pumice.api.errors import PumiceError
@@ -13,9 +12,9 @@ from pumice.crds.policy import BINDING, POLICY, Policy
 from pumice.kube.client import Client, path_of, typed
 from pumice.kube.errors import ApiError
 from pumice.kube.listing import find
+from pumice.live.polling import poll
 
 _TIMEOUT = 60.0
-_POLL = 0.05
 
 
 class Outcome(StrEnum):
@@ -37,15 +36,20 @@ async def install(client: Client) -> dict[str, Outcome]:
         manifest["metadata"]["name"]: await _apply(client, manifest, found)
         for manifest, found in zip(manifests, existing, strict=True)
     }
-    for manifest in manifests:
-        await _wait_until_served(client, _api_of(manifest))
+    for api in map(_api_of, manifests):
+        if not await poll(partial(_serves, client, api), _TIMEOUT):
+            raise PumiceError(f"The API server does not serve {api.resource} after {_TIMEOUT:.0f} s.")
     if not await client.serves(POLICY):
         return outcomes | {policy.name: Outcome.UNSUPPORTED for policy in crds.POLICIES}
     for policy in crds.POLICIES:
         outcomes[policy.name] = await _apply_policy(client, policy)
     for policy in crds.POLICIES:
-        if outcomes[policy.name] is Outcome.CREATED:
-            await _wait_until_enforced(client, policy)
+        created = outcomes[policy.name] is Outcome.CREATED
+        if created and not await poll(partial(_enforces, client, policy), _TIMEOUT):
+            raise PumiceError(
+                f"The API server does not enforce {policy.name} after {_TIMEOUT:.0f} s. "
+                "Switch on its admission plugin ValidatingAdmissionPolicy."
+            )
     return outcomes
 
 
@@ -71,24 +75,17 @@ async def _apply_policy(client: Client, policy: Policy) -> Outcome:
     return Outcome.UPGRADED if changed else Outcome.UNCHANGED
 
 
-async def _wait_until_enforced(client: Client, policy: Policy) -> None:
+async def _enforces(client: Client, policy: Policy) -> bool:
     """The API server takes up a new policy about a second late. A dry run stores nothing."""
     if not (probe := policy.probe):
-        return
+        return True
     path = f"{path_of(policy.api, probe['metadata'].get('namespace', ''))}?dryRun=All"
-    deadline = time.monotonic() + _TIMEOUT
-    while time.monotonic() < deadline:
-        try:
-            await client.send("POST", path, typed(policy.api, dict(probe)))
-        except ApiError as error:
-            # Refused by the policy, or else this user may not create such objects and cannot find out.
-            if not error.transient:
-                return
-        await asyncio.sleep(_POLL)
-    raise PumiceError(
-        f"The API server does not enforce {policy.name} after {_TIMEOUT:.0f} s. "
-        "Switch on its admission plugin ValidatingAdmissionPolicy."
-    )
+    try:
+        await client.send("POST", path, typed(policy.api, dict(probe)))
+    except ApiError as error:
+        # Refused by the policy, or else this user may not create such objects and cannot find out.
+        return not error.transient
+    return False
 
 
 def _api_of(manifest: Json) -> Api:
@@ -126,14 +123,6 @@ async def _apply(client: Client, manifest: Json, found: Json | None) -> Outcome:
         return Outcome.NEWER
     applied = await client.apply(CRDS, manifest)
     return Outcome.UNCHANGED if applied["spec"] == found["spec"] else Outcome.UPGRADED
-
-
-async def _wait_until_served(client: Client, api: Api) -> None:
-    deadline = time.monotonic() + _TIMEOUT
-    while not await _serves(client, api):
-        if time.monotonic() > deadline:
-            raise PumiceError(f"The API server does not serve {api.resource} after {_TIMEOUT:.0f} s.")
-        await asyncio.sleep(_POLL)
 
 
 async def _serves(client: Client, api: Api) -> bool:

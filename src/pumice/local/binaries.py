@@ -13,7 +13,6 @@ from pumice.api.errors import PumiceError
 
 KUBERNETES_VERSION = "1.34"
 _PACKAGES = (f"kubernetes-server {KUBERNETES_VERSION}.*", f"kubernetes-client {KUBERNETES_VERSION}.*", "etcd")
-_HELM_VERSION = "4.2"
 _ALTERNATIVE = "set KUBEBUILDER_ASSETS to a folder that holds etcd, kube-apiserver and kubectl"
 
 
@@ -55,28 +54,17 @@ class Binaries:
         return self.folder / name
 
 
-def cache_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "pumice"
-
-
 def find_binaries() -> Binaries:
     """Return the programs, downloading them the first time. Call it outside an event loop."""
     if assets := os.environ.get("KUBEBUILDER_ASSETS"):
         return Binaries(Path(assets).expanduser().absolute())
     what = f"Kubernetes {KUBERNETES_VERSION} and etcd"
-    return Binaries(_cached(f"kubernetes-{KUBERNETES_VERSION}", what, _PACKAGES, _ALTERNATIVE))
+    return Binaries(downloaded(f"kubernetes-{KUBERNETES_VERSION}", what, _PACKAGES, _ALTERNATIVE))
 
 
-def find_helm() -> Path:
-    """Helm, for checking the chart. `HELM` names one, so that nothing is downloaded."""
-    if helm := os.environ.get("HELM"):
-        return Path(helm)
-    packages = [f"kubernetes-helm {_HELM_VERSION}.*"]
-    return _cached(f"helm-{_HELM_VERSION}", "Helm", packages, "set HELM to the program's path") / "helm"
-
-
-def _cached(name: str, what: str, packages: Sequence[str], alternative: str) -> Path:
-    prefix = cache_folder() / name
+def downloaded(name: str, what: str, packages: Sequence[str], alternative: str) -> Path:
+    """The folder of programs from these conda-forge packages, which are fetched once."""
+    prefix = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "pumice", name)
     complete = prefix / ".complete"
     try:
         prefix.parent.mkdir(parents=True, exist_ok=True)

@@ -2,12 +2,10 @@
 
 import asyncio
 import sys
-import time
 from collections.abc import Iterator
 from concurrent.futures import Future
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
-from http.client import HTTPConnection
 from pathlib import Path
 
 from rich.console import Console
@@ -23,6 +21,7 @@ from pumice.local.control_plane import ControlPlane
 from pumice.local.kubelet import simulated_kubelet
 from pumice.local.layout import Layout, rack_discovery
 from pumice.local.processes import free_ports
+from pumice.local.readiness import becomes_ready
 
 _READY_TIMEOUT = 60.0
 # -P keeps the working folder off the import path.
@@ -51,7 +50,7 @@ class LocalCluster:
         processes = self.plane.processes
         _, log = processes.start(Path(sys.executable), *_PUMICE, "dashboard", *flags, name="dashboard")
         address = f"127.0.0.1:{port}"
-        _wait_until_ready(self, "The dashboard", address, "/", log)
+        _wait_until_ready(self, "The dashboard", f"http://{address}/", log)
         return address
 
 
@@ -89,7 +88,7 @@ def local_cluster(
             )
         with simulated_kubelet(plane.kubeconfig) as kubelet:
             cluster = LocalCluster(plane, address, log, kubelet)
-            _wait_until_ready(cluster, "Pumice", address, "/readyz", log)
+            _wait_until_ready(cluster, "Pumice", f"http://{address}/readyz", log)
             yield cluster
 
 
@@ -104,13 +103,6 @@ async def _furnish(kubeconfig: Path, layout: Layout) -> None:
             await client.create(ConfigMap.api, configmap)
 
 
-def _wait_until_ready(cluster: LocalCluster, what: str, address: str, path: str, log: Path) -> None:
-    deadline = time.monotonic() + _READY_TIMEOUT
-    while time.monotonic() < deadline:
-        cluster.check()
-        with suppress(OSError), closing(HTTPConnection(address, timeout=5)) as connection:
-            connection.request("GET", path)
-            if connection.getresponse().status == 200:
-                return
-        time.sleep(0.1)
-    raise PumiceError(f"{what} was not ready after {_READY_TIMEOUT:.0f} s:\n{log.read_text()}")
+def _wait_until_ready(cluster: LocalCluster, what: str, url: str, log: Path) -> None:
+    if not becomes_ready(url, _READY_TIMEOUT, cluster.check):
+        raise PumiceError(f"{what} was not ready after {_READY_TIMEOUT:.0f} s:\n{log.read_text()}")

@@ -3,11 +3,9 @@
 import os
 import secrets
 import ssl
-import time
 from base64 import b64encode
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, suppress
-from http.client import HTTPException, HTTPSConnection
+from collections.abc import Mapping, Sequence
+from http.client import HTTPSConnection
 from pathlib import Path
 from typing import Self
 
@@ -17,6 +15,7 @@ from pumice.api.errors import PumiceError
 from pumice.local.binaries import Binaries, find_binaries
 from pumice.local.pki import Authority, signing_key
 from pumice.local.processes import Processes, free_ports
+from pumice.local.readiness import becomes_ready
 
 _START_TIMEOUT = 120.0
 
@@ -38,7 +37,6 @@ class ControlPlane:
         self.binaries = binaries or find_binaries()
         self.controller_manager = controller_manager
         self.authority = Authority()
-        self.admin = self.authority.client("admin", "system:masters")
         self.token = secrets.token_urlsafe()
         self._apiserver_flags = apiserver_flags
         self._tls = ssl.create_default_context(cadata=self.authority.certificate.decode())
@@ -66,7 +64,7 @@ class ControlPlane:
 
     def start_controller_manager(self) -> None:
         """Call it after installing CRDs: its garbage collector looks for new kinds only every 30 seconds."""
-        self._start(
+        self.start_program(
             self.binaries.kube_controller_manager,
             f"--kubeconfig={self.kubeconfig}",
             # Simulated nodes send no heartbeats. With nobody to miss them, they stay as they were written.
@@ -81,13 +79,10 @@ class ControlPlane:
         )
         self._wait_for("/api/v1/namespaces/default/serviceaccounts/default")
 
-    @contextmanager
-    def outage(self, program: Path, *flags: str) -> Iterator[None]:
-        """Kill etcd or the API server. After the block it serves again, with `flags` added."""
-        with self.processes.killed(program, *flags, env=_environment()):
-            yield
-        self._wait_for("/readyz", program)
-        self._wait_for("/api/v1/namespaces/default", program)
+    def start_program(self, program: Path, *flags: str) -> None:
+        # etcd reads ETCD_* variables as flags, and refuses those that clash with ours.
+        env = {name: value for name, value in os.environ.items() if not name.startswith("ETCD_")}
+        self.processes.start(program, *flags, env=env)
 
     def connect(self) -> HTTPSConnection:
         """A connection that trusts the API server. Send `token` as the bearer token."""
@@ -116,8 +111,6 @@ class ControlPlane:
             "ca.crt": self.authority.certificate,
             "server.crt": server.certificate,
             "server.key": server.key,
-            "admin.crt": self.admin.certificate,
-            "admin.key": self.admin.key,
             "tokens.key": signing_key(),
             "tokens.csv": f"{self.token},admin,admin,system:masters\n".encode(),
         }
@@ -126,7 +119,7 @@ class ControlPlane:
 
     def _start_etcd(self, port: int, peer_port: int) -> None:
         client, peer = f"http://127.0.0.1:{port}", f"http://127.0.0.1:{peer_port}"
-        self._start(
+        self.start_program(
             self.binaries.etcd,
             "--data-dir=etcd",
             f"--listen-client-urls={client}",
@@ -147,7 +140,7 @@ class ControlPlane:
         waiting = ["TaintNodesByCondition"]
         if not self.controller_manager:
             waiting += ["ServiceAccount", "StorageObjectInUseProtection"]
-        self._start(
+        self.start_program(
             self.binaries.kube_apiserver,
             f"--etcd-servers=http://127.0.0.1:{etcd_port}",
             "--bind-address=127.0.0.1",
@@ -168,21 +161,7 @@ class ControlPlane:
             *self._apiserver_flags,
         )
 
-    def _start(self, program: Path, *flags: str) -> None:
-        self.processes.start(program, *flags, env=_environment())
-
-    def _wait_for(self, path: str, program: Path | None = None) -> None:
-        deadline = time.monotonic() + _START_TIMEOUT
-        while time.monotonic() < deadline:
-            self.processes.check(program)
-            with suppress(OSError, HTTPException), closing(self.connect()) as connection:
-                connection.request("GET", path, headers={"Authorization": f"Bearer {self.token}"})
-                if connection.getresponse().status == 200:
-                    return
-            time.sleep(0.1)
-        raise PumiceError(f"The local control plane did not serve {path} within {_START_TIMEOUT:.0f} s.")
-
-
-def _environment() -> dict[str, str]:
-    # etcd reads ETCD_* variables as flags, and refuses those that clash with ours.
-    return {name: value for name, value in os.environ.items() if not name.startswith("ETCD_")}
+    def _wait_for(self, path: str) -> None:
+        url, headers = f"{self.server}{path}", {"Authorization": f"Bearer {self.token}"}
+        if not becomes_ready(url, _START_TIMEOUT, self.processes.check, headers=headers, tls=self._tls):
+            raise PumiceError(f"The local control plane did not serve {path} within {_START_TIMEOUT:.0f} s.")

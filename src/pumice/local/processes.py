@@ -4,10 +4,9 @@ import shutil
 import socket
 import subprocess
 import tempfile
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Mapping
+from contextlib import ExitStack
 from pathlib import Path
-from typing import cast
 
 from pumice.api.errors import PumiceError
 
@@ -28,13 +27,14 @@ class Processes:
             stderr=subprocess.DEVNULL,
             process_group=0,
         )
-        self._children: list[tuple[subprocess.Popen[bytes], Path]] = []
+        self.children: list[tuple[subprocess.Popen[bytes], Path]] = []
+        """Each with its log."""
 
     def start(
         self, program: Path, *arguments: str, env: Mapping[str, str] | None = None, name: str = ""
     ) -> tuple[subprocess.Popen[bytes], Path]:
         """Start a program in the scratch folder. Return it, and the file that takes its output."""
-        log = self.folder / f"{name or program.name}.{len(self._children)}.log"
+        log = self.folder / f"{name or program.name}.{len(self.children)}.log"
         try:
             with log.open("wb") as output:
                 child = subprocess.Popen(
@@ -48,47 +48,30 @@ class Processes:
                 )
         except OSError as error:
             raise PumiceError(f"Cannot run {program}: {error.strerror}.") from error
-        self._children.append((child, log))
+        self.children.append((child, log))
         return child, log
-
-    @contextmanager
-    def killed(self, program: Path, *arguments: str, env: Mapping[str, str] | None = None) -> Iterator[None]:
-        """Kill a program, and start it again after the block, with these arguments added."""
-        child, log = next(each for each in self._children if _is_of(each[1], program))
-        child.kill()
-        child.wait()
-        try:
-            yield
-        finally:
-            before = cast(list[str], child.args)[1:]
-            self.start(program, *before, *arguments, env=env, name=f"{program.name}.{child.pid}")
-            self._children.remove((child, log))
 
     @property
     def pids(self) -> list[int]:
-        return [self._reaper.pid, *(child.pid for child, _ in self._children)]
+        return [self._reaper.pid, *(child.pid for child, _ in self.children)]
 
-    def check(self, only: Path | None = None) -> None:
-        """Raise, with its last words, if any of them has stopped, or `only` that program."""
-        for child, log in self._children:
-            if (not only or _is_of(log, only)) and (code := child.poll()) is not None:
+    def check(self) -> None:
+        """Raise, with its last words, if any of them has stopped."""
+        for child, log in self.children:
+            if (code := child.poll()) is not None:
                 tail = "\n".join(log.read_text(errors="replace").strip().splitlines()[-3:])
                 name = log.name.partition(".")[0]
                 raise PumiceError(f"{name} stopped with exit code {code}. Its log ends:\n{tail}")
 
     def close(self) -> None:
         # Their state is thrown away, so there is nothing to wait for a graceful stop for.
-        for child, _ in self._children:
+        for child, _ in self.children:
             child.kill()
-        for child, _ in self._children:
+        for child, _ in self.children:
             child.wait()
         self._reaper.kill()
         self._reaper.communicate()
         shutil.rmtree(self.folder, ignore_errors=True)
-
-
-def _is_of(log: Path, program: Path) -> bool:
-    return log.name.startswith(f"{program.name}.")
 
 
 def free_ports(count: int) -> list[int]:

@@ -21,11 +21,11 @@ from pumice.api.volcano.batch import Job
 from pumice.api.volcano.scheduling import PodGroup
 from pumice.kube.client import Client
 from pumice.kube.errors import ApiError
+from pumice.live.polling import poll
 from pumice.local.cluster import LocalCluster
 from pumice.local.demo.board import board
 from pumice.local.demo.gang import Gang
 
-_LOOK_EVERY = 0.1
 _READING_TIME = 1.5
 
 T = TypeVar("T", bound=Object)
@@ -89,13 +89,13 @@ class Stage:
 
     async def until(self, what: str, holds: Callable[[], bool], patience: float = 30) -> None:
         """Wait for the next turn of the story, and fail the demo if it does not come."""
-        deadline = time.monotonic() + patience
-        await self._look()
-        while not holds():
-            if time.monotonic() >= deadline:
-                raise PumiceError(f"The demo expected that {what}, but that did not happen.\n{self._facts()}")
-            await asyncio.sleep(_LOOK_EVERY)
+
+        async def seen() -> bool:
             await self._look()
+            return holds()
+
+        if not await poll(seen, patience):
+            raise PumiceError(f"The demo expected that {what}, but that did not happen.\n{self._facts()}")
 
     async def expect(self, what: str, holds: Callable[[], bool]) -> None:
         """Fail the demo unless this is so right now."""
