@@ -138,6 +138,9 @@ def test_opaque_parameters_may_hold_integers_beyond_64_bits(cluster, number):
     assert [each.status["allocation"]["devices"]["config"] for each in claims] == [
         [config | {"source": "FromClaim"}] for config in configs
     ]
+    later, _ = gang_of(cluster, "later", 2, config=configs)
+    cluster.advance(5)
+    assert "cannot allocate all claims" in later.waiting_on
 
 
 def test_a_capacity_beyond_64_bits_harms_no_other_device(cluster):
