@@ -1,5 +1,7 @@
 """Which annotations a snapshot keeps."""
 
+import json
+
 import pytest
 
 from pumice.api import keys
@@ -44,3 +46,16 @@ def test_every_key_is_kept_or_dropped_on_purpose(module):
 
 def test_dropped_and_unknown_keys_are_left_out():
     assert kept({keys.GROUP_NAME, "pumice.dev/unknown", *DROPPED}) == {keys.GROUP_NAME}
+
+
+@pytest.mark.parametrize(
+    ("key", "field", "rest"),
+    [
+        (keys.SOFT_EVICTION, "reason", {"migrationJobUID": "7f3a"}),
+        (keys.DEFRAGMENT_OUTCOME, "message", {"started": False}),
+    ],
+)
+def test_a_note_is_saved_without_its_sentence(key, field, rest):
+    note = json.dumps({field: 'Invalid value: "hunter2\\", "x"', **rest})
+    pod = redacted(Pod, {"metadata": {"annotations": {key: note}}})
+    assert json.loads(pod["metadata"]["annotations"][key]) == {field: "", **rest}

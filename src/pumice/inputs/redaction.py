@@ -24,7 +24,7 @@ from pumice.inputs.templates import PodTemplate
 
 Filter = Callable[[Any], Any]
 
-# Only these are saved. Add none that holds a sentence or a document: either may quote a secret.
+# Only these are saved. A sentence or a document may quote a secret, so add neither as it is.
 ANNOTATIONS = {
     # Volcano
     keys.GROUP_NAME,
@@ -148,6 +148,9 @@ ANNOTATIONS = {
     "kubernetes.io/config.mirror",
     "kubernetes.io/config.source",
 }
+_WITH_A_SENTENCE = (keys.SOFT_EVICTION, keys.DEFRAGMENT_OUTCOME)
+_SENTENCE = re.compile(r'"(reason|message)"\s*:\s*"(?:[^"\\]|\\.)*"')
+"""In the JSON of those annotations, of which the rest is read."""
 _PLUGIN_FLAG = re.compile(
     "--?(master|worker|ps|chief|evaluator|head|(head|worker)Container|(ssh-)?port|(dashboard|client)Port)"
 )
@@ -159,7 +162,13 @@ def redacted(kind: Kind, document: Json) -> Json:
 
 
 def _annotations(annotations: Json) -> Json:
-    return {key: _scalar(value) for key, value in annotations.items() if key in ANNOTATIONS}
+    return {key: _annotation(key, value) for key, value in annotations.items() if key in ANNOTATIONS}
+
+
+def _annotation(key: str, value: Any) -> Any:
+    if key in _WITH_A_SENTENCE and isinstance(value, str):
+        return _SENTENCE.sub(r'"\1":""', value)
+    return _scalar(value)
 
 
 def _plugins(plugins: Json) -> Json:
