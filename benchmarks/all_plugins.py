@@ -2,7 +2,7 @@
 
 import json
 
-from benchmarks.workloads import Objects
+from benchmarks.workloads import Objects, number_of
 from pumice.api import keys
 from pumice.api.kubernetes.node import Node
 from pumice.api.kubernetes.pod import Pod
@@ -57,7 +57,7 @@ def dressed(objects: Objects) -> Objects:
         name, change = body["metadata"]["name"], {}
         if api == Node.api:
             yield Numatopology.api, {"metadata": {"name": name}, "spec": _NUMA}
-            change = _node(_number(name))
+            change = _node(number_of(name))
         elif api == Queue.api:
             limits = json.dumps({group: {keys.GPU: "2000"} for group in _GROUPS})
             change = _annotated({keys.NODE_GROUP_LIMITS: limits})
@@ -65,13 +65,13 @@ def dressed(objects: Objects) -> Objects:
         elif api == PodGroup.api:
             change = _annotated({keys.TASK_AFFINITY: "ps,worker", keys.TASK_ANTI_AFFINITY: "ps"})
         elif api == Pod.api:
-            role = "worker" if _number(name) % 4 else "ps"
+            role = "worker" if number_of(name) % 4 else "ps"
             change = _annotated({keys.TASK_SPEC: role, keys.NUMA_POLICY: _POLICY, keys.REVOCABLE_ZONE: "*"})
         yield api, merged(body, change)
 
 
 def readings(nodes: list[str]) -> dict[str, Load]:
-    return {name: Load(_number(name) * 7 % 85, _number(name) * 11 % 60, 0) for name in nodes}
+    return {name: Load(number_of(name) * 7 % 85, number_of(name) * 11 % 60, 0) for name in nodes}
 
 
 def _node(number: int) -> Json:
@@ -83,7 +83,3 @@ def _node(number: int) -> Json:
 
 def _annotated(annotations: dict[str, str]) -> Json:
     return {"metadata": {"annotations": annotations}}
-
-
-def _number(name: str) -> int:
-    return int(name.rpartition("-")[2])

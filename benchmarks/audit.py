@@ -4,27 +4,33 @@ import json
 from datetime import datetime
 from pathlib import Path
 
-_POLICY = {
-    "apiVersion": "audit.k8s.io/v1",
-    "kind": "Policy",
-    "omitStages": ["RequestReceived"],
-    "rules": [
-        {
-            "level": "Metadata",
-            "verbs": ["create"],
-            "resources": [{"resources": ["pods/binding", "events"]}, {"group": "events.k8s.io"}],
-        }
-    ],
+from pumice.api.meta import Json
+
+_BINDS_AND_EVENTS = {
+    "verbs": ["create"],
+    "resources": [{"resources": ["pods/binding", "events"]}, {"group": "events.k8s.io"}],
 }
+
+
+def audit_flags(log: Path, rule: Json) -> list[str]:
+    """Have the API server log the requests that match. The policy is written beside the log."""
+    policy = {
+        "apiVersion": "audit.k8s.io/v1",
+        "kind": "Policy",
+        "omitStages": ["RequestReceived"],
+        "rules": [{"level": "Metadata", **rule}],
+    }
+    path = log.with_name("policy.json")
+    path.write_text(json.dumps(policy))
+    return [f"--audit-policy-file={path}", f"--audit-log-path={log}"]
 
 
 class AuditLog:
     def __init__(self, folder: Path) -> None:
         self.binds: list[float] = []
         self.events: list[float] = []
-        policy, self._log = folder / "policy.json", folder / "audit.log"
-        policy.write_text(json.dumps(_POLICY))
-        self.apiserver_flags = [f"--audit-policy-file={policy}", f"--audit-log-path={self._log}"]
+        self._log = folder / "audit.log"
+        self.apiserver_flags = audit_flags(self._log, _BINDS_AND_EVENTS)
         self._read = 0
 
     def catch_up(self) -> None:

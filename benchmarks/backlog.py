@@ -14,6 +14,7 @@ from pumice.api.meta import Api, Json
 from pumice.api.volcano.batch import Job
 from pumice.api.volcano.scheduling import Queue
 from pumice.core import Options, build_core
+from pumice.kube.client import typed
 from pumice.runtime.garbage import collect_seldom
 from pumice.scheduler.config import Config, default_config, preset
 from pumice.simulator.simulation import Simulation
@@ -28,7 +29,7 @@ def measure(config: Config) -> tuple[float, float, float]:
     jobs = (body for _, body in workload.submitted())
 
     def apply(api: Api, body: Json) -> None:
-        simulation.server.apply({"apiVersion": api.api_version, "kind": api.kind, **body})
+        simulation.server.apply(typed(api, body))
 
     def submit(queue: str) -> str:
         job = next(jobs)

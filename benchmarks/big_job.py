@@ -12,6 +12,7 @@ from pumice.api.meta import Json
 from pumice.api.volcano.batch import Job
 from pumice.api.volcano.scheduling import PodGroup
 from pumice.core import Options, build_core
+from pumice.kube.client import typed
 from pumice.runtime.core import Core
 from pumice.simulator.simulation import Simulation
 
@@ -29,19 +30,12 @@ def seconds_for(pods: int) -> float:
 
     def set_status(kind: type[Job | Pod | PodGroup], name: str, status: Json) -> None:
         metadata = {"name": name, "namespace": "default"}
-        server.apply(
-            {
-                "apiVersion": kind.api.api_version,
-                "kind": kind.api.kind,
-                "metadata": metadata,
-                "status": status,
-            }
-        )
+        server.apply(typed(kind.api, {"metadata": metadata, "status": status}))
         simulation.advance(_SECONDS_BETWEEN_EVENTS)
 
     _, job = next(Jobs(nodes=0, gangs=1, size=pods).submitted())
     job["spec"]["policies"] = _POLICIES
-    server.apply({"apiVersion": Job.api.api_version, "kind": "Job", **job})
+    server.apply(typed(Job.api, job))
     simulation.advance(1)
     set_status(PodGroup, next(iter(server[PodGroup].values())).object.name, {"phase": "Inqueue"})
     simulation.advance(10)

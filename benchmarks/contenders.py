@@ -3,6 +3,7 @@
 import compileall
 import json
 import sys
+from abc import ABC, abstractmethod
 from pathlib import Path
 from subprocess import Popen
 
@@ -12,11 +13,12 @@ from pumice.kube.client import connect
 from pumice.live.install import install
 from pumice.local.control_plane import ControlPlane
 
+PUMICE = Path(sys.executable).with_name("pumice")
 RATE_LIMIT = 10_000
 LIMITED = (f"--kube-api-qps={RATE_LIMIT}", f"--kube-api-burst={RATE_LIMIT}")
 
 
-class Contender:
+class Contender(ABC):
     scheduler_name = keys.DEFAULT_SCHEDULER
     serves_volcano = False
     """It reads PodGroups and runs Jobs."""
@@ -24,15 +26,16 @@ class Contender:
     reports_all = False
     """It promises every pod its event and every PodGroup its status, so a run checks those."""
 
-    async def install(self, plane: ControlPlane) -> None:
+    async def install(self, plane: ControlPlane) -> None:  # noqa: B027
         """Before any object is created."""
 
     def start_helpers(self, plane: ControlPlane) -> list[Popen[bytes]]:
         """Programs beside the scheduler, which get a head start."""
         return []
 
+    @abstractmethod
     def start(self, plane: ControlPlane) -> Popen[bytes]:
-        raise NotImplementedError
+        """The scheduler itself."""
 
 
 class Pumice(Contender):
@@ -47,8 +50,7 @@ class Pumice(Contender):
             await install(client)
 
     def start(self, plane: ControlPlane) -> Popen[bytes]:
-        program = Path(sys.executable).with_name("pumice")
-        return plane.processes.start(program, "run", f"--kubeconfig={plane.kubeconfig}", *self._flags)[0]
+        return plane.processes.start(PUMICE, "run", f"--kubeconfig={plane.kubeconfig}", *self._flags)[0]
 
 
 class KubeScheduler(Contender):

@@ -5,23 +5,18 @@ import gc
 import itertools
 import time
 from collections import defaultdict
-from collections.abc import Iterable
 from statistics import median
 from typing import NamedTuple
 
-import msgspec
-
 from benchmarks import all_plugins
-from benchmarks.workloads import WORKLOADS, Workload, node_name
+from benchmarks.driving import DEFAULT_QUEUE, load, settle
+from benchmarks.workloads import WORKLOADS, Workload, node_name, number_of
 from pumice.api import keys
 from pumice.api.effects import Bind
-from pumice.api.inputs import Listed
 from pumice.api.kubernetes.requests import pod_requests
-from pumice.api.meta import Api, Json
+from pumice.api.meta import Json
 from pumice.api.quantity import Resources, add, parse_resources
-from pumice.api.volcano.scheduling import Queue
 from pumice.core import Options, build_core
-from pumice.runtime.core import Core
 from pumice.runtime.garbage import collect_seldom
 from pumice.scheduler.config import Config, default_config, preset
 
@@ -30,7 +25,7 @@ class OwnShapes(Workload):
     """No two gangs request the same, so none can use what was worked out for another."""
 
     def pod_spec(self, gang: str) -> Json:
-        number = int(gang.rpartition("-")[2])
+        number = number_of(gang)
         amounts = {"cpu": f"{4000 - 3 * number}m", "memory": f"{16384 - 8 * number}Mi", keys.GPU: "1"}
         resources = {"requests": amounts, "limits": amounts}
         return {"containers": [{"name": "main", "image": "trainer", "resources": resources}]}
@@ -56,32 +51,17 @@ _OTHER_SETUPS = {
 }
 
 
-def load(core: Core, objects: Iterable[tuple[Api, Json]]) -> float:
-    """List the objects to the core, and return how long it took to take them in."""
-    by_api: dict[Api, list[Json]] = {}
-    for serial, (api, body) in enumerate(objects, 1):
-        metadata = body["metadata"] | {"uid": f"uid-{serial}", "resourceVersion": str(serial)}
-        by_api.setdefault(api, []).append(body | {"metadata": metadata})
-    lists = [Listed(kind, msgspec.convert(by_api.get(kind.api, []), list[kind]), 1) for kind in core.kinds]
-    started = time.process_time()
-    for listed in lists:
-        core.receive(listed, 0)
-    return time.process_time() - started
-
-
 def measure(workload: Workload, setup: Setup) -> Run:
     """In CPU time."""
     core, scheduler = build_core(Options(setup.config, components=("scheduler",)))
-    queue = (Queue.api, {"metadata": {"name": keys.DEFAULT_QUEUE}})
     waiting = workload.waiting(keys.DEFAULT_SCHEDULER, grouped=True)
-    objects = itertools.chain([queue], workload.cluster(), waiting)
+    objects = itertools.chain([DEFAULT_QUEUE], workload.cluster(), waiting)
     gc.collect()  # The run before must not be billed to this one.
     intake = load(core, all_plugins.dressed(objects) if setup.dressed else objects)
     if setup.dressed:
         scheduler.state.loads.replace(all_plugins.readings([node_name(n) for n in range(workload.nodes)]))
-    started, binds = time.process_time(), list[Bind]()
-    while core.due() == 0:
-        binds += [chain.steps[0] for chain in core.step(0) if isinstance(chain.steps[0], Bind)]
+    started = time.process_time()
+    binds = settle(core)
     seconds = time.process_time() - started
     check(workload, binds)
     return Run(intake, len(binds) / seconds)
@@ -93,18 +73,14 @@ def check(workload: Workload, binds: list[Bind]) -> None:
     if not len(binds) == len(pods) == workload.pods:
         raise SystemExit(f"There were {len(binds)} Bindings for {len(pods)} of {workload.pods} pods.")
     used: dict[str, Resources] = defaultdict(dict)
-    gangs: dict[str, list[str]] = defaultdict(list)
     for bind in binds:
         add(used[bind.node], pod_requests(bind.pod.spec) | {"pods": 1})
-        gangs[bind.pod.annotations[keys.GROUP_NAME]].append(bind.node)
     offers = {node["metadata"]["name"]: node["status"]["allocatable"] for _, node in workload.cluster()}
     for node, amounts in used.items():
         offer = parse_resources(offers[node])
         if any(amount > offer.get(name, 0) for name, amount in amounts.items()):
             raise SystemExit(f"Node {node} is overbooked.")
-    for gang, nodes in gangs.items():
-        if not workload.allows(nodes):
-            raise SystemExit(f"Gang {gang} may not be on {nodes}.")
+    workload.check_gangs((bind.pod, bind.node) for bind in binds)
 
 
 def main() -> None:

@@ -5,6 +5,7 @@ import random
 import time
 from statistics import fmean
 
+from benchmarks.figures import print_header, print_row
 from pumice.api import keys
 from pumice.api.koordinator.migration import PodMigrationJob
 from pumice.api.kubernetes.pod import Pod
@@ -96,10 +97,8 @@ def main() -> None:
     for defragment in (False, True):
         row = run(arguments.nodes, arguments.seed, defragment)
         if not defragment:
-            print(f"| Seed {arguments.seed} | {' | '.join(row)} |\n{'|---' * (len(row) + 1)}|")
-        print(
-            f"| {'With' if defragment else 'Without'} Defragment | {' | '.join(row.values())} |", flush=True
-        )
+            print_header(f"Seed {arguments.seed}", *row)
+        print_row(f"{'With' if defragment else 'Without'} Defragment", *row.values())
 
 
 if __name__ == "__main__":

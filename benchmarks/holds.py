@@ -4,6 +4,7 @@ import random
 import sys
 from statistics import fmean
 
+from benchmarks.figures import print_header, print_row
 from pumice.api import keys
 from pumice.scheduler.config import DEFAULT
 from tests.support.cluster import Cluster
@@ -45,15 +46,12 @@ def run(seed: int, holds: bool, estimates: bool) -> tuple[int | None, list[float
 
 def main() -> None:
     seed = int(sys.argv[1]) if sys.argv[1:] else 1
-    print(f"| Seed {seed} | The gang waits | GPUs allocated over {WINDOW // 60} h | While it waits |")
-    print("|---|---|---|---|")
+    print_header(f"Seed {seed}", "The gang waits", f"GPUs allocated over {WINDOW // 60} h", "While it waits")
     modes = {"No holds": (False, False), "Holds": (True, False), "Holds and backfill": (True, True)}
     for name, mode in modes.items():
         wait, allocation = run(seed, *mode)
         waited = f"{wait} min" if wait else f"over {WINDOW} min"
-        print(
-            f"| {name} | {waited} | {fmean(allocation):.1f}% | {fmean(allocation[:wait]):.1f}% |", flush=True
-        )
+        print_row(name, waited, f"{fmean(allocation):.1f}%", f"{fmean(allocation[:wait]):.1f}%")
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from benchmarks.audit import audit_flags
 from benchmarks.rig import USER, Rig, job, running_rig
 from benchmarks.usage import cpu_seconds
 from pumice.api.volcano.batch import Job
@@ -17,12 +18,7 @@ _NODES = 100
 _RUNNING, _WAITING = 50, 50
 _SETTLE = 90
 _SCRAPE_EVERY = 30
-_POLICY = {
-    "apiVersion": "audit.k8s.io/v1",
-    "kind": "Policy",
-    "omitStages": ["RequestReceived"],
-    "rules": [{"level": "Metadata", "users": [USER], "verbs": ["create", "update", "patch", "delete"]}],
-}
+_ITS_WRITES = {"users": [USER], "verbs": ["create", "update", "patch", "delete"]}
 
 
 def main() -> None:
@@ -31,10 +27,8 @@ def main() -> None:
     parser.add_argument("--scheduler-conf", default="gpu-cluster")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        policy, log = Path(folder, "policy.json"), Path(folder, "audit.log")
-        policy.write_text(json.dumps(_POLICY))
-        flags = [f"--audit-policy-file={policy}", f"--audit-log-path={log}"]
-        with running_rig(_NODES, options.scheduler_conf, flags) as rig:
+        log = Path(folder, "audit.log")
+        with running_rig(_NODES, options.scheduler_conf, audit_flags(log, _ITS_WRITES)) as rig:
             phases = asyncio.run(_submit(rig))
             before = len(log.read_text().splitlines())
             started, used = time.monotonic(), cpu_seconds(rig.pid)

@@ -4,13 +4,13 @@ import itertools
 import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from functools import cache
 from random import Random
 from typing import NamedTuple
 
 from pumice.api import keys
 from pumice.api.meta import Api, Json
+from pumice.api.times import format_time
 from pumice.local.nodes import simulated_node
 
 NAMESPACES = 200
@@ -98,10 +98,6 @@ def _node_name(number: int) -> str:
     return f"node-{number:05}.compute.internal"
 
 
-def stamp(seconds: int) -> str:
-    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-
-
 def api_of(body: Json) -> Api:
     kind = body["kind"]
     return Api(body["apiVersion"], kind, f"{kind.lower()}s", "namespace" in body["metadata"])
@@ -139,7 +135,7 @@ def node(number: int) -> Json:
     }
     body["status"]["conditions"] += [
         {"type": type, "status": "False", "reason": f"KubeletHasNo{type}", "message": f"No {type}"}
-        | dict.fromkeys(("lastHeartbeatTime", "lastTransitionTime"), stamp(_YEAR_2025 + number))
+        | dict.fromkeys(("lastHeartbeatTime", "lastTransitionTime"), format_time(_YEAR_2025 + number))
         for type in ("MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable")
     ]
     body["status"]["images"] = [
@@ -167,7 +163,7 @@ def companions(workload: Workload) -> Iterator[Json]:
             "type": "Scheduled",
             "status": "True",
             "message": "pod group is ready",
-            "lastTransitionTime": stamp(_YEAR_2025),
+            "lastTransitionTime": format_time(_YEAR_2025),
             "reason": "tasks in gang are ready to be scheduled",
         }
         yield _object(
@@ -306,7 +302,7 @@ def _status(spec: Json, marks: Marks) -> Json:
             "resources": resources,
         }
 
-    started, ready = stamp(marks.started), stamp(marks.ready)
+    started, ready = format_time(marks.started), format_time(marks.ready)
     times = dict.fromkeys(("PodScheduled", "Initialized"), started)
     times |= dict.fromkeys(("PodReadyToStartContainers", "ContainersReady", "Ready"), ready)
     done = {"terminated": {"exitCode": 0, "reason": "Completed", "startedAt": started, "finishedAt": ready}}

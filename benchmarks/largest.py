@@ -2,22 +2,20 @@
 
 import argparse
 import asyncio
-import sys
 import time
 from base64 import b64decode, b64encode
-from collections.abc import Awaitable, Callable, Iterable, Iterator
+from collections.abc import Iterable
 from functools import partial
 from itertools import chain
-from pathlib import Path
-from typing import TypeVar
 
 import aiohttp
 import uvloop
 
 from benchmarks import large_cluster
-from benchmarks.contenders import Pumice
+from benchmarks.contenders import PUMICE, Pumice
 from benchmarks.figures import print_header, print_row, spread
 from benchmarks.large_cluster import Marks, Workload, api_of
+from benchmarks.parallel import in_parallel
 from benchmarks.usage import cpu_seconds, peak_megabytes
 from pumice.api.kubernetes.node import Node
 from pumice.api.kubernetes.pod import Pod
@@ -28,9 +26,8 @@ from pumice.api.volcano.oversubscription import allocatable_of
 from pumice.kube.client import Client, connect, path_of
 from pumice.local.control_plane import ControlPlane
 
-T = TypeVar("T")
-
 _GANG = 8
+_WORKERS = 8
 _PUTS_PER_TRANSACTION = 100
 _LONGEST_START = 900
 _SETTLE = 10
@@ -50,17 +47,9 @@ async def fill(plane: ControlPlane, nodes: int, pods: int) -> int:
 
         await Pumice().install(plane)
         bodies = chain(large_cluster.namespaces(), map(large_cluster.node, range(nodes)))
-        await _in_parallel(lambda body: _create(client, [body]), bodies)
-        await _in_parallel(add_workload, large_cluster.workloads(pods, nodes))
+        await in_parallel(lambda body: _create(client, [body]), bodies, _WORKERS)
+        await in_parallel(add_workload, large_cluster.workloads(pods, nodes), _WORKERS)
         return sum(sizes)
-
-
-async def _in_parallel(handle: Callable[[T], Awaitable[None]], items: Iterator[T]) -> None:
-    async def work() -> None:
-        for item in items:
-            await handle(item)
-
-    await asyncio.gather(*(work() for _ in range(8)))
 
 
 async def _create(client: Client, bodies: Iterable[Json]) -> None:
@@ -119,9 +108,7 @@ async def start_pumice(plane: ControlPlane, gang: str) -> tuple[float, float, fl
         version = await client.latest_version(Pod)
         flags = f"--kubeconfig={plane.kubeconfig}", "--listen-address=127.0.0.1:0"
         started = time.monotonic()
-        process = await asyncio.create_subprocess_exec(
-            Path(sys.executable).with_name("pumice"), "run", *flags
-        )
+        process = await asyncio.create_subprocess_exec(PUMICE, "run", *flags)
         try:
             bound: dict[str, tuple[float, float]] = {}
             nodes: set[str] = set()

@@ -10,9 +10,10 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from benchmarks.core import load
+from benchmarks.driving import DEFAULT_QUEUE, load
 from benchmarks.packing_pods import MIXES, capacity, generated, trace
 from benchmarks.plot import Chart, draw
+from benchmarks.workloads import number_of
 from pumice.api import keys
 from pumice.api.effects import Bind
 from pumice.api.inputs import Seen
@@ -20,7 +21,7 @@ from pumice.api.kubernetes.node import Node
 from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Json
 from pumice.api.volcano.cards import ASSIGNED, REGISTER, VGPU_MEMORY, VGPU_NUMBER
-from pumice.api.volcano.scheduling import PodGroup, Queue
+from pumice.api.volcano.scheduling import PodGroup
 from pumice.core import Options, build_core
 from pumice.inputs.alibaba import CARD, Machine, Request
 from pumice.local.nodes import simulated_node
@@ -61,9 +62,9 @@ class Ledger:
         self._cards = CARD * (np.arange(cards.max()) < cards[:, None])
 
     def book(self, request: Request, bind: Bind) -> None:
-        node = int(bind.node.rpartition("-")[2])
+        node = number_of(bind.node)
         entries = (bind.annotations or {}).get(ASSIGNED, "").split(":")[:-1]
-        cards = list({int(entry.partition(",")[0].rpartition("-")[2]) for entry in entries})
+        cards = list({number_of(entry.partition(",")[0]) for entry in entries})
         self._cpu[node] -= request.cpu
         self._memory[node] -= request.memory
         self._cards[node, cards] -= request.share
@@ -80,8 +81,7 @@ def run(policy: str, machines: list[Machine], requests: list[Request]) -> list[f
     """The percentage of the GPUs that is allocated as demand reaches each of `DEMANDS`."""
     core, scheduler = build_core(Options(_config(policy), components=("scheduler",)))
     assert scheduler
-    queue = (Queue.api, {"metadata": {"name": keys.DEFAULT_QUEUE}})
-    load(core, [queue, *((Node.api, _node(*each)) for each in enumerate(machines))])
+    load(core, [DEFAULT_QUEUE, *((Node.api, _node(*each)) for each in enumerate(machines))])
     ledger, allocated = Ledger(machines), []
     for number, request in enumerate(requests):
         group, pod = _objects(number, request)

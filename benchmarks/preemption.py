@@ -1,17 +1,11 @@
 """How long a big preemption takes to plan, on the core alone: `python -m benchmarks.preemption`."""
 
-import time
 from statistics import median
 
-import msgspec
-
-from benchmarks.core import load
+from benchmarks.arrival import GANG, time_arrival
 from benchmarks.workloads import GPUS_PER_NODE, Objects, Workload, node_name
 from pumice.api import keys
-from pumice.api.inputs import Seen
 from pumice.api.kubernetes.pod import Pod
-from pumice.api.volcano.scheduling import PodGroup, PriorityClass, Queue
-from pumice.core import Options, build_core
 from pumice.scheduler.config import parse_config
 from pumice.scheduler.state.tasks import Status
 
@@ -28,8 +22,6 @@ tiers:
 def full_cluster(scattered: bool) -> Objects:
     """40,000 running one-GPU pods in gangs of 8, each on one node or else on eight."""
     workload = Workload(NODES, gangs=NODES, size=GPUS_PER_NODE)
-    yield Queue.api, {"metadata": {"name": keys.DEFAULT_QUEUE}}
-    yield PriorityClass.api, {"metadata": {"name": "high"}, "value": 100}
     yield from workload.cluster()
     placed = 0
     for api, body in workload.waiting(keys.DEFAULT_SCHEDULER, grouped=True):
@@ -40,23 +32,9 @@ def full_cluster(scattered: bool) -> Objects:
 
 
 def plan(scattered: bool, gpus: int) -> tuple[float, int]:
-    core, scheduler = build_core(Options(parse_config(CONFIG), components=("scheduler",)))
-    assert scheduler
-    load(core, full_cluster(scattered))
-    while core.due() == 0:
-        core.step(0)
-    spec = Workload(0, 0, 0).pod_spec("urgent") | {"schedulerName": keys.DEFAULT_SCHEDULER}
-    spec["containers"][0]["resources"] = {"requests": {"cpu": "4", keys.GPU: str(gpus)}}
-    arrivals = [(PodGroup, "urgent", {"minMember": CLAIMANTS, "priorityClassName": "high"})]
-    arrivals += [(Pod, f"urgent-{index}", spec) for index in range(CLAIMANTS)]
-    for kind, name, spec in arrivals:
-        metadata = {"name": name, "namespace": "default", "uid": name, "resourceVersion": "1"}
-        metadata["annotations"] = {keys.GROUP_NAME: "urgent"}
-        core.receive(Seen(kind, msgspec.convert({"metadata": metadata, "spec": spec}, kind)), 0)
-    started = time.process_time()
-    core.step(0)
-    took = time.process_time() - started
-    gang = scheduler.state.gangs["default/urgent"]
+    group, labels = {"minMember": CLAIMANTS}, [{}] * CLAIMANTS
+    took, state = time_arrival(parse_config(CONFIG), full_cluster(scattered), group, gpus, labels)
+    gang = state.gangs[GANG]
     if (gang.count(Status.PIPELINED), len(gang.victims)) != (CLAIMANTS, CLAIMANTS * gpus):
         raise SystemExit(f"Wrong plan: {len(gang.victims)} victims, {gang.count(Status.PIPELINED)} places.")
     return took, len(gang.victims)

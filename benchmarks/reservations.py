@@ -5,12 +5,11 @@ import itertools
 import statistics
 import time
 
-from benchmarks.core import load
+from benchmarks.driving import DEFAULT_QUEUE, load, settle
 from benchmarks.workloads import WORKLOADS, Objects, node_name
 from pumice.api import keys
 from pumice.api.effects import Bind
 from pumice.api.koordinator.reservation import Reservation
-from pumice.api.volcano.scheduling import Queue
 from pumice.core import Options, build_core
 from pumice.runtime.core import Core
 
@@ -36,11 +35,9 @@ def reservations(count: int) -> Objects:
 def prepared(count: int) -> Core:
     """The pods arrive once the cluster has settled."""
     core, scheduler = build_core(Options(components=("scheduler",)))
-    queue = (Queue.api, {"metadata": {"name": keys.DEFAULT_QUEUE}})
-    standing = [queue, *_WORKLOAD.cluster(), *reservations(count)]
+    standing = [DEFAULT_QUEUE, *_WORKLOAD.cluster(), *reservations(count)]
     load(core, standing)
-    while core.due() == 0:
-        core.step(0)
+    settle(core)
     load(core, itertools.chain(standing, _WORKLOAD.waiting(keys.DEFAULT_SCHEDULER, grouped=True)))
     if not scheduler or len(scheduler.state.rooms.by_uid) != count:
         raise SystemExit("The Reservations were not taken in.")

@@ -1,14 +1,13 @@
 """A small cluster with Pumice running as in production, for the benchmarks that watch it over time."""
 
 import asyncio
-import sys
 import urllib.request
 from base64 import b64encode
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
+from benchmarks.contenders import PUMICE
 from pumice.api import keys
 from pumice.api.kubernetes.node import Node
 from pumice.api.meta import Json
@@ -49,7 +48,7 @@ def running_rig(nodes: int, scheduler_conf: str, apiserver_flags: Sequence[str] 
             f"--listen-address={address}",
             f"--scheduler-conf={scheduler_conf}",
         )
-        process, _ = plane.processes.start(Path(sys.executable).with_name("pumice"), "run", *flags)
+        process, _ = plane.processes.start(PUMICE, "run", *flags)
         with simulated_kubelet(plane.kubeconfig):
             yield Rig(plane, process.pid, address)
 

@@ -1,18 +1,17 @@
 """What the metrics cost a scrape and a bind, with no API server: `python -m benchmarks.scrape`."""
 
 import time
-from collections.abc import Iterator
 from types import SimpleNamespace
 from typing import Any
 
 from prometheus_client import CollectorRegistry, generate_latest
 
-from benchmarks.core import load
+from benchmarks.driving import load
+from benchmarks.workloads import Objects
 from pumice.api import keys
 from pumice.api.effects import Bind, Result
 from pumice.api.kubernetes.node import Node
 from pumice.api.kubernetes.pod import Pod
-from pumice.api.meta import Api, Json
 from pumice.api.volcano.scheduling import PodGroup, Queue
 from pumice.core import Options, build_core
 from pumice.live.metrics.meter import Meter
@@ -21,7 +20,7 @@ from pumice.local.nodes import simulated_node
 NODES, GANGS, QUEUES = 5_000, 10_000, 50
 
 
-def objects() -> Iterator[tuple[Api, Json]]:
+def objects() -> Objects:
     """One gang fits on each node, and the others wait."""
     yield from ((Queue.api, {"metadata": {"name": f"queue-{n}"}}) for n in range(QUEUES))
     yield from ((Node.api, simulated_node(f"node-{n}", gpu=8)) for n in range(NODES))

@@ -7,6 +7,7 @@ import random
 import time
 from contextlib import suppress
 
+from benchmarks.figures import print_header, print_row
 from benchmarks.rig import Rig, job, running_rig
 from benchmarks.usage import own_megabytes
 from pumice.api import keys
@@ -34,7 +35,7 @@ def main() -> None:
 
 
 async def _churn(rig: Rig, seconds: float) -> None:
-    print("| Minute | Jobs | Binds | Series | Memory, MB |\n|---|---|---|---|---|", flush=True)
+    print_header("Minute", "Jobs", "Binds", "Series", "Memory, MB")
     chance, started = random.Random(1), time.monotonic()
     async with connect(rig.plane.kubeconfig) as client:
         await client.create(PriorityClass.api, {"metadata": {"name": "urgent"}, "value": 1000})
@@ -87,7 +88,7 @@ def _job(number: int, chance: random.Random) -> Json:
 
 def _report(jobs: int, series: list[str], megabytes: float) -> None:
     binds = next(line for line in series if line.startswith('pumice_binds_total{result="bound"}')).split()[1]
-    print(f"| {jobs // 60} | {jobs:,} | {float(binds):,.0f} | {len(series)} | {megabytes:.1f} |", flush=True)
+    print_row(str(jobs // 60), f"{jobs:,}", f"{float(binds):,.0f}", str(len(series)), f"{megabytes:.1f}")
 
 
 if __name__ == "__main__":

@@ -1,21 +1,15 @@
 """How long a big gang takes to find its domain, on the core alone: `python -m benchmarks.topology`."""
 
-import time
 from collections import defaultdict
 from statistics import median
 
-import msgspec
-
-from benchmarks.core import load
-from benchmarks.workloads import GPUS_PER_NODE, Objects, Workload, node_name
+from benchmarks.arrival import GANG, gpu_pod_spec, time_arrival
+from benchmarks.workloads import GPUS_PER_NODE, Objects, Workload, node_name, number_of
 from pumice.api import keys
-from pumice.api.inputs import Seen
 from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Json
-from pumice.api.volcano.scheduling import PodGroup, PriorityClass, Queue
 from pumice.api.volcano.topology import HYPERNODE, NODE, HyperNode
-from pumice.core import Options, build_core
-from pumice.scheduler.config import PRESETS, load_config
+from pumice.scheduler.config import preset
 from pumice.scheduler.state.tasks import Status
 
 NODES, PODS, PARTITION = 5000, 512, 16
@@ -25,8 +19,6 @@ TIERS = {"rack": 20, "block": 200, "hall": 1000}
 
 def cluster(busy: int) -> Objects:
     """In each rack, `busy` nodes are full."""
-    yield Queue.api, {"metadata": {"name": keys.DEFAULT_QUEUE}}
-    yield PriorityClass.api, {"metadata": {"name": "high"}, "value": 100}
     taken = [number for number in range(NODES) if number % TIERS["rack"] < busy]
     workload = Workload(NODES, gangs=len(taken), size=1)
     yield from workload.cluster()
@@ -44,40 +36,20 @@ def cluster(busy: int) -> Objects:
         below, kind = names, HYPERNODE
     for api, body in workload.waiting(keys.DEFAULT_SCHEDULER, grouped=True):
         if api is Pod.api:
-            body["spec"] = _pod_spec() | {"nodeName": node_name(taken.pop())}
+            body["spec"] = gpu_pod_spec(GPUS_PER_NODE) | {"nodeName": node_name(taken.pop())}
         yield api, body | {"status": {"phase": "Running"}}
 
 
-def _pod_spec() -> Json:
-    spec = Workload(0, 0, 0).pod_spec("") | {"schedulerName": keys.DEFAULT_SCHEDULER}
-    spec["containers"][0]["resources"] = {"requests": {"cpu": "4", keys.GPU: str(GPUS_PER_NODE)}}
-    return spec
-
-
 def place(busy: int, partitioned: bool, outcome: Status) -> float:
-    core, scheduler = build_core(Options(load_config(PRESETS["gpu-cluster"]), components=("scheduler",)))
-    assert scheduler
-    load(core, cluster(busy))
-    while core.due() == 0:
-        core.step(0)
-    group: Json = {"minMember": PODS, "priorityClassName": "high"}
-    group["networkTopology"] = {"mode": "hard", "highestTierName": "hall"}
+    group: Json = {"minMember": PODS, "networkTopology": {"mode": "hard", "highestTierName": "hall"}}
     if partitioned:
         policy = {"name": "part", "matchLabelKeys": ["part"], "subGroupSize": PARTITION}
         group["subGroupPolicy"] = [policy | {"networkTopology": {"mode": "hard", "highestTierName": "rack"}}]
-    arrivals = [(PodGroup, "big", group, 0)]
-    arrivals += [(Pod, f"big-{index}", _pod_spec(), index // PARTITION) for index in range(PODS)]
-    for kind, name, spec, part in arrivals:
-        metadata: Json = {"name": name, "namespace": "default", "uid": name, "resourceVersion": "1"}
-        metadata |= {"annotations": {keys.GROUP_NAME: "big"}, "labels": {"part": str(part)}}
-        core.receive(Seen(kind, msgspec.convert({"metadata": metadata, "spec": spec}, kind)), 0)
-    started = time.process_time()
-    core.step(0)
-    took = time.process_time() - started
-    tasks, homes = scheduler.state.gangs["default/big"].having(outcome), defaultdict(set)
-    numbers = {node_name(number): number for number in range(NODES)}
+    labels = [{"part": str(index // PARTITION)} for index in range(PODS)]
+    took, state = time_arrival(preset("gpu-cluster"), cluster(busy), group, GPUS_PER_NODE, labels)
+    tasks, homes = state.gangs[GANG].having(outcome), defaultdict(set)
     for task in tasks:
-        number = numbers[scheduler.state.nodes.names[task.node]]
+        number = number_of(state.nodes.names[task.node])
         homes["gang"].add(number // TIERS["hall"])
         if partitioned:
             homes[task.pod.labels["part"]].add(number // TIERS["rack"])

@@ -1,10 +1,9 @@
 """One contender on one workload, on a control plane of its own."""
 
-import asyncio
 import json
 import tempfile
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,9 +13,9 @@ import uvloop
 
 from benchmarks.audit import AuditLog
 from benchmarks.contenders import Contender
+from benchmarks.parallel import in_parallel
 from benchmarks.usage import cpu_seconds, peak_megabytes
 from benchmarks.workloads import GPUS_PER_NODE, Objects, Workload
-from pumice.api import keys
 from pumice.api.kubernetes.pod import Pod
 from pumice.api.volcano.scheduling import PodGroup
 from pumice.kube.client import connect
@@ -96,12 +95,7 @@ def _cpu(pids: list[int]) -> float:
 
 async def create(plane: ControlPlane, objects: Objects) -> None:
     async with connect(plane.kubeconfig) as client:
-
-        async def create_some() -> None:
-            for api, body in objects:
-                await client.create(api, body)
-
-        await asyncio.gather(*(create_some() for _ in range(16)))
+        await in_parallel(lambda each: client.create(*each), objects, workers=16)
 
 
 def await_binds(plane: ControlPlane, audit: AuditLog, pods: int) -> None:
@@ -136,12 +130,7 @@ async def check(plane: ControlPlane, workload: Workload) -> int:
         raise SystemExit(f"Only {len(pods) - on_node['']} of {workload.pods} pods were bound.")
     if max(on_node.values()) > GPUS_PER_NODE:
         raise SystemExit(f"Node {on_node.most_common(1)[0][0]} is overbooked.")
-    gangs = defaultdict(list)
-    for pod in pods:
-        gangs[pod.annotations[keys.GROUP_NAME]].append(pod.spec.node_name)
-    for gang, nodes in gangs.items():
-        if not workload.allows(nodes):
-            raise SystemExit(f"Gang {gang} may not be on {nodes}.")
+    workload.check_gangs((pod, pod.spec.node_name) for pod in pods)
     return len(json.loads(events)["items"])
 
 

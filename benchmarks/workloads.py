@@ -1,7 +1,7 @@
 """What the schedulers are given. Every contender gets the same nodes and pods."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from pumice.api import keys
@@ -60,6 +60,15 @@ class Workload:
         """What is created once the scheduler runs. The clock starts with the first of these."""
         return iter(())
 
+    def check_gangs(self, placed: Iterable[tuple[Pod, str]]) -> None:
+        """Stop unless each gang may be where it is, given each pod with its node."""
+        gangs = defaultdict(list)
+        for pod, node in placed:
+            gangs[pod.annotations[keys.GROUP_NAME]].append(node)
+        for gang, nodes in gangs.items():
+            if not self.allows(nodes):
+                raise SystemExit(f"Gang {gang} may not be on {nodes}.")
+
     def allows(self, nodes: list[str]) -> bool:
         """Whether a gang may be on these nodes."""
         return True
@@ -115,11 +124,15 @@ def _term(gang: str, key: str) -> Json:
 
 
 def _zone_of(node: str) -> str:
-    return f"zone-{int(node.rpartition('-')[2]) % _ZONES}"
+    return f"zone-{number_of(node) % _ZONES}"
 
 
 def node_name(number: int) -> str:
     return f"gpu-{number}"
+
+
+def number_of(name: str) -> int:
+    return int(name.rpartition("-")[2])
 
 
 WORKLOADS = {
