@@ -42,6 +42,8 @@ class Plugin:
     """Its `enable*` switches, set once it is built."""
     votes_last = False
     """Its vote is costly, so it is asked only if no other in its tier refuses."""
+    votes_by_bid = False
+    """Its vote reads only the books and the gang's `Bid`, so one answer stands for like gangs."""
     tracks_binding = True
     """If false, `track` is spared a task's step from placed to binding, which moves no room."""
 

@@ -64,6 +64,7 @@ class Tiers:
         )
         for voters in self._admitters:
             voters.sort(key=lambda voter: getattr(voter, "votes_last", False))
+        self.admits_by_bid = all(getattr(p, "votes_by_bid", False) for tier in self._admitters for p in tier)
         self.deadlines: list[protocols.SetsDeadlines] = every(protocols.SetsDeadlines, "enableJobPipelined")
         self.hearers: list[protocols.HearsAdmissions] = every(protocols.HearsAdmissions)
         self._limits: list[protocols.LimitsQueues] = every(protocols.LimitsQueues, "enabledAllocatable")

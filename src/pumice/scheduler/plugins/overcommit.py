@@ -20,6 +20,7 @@ class Overcommit(Plugin):
     """Admit only a little more than the cluster can run, so that few pods wait."""
 
     arguments_type = OvercommitArguments
+    votes_by_bid = True
 
     def __init__(self, arguments: OvercommitArguments, state: State) -> None:
         super().__init__(arguments, state)

@@ -25,6 +25,7 @@ class Proportion(Plugin):
     """Share the cluster by weight among the queues that want it."""
 
     caps_devices = True
+    votes_by_bid = True
 
     def __init__(self, arguments: Any, state: State) -> None:
         super().__init__(arguments, state)

@@ -89,6 +89,9 @@ class Reporter:
         self._assembled.pop(gang, None)
         self._explanations.pop(gang.key, None)
 
+    def last_verdict(self, gang: Gang) -> Verdict | None:
+        return explanation.gang if (explanation := self._explanations.get(gang.key)) else None
+
     def step(self, placement: Placement, now: float) -> None:
         changed, self._rooms.changed = self._rooms.changed, {}
         for room in changed:

@@ -66,7 +66,7 @@ class Gang:
     ran: bool = False
     """It has been whole, whether or not anything is left of it."""
     failures: int = 0
-    """How many cycles have left it waiting."""
+    """How many tries have left it waiting."""
     refusals: int = 0
     """How often in a row an extender has refused it."""
     tasks: dict[Status, dict[Task, None]] = field(default_factory=dict)

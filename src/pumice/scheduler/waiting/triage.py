@@ -11,6 +11,7 @@ from pumice.scheduler.reports.reporter import Reporter
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.tasks import Status
 from pumice.scheduler.waiting.quarantine import Quarantine
+from pumice.scheduler.waiting.repeats import Repeats
 from pumice.scheduler.waiting.waitlist import Waitlist
 
 _FINISHED = {Status.SUCCEEDED, Status.FAILED}
@@ -49,7 +50,9 @@ class Triage:
         for row in sorted(news.emptied):
             state.nodes.drop_if_unused(row)
         state.claims.refresh()
-        self.waitlist.wake_helped(now, everything=news.everything, freed=news.freed, arrived=news.arrived)
+        repeats = Repeats(self.placement, self.keeper, self.waitlist, self.reporter)
+        self.waitlist.wake_due(now, repeats.in_vain)
+        self.waitlist.wake_helped(everything=news.everything, freed=news.freed, arrived=news.arrived)
 
     def _complete(self, news: News, now: float) -> None:
         """Add what no watch shows: the clock, plugins' wishes, and the room kept for lost members."""

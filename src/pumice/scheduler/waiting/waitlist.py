@@ -1,7 +1,7 @@
 """Gangs that failed wait here until something happens that could help them."""
 
 from bisect import bisect_left, insort
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -75,8 +75,16 @@ class Waitlist:
         self._unpark(gang)
         self._retire(gang)
 
-    def wake_helped(self, now: float, *, everything: bool, freed: bool, arrived: bool) -> None:
-        helped = list(self._retries.pop_due(now))
+    def wake_due(self, now: float, in_vain: Callable[[Gang, Place], bool]) -> None:
+        for gang in list(self._retries.pop_due(now)):
+            if (place := self._places.get(gang)) and in_vain(gang, place):
+                gang.failures += 1
+                self._retries.set(gang, now + self.retry_regardless)
+            else:
+                self.wake(gang)
+
+    def wake_helped(self, *, everything: bool, freed: bool, arrived: bool) -> None:
+        helped: list[Gang] = []
         if everything or freed:
             for condition, gangs in self._parked.items():
                 if everything or condition is None or condition.met():

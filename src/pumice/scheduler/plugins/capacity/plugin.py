@@ -30,6 +30,7 @@ class Capacity(Plugin):
     """A queue may borrow what is idle, and gives it back to one that has less than it deserves."""
 
     arguments_type = CapacityArguments
+    votes_by_bid = True
 
     def __init__(self, arguments: CapacityArguments, state: State) -> None:
         super().__init__(arguments, state)
