@@ -93,6 +93,17 @@ def test_a_backlog_of_like_jobs_costs_one_vote_a_minute_and_each_counts_as_tried
     assert [gang.failures - before for gang, before in tries.items()] == [3] * 20
 
 
+def test_like_jobs_that_came_at_different_times_come_to_share_their_votes(cluster, votes):
+    backlog(cluster, jobs=1)
+    for index in range(60):
+        cluster.submit(f"late{index}", gpu=8)
+        cluster.advance(0.7)
+    cluster.advance("1m")
+    votes.clear()
+    cluster.advance("1m")
+    assert 1 <= len(votes) <= 12
+
+
 def test_a_cause_that_wakes_nobody_is_told_to_all_within_a_minute(cluster):
     cluster.add_queue("capped", capability={GPU: 8})
     waiting = backlog(cluster, queue="capped")

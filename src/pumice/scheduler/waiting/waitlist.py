@@ -11,6 +11,8 @@ from pumice.scheduler.reasons import Blocker, Condition
 from pumice.scheduler.state.gangs import Gang
 
 RETRY_REGARDLESS = 60.0
+_BEAT = 5.0
+"""Vain retries fall in with this, so that gangs which came at different times share their checks."""
 
 
 class Place(NamedTuple):
@@ -79,7 +81,7 @@ class Waitlist:
         for gang in list(self._retries.pop_due(now)):
             if (place := self._places.get(gang)) and in_vain(gang, place):
                 gang.failures += 1
-                self._retries.set(gang, now + self.retry_regardless)
+                self._retries.set(gang, now - now % _BEAT + self.retry_regardless)
             else:
                 self.wake(gang)
 
