@@ -38,6 +38,7 @@ def prepared(count: int) -> Core:
     standing = [DEFAULT_QUEUE, *_WORKLOAD.cluster(), *reservations(count)]
     load(core, standing)
     settle(core)
+    core.step(0)  # Books the Reservations that were just admitted, which is done once.
     load(core, itertools.chain(standing, _WORKLOAD.waiting(keys.DEFAULT_SCHEDULER, grouped=True)))
     if not scheduler or len(scheduler.state.rooms.by_uid) != count:
         raise SystemExit("The Reservations were not taken in.")
