@@ -111,6 +111,41 @@ def test_a_reservation_that_the_replacement_could_not_use_stops_the_job(cluster,
     assert job.status["message"].endswith(why)
 
 
+def test_a_pod_that_ignores_reservations_is_not_evicted_for_one(cluster):
+    cluster.add_nodes(2, gpu=8)
+    web = Workload(cluster, "StatefulSet", gpu=4, labels={keys.RESERVATION_IGNORED: "true"})
+    web.run(2)
+    job = cluster.apply(migration("web-0"))
+    web.run(5)
+    assert (*outcome(job)[:2], evicted(cluster)) == ("Failed", "ForbiddenMigratePod", [])
+    assert keys.RESERVATION_IGNORED in job.status["message"]
+
+
+def test_a_reservation_of_other_resources_stops_the_job(cluster, web):
+    disk = [{"name": "room", "resources": {"requests": {"example.com/disk": 1}}}]
+    cluster.patch(cluster.get("Node", "node-1"), {"status": {"allocatable": {"example.com/disk": "1"}}})
+    kept = reservation("kept", node="node-1", owners=[{"object": {"name": "web-0"}}])
+    kept["spec"]["template"]["spec"]["containers"] = disk
+    cluster.apply(kept)
+    job = cluster.apply(migration("web-0", reservationOptions={"reservationRef": {"name": "kept"}}))
+    web.run(5)
+    assert (job.phase, evicted(cluster)) == ("Failed", [])
+    assert job.status["message"].endswith("it reserves nothing that the Pod requests")
+
+
+def test_the_pod_stays_until_the_room_of_a_hold_is_free(cluster, web):
+    full = cluster.add_pod("full", gpu=8, node="node-1")
+    hold = {"preAllocation": True, "allocatePolicy": "Restricted"}
+    kept, options = theirs(cluster, gpu=4, annotations={keys.HOLD: "true"}, reservation_spec=hold)
+    job = cluster.apply(migration("web-0", reservationOptions=options))
+    web.run(5)
+    assert (kept.phase, evicted(cluster)) == ("Waiting", [])
+    assert outcome(job) == ("Running", "Unschedulable", "Other pods still use some of its room.")
+    cluster.delete(full)
+    web.run(8)
+    assert (job.phase, cluster.get("Pod", "web-0").node) == ("Succeeded", "node-1")
+
+
 @pytest.mark.parametrize("replaced", [True, False])
 def test_the_ttl_does_not_take_the_room_from_a_pod_that_is_slow_to_stop(cluster, replaced):
     cluster.add_nodes(2, gpu=8)
@@ -150,6 +185,7 @@ def test_with_no_room_the_pod_is_untouched_and_the_job_times_out_and_is_cleaned_
         ("web-0", {"reservationOptions": {"reservationRef": {"name": "r"}}}, "MissingReservation", '"/r"'),
         ("web-0", {"mode": "Fast"}, "InvalidSpec", "mode is 'Fast'"),
         ("web-0", {"ttl": "5 minutes"}, "InvalidSpec", "ttl: '5 minutes' is not a duration"),
+        ("web-0", {"ttl": "-1h"}, "InvalidSpec", "ttl: '-1h' is negative"),
         ("web-0", {"labels": {keys.EVICT_POLICY: "Kill"}}, "InvalidSpec", "policy is 'Kill'"),
         ("web-0", {"deleteOptions": {"dryRun": ["All"]}}, "InvalidSpec", "dryRun"),
         ("web-0", {"reservationOptions": {"template": {"spec": {"owners": 3}}}}, "InvalidSpec", "owners"),
@@ -275,6 +311,16 @@ def test_a_soft_eviction_only_asks_and_is_withdrawn_if_the_job_fails(cluster, we
     web.run(20)
     assert (job.phase, evicted(cluster)) == ("Succeeded" if obeyed else "Failed", [])
     assert keys.SOFT_EVICTION not in pod.annotations
+
+
+def test_a_soft_eviction_is_withdrawn_if_the_job_is_deleted(cluster, web):
+    pod = cluster.get("Pod", "web-0")
+    job = cluster.apply(migration("web-0", labels={keys.EVICT_POLICY: "SoftEviction"}))
+    web.run(5)
+    assert keys.SOFT_EVICTION in pod.annotations
+    cluster.delete(job)
+    web.run(3)
+    assert (keys.SOFT_EVICTION in pod.annotations, cluster.list("Reservation")) == (False, [])
 
 
 def test_a_pod_without_a_node_is_assigned_and_not_evicted(cluster, web):

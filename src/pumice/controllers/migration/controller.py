@@ -1,6 +1,7 @@
 """Runs PodMigrationJobs, ends them on time, and leaves no room reserved behind them."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import replace
@@ -13,7 +14,6 @@ from pumice.api.kubernetes.budgets import PodDisruptionBudget
 from pumice.api.kubernetes.node import Node
 from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Key, Kind, key_of
-from pumice.api.times import parse_duration
 from pumice.api.volcano.batch import Job
 from pumice.api.volcano.scheduling import PodGroup
 from pumice.controllers.migration.eviction import Evictor, withdraw_requests
@@ -21,7 +21,7 @@ from pumice.controllers.migration.move import Move
 from pumice.controllers.migration.overtime import landing_deadline, lift_expiries
 from pumice.controllers.migration.progress import INVALID, Progress
 from pumice.controllers.migration.reservations import maker_of
-from pumice.controllers.migration.settings import MigrationSettings
+from pumice.controllers.migration.settings import MigrationSettings, check_duration
 from pumice.controllers.migration.start import start
 from pumice.controllers.migration.steps import Steps
 from pumice.runtime.store import Change, Store
@@ -41,6 +41,8 @@ class MigrationController:
         self._settings = replace(settings, scheduler_names=(*settings.scheduler_names, *scheduler_names))
         self._evictor = Evictor(store, settings)
         self._generated = store.index(Reservation, lambda found: maker_of(found)[0] or None)
+        self._deleted: dict[Key, PodMigrationJob] = {}
+        """Until their soft evictions are withdrawn."""
         self._subjects: dict[Key, set[_Subject]] = {}
         self._followers: dict[_Subject, dict[Key, None]] = {}
 
@@ -49,6 +51,8 @@ class MigrationController:
         if change.kind is PodMigrationJob:
             if not change.new:
                 self._evictor.forget(found)
+            if not change.new or found.terminating:
+                self._deleted[found.key] = found
             yield found.key
         elif self._followers:
             yield from self._followers.get((change.kind, found.key), ())
@@ -58,15 +62,15 @@ class MigrationController:
     def reconcile(self, key: Key, now: float, failure: Failure | None) -> list[Effect]:
         job = self._store[PodMigrationJob].get(key)
         self._follow(key, set())
-        released = self._release(key, job)
+        released = self._release(key, job) or self._withdraw_deleted(key)
         if released or not job or job.terminating:
             return released
         progress, problem = Progress(job, now), ""
         ttl, plan = 0.0, None
         try:
-            ttl = parse_duration(job.spec.ttl.strip() or "0")
+            ttl = check_duration("ttl", job.spec.ttl.strip() or "0")
         except ValueError as error:
-            problem = f"ttl: {error}"
+            problem = str(error)
         try:
             plan = plan_of(job)
         except ValueError as error:
@@ -111,6 +115,15 @@ class MigrationController:
                 continue
             deletes.append(Delete(found))
         return [*gone.values(), Together(deletes)] if deletes else []
+
+    def _withdraw_deleted(self, key: Key) -> list[Effect]:
+        with suppress(ValueError):
+            if (job := self._deleted.get(key)) and (plan := plan_of(job)):
+                moves = [Move.of(job, plan, member, self._store) for member in plan.members]
+                if withdrawals := withdraw_requests(job, moves):
+                    return [Together(withdrawals)]
+        self._deleted.pop(key, None)
+        return []
 
     def _follow(self, key: Key, subjects: set[_Subject]) -> None:
         for subject in self._subjects.pop(key, ()):

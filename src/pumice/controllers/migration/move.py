@@ -4,10 +4,11 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from pumice.api import keys
 from pumice.api.effects import ConfirmGone, Effect
 from pumice.api.koordinator.migration import Member, Plan, PodMigrationJob
 from pumice.api.koordinator.reservation import Reservation
-from pumice.api.koordinator.reservation_use import restricted_to, usable_by
+from pumice.api.koordinator.reservation_use import ignores_reservations, restricted_to, usable_by
 from pumice.api.kubernetes.node import Node
 from pumice.api.kubernetes.pod import Pod
 from pumice.api.kubernetes.requests import pod_requests
@@ -108,6 +109,10 @@ class Move:
         if self.member.generated:
             found = replace(found, spec=replace(found.spec, unschedulable=False))
         request, reserved = pod_requests(pod.spec), parse_resources(found.status.allocatable)
+        if ignores_reservations(pod):
+            return f"the Pod has the label {keys.RESERVATION_IGNORED}"
+        if reserved and reserved.keys().isdisjoint(request):
+            return "it reserves nothing that the Pod requests"
         if not found.owned_by(heir):
             return "it would not be among the owners"
         if not usable_by(found, heir, request, reserved, node.labels):

@@ -29,12 +29,14 @@ Gate = Literal[
 ]
 
 
-def check_duration(name: str, text: str) -> None:
+def check_duration(name: str, text: str) -> float:
+    """In seconds. Raises a ValueError that names the field."""
     try:
-        if parse_duration(text) < 0:
+        if (seconds := parse_duration(text)) < 0:
             raise ValueError(f"{text!r} is negative")
     except ValueError as error:
         raise ValueError(f"{name}: {error}") from None
+    return seconds
 
 
 def check_selector(name: str, selector: LabelSelector | None) -> None:

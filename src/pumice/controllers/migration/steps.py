@@ -95,8 +95,10 @@ class Steps:
                 return failed
         for move in self.moves:
             assert move.reservation
-            if move.reservation.phase == "Pending" or not move.target:
-                if not (tried := move.reservation.condition("Scheduled")) or tried.status != "False":
+            if move.reservation.phase in ("Pending", "Waiting") or not move.target:
+                # A hold is on its node before its room is free.
+                awaited = "Ready" if move.reservation.phase == "Waiting" else "Scheduled"
+                if not (tried := move.reservation.condition(awaited)) or tried.status != "False":
                     return []
                 return self.progress.wait(
                     "ReservationScheduled", "Unschedulable", tried.message, "Unschedulable"
