@@ -128,6 +128,13 @@ def test_a_dry_run_says_what_it_would_do_once_and_writes_nothing(plugins, caplog
     assert not [write for write in cluster.writes if write.component == "descheduler"]
 
 
+def test_a_dry_run_of_the_evictor_drops_the_plugins_other_writes_too():
+    cluster = descheduled({"pluginConfig": [{"name": "MigrationController", "args": {"dryRun": True}}]})
+    replica_set(cluster, "web", [0, 1])
+    run(cluster, "10s")
+    assert not [write for write in cluster.writes if write.component == "descheduler"]
+
+
 def test_a_plugin_that_raises_stops_no_other():
     cluster = descheduled(plugins={"deschedule": {"enabled": [{"name": "Broken"}]}})
     cluster.allow_errors = True

@@ -67,6 +67,8 @@ class Turn:
         self.nodes: Sequence[Node] = [node for node in nodes if profile.node_selector.matches(node.labels)]
         self._decisions, self._profile, self._plugin = decisions, profile, plugin
         self._fit, self._migrations = decisions.fit, decisions.migrations
+        config = decisions.config
+        self._dry_run = config.dry_run or (profile.evictor == MIGRATION and config.migration.dry_run)
         direct = DirectFilter(profile.direct, self.store, self._fit, self.now)
         filters = {MIGRATION: self._migrations.lets_go, DIRECT: direct.lets_go}
         self._filters = [filters[name] for name in profile.filters]
@@ -103,7 +105,7 @@ class Turn:
             decisions.gangs.add(gang)
         migrates = self._profile.evictor == MIGRATION
         action = f"{'migrate' if migrates else 'evict'} Pod {pod.key} from {pod.spec.node_name}: {reason}"
-        if decisions.config.dry_run or (migrates and decisions.config.migration.dry_run):
+        if self._dry_run:
             self.say(f"would {action} (dry run)")
             return True
         log.info("%s will %s", self._plugin, action)
@@ -114,7 +116,7 @@ class Turn:
         return True
 
     def write(self, step: Step) -> None:
-        if not self._decisions.config.dry_run:
+        if not self._dry_run:
             self._decisions.writes.append(step)
 
     def say(self, message: str) -> None:
