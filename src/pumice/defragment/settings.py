@@ -6,10 +6,9 @@ from msgspec.structs import replace
 
 from pumice.api.errors import PumiceError
 from pumice.api.kubernetes.selectors import LabelSelector
-from pumice.api.times import parse_duration
 from pumice.controllers.descheduler.config import DEFRAGMENT, DeschedulerConfig
 from pumice.controllers.descheduler.sections import convert
-from pumice.controllers.migration.settings import MigrationSettings, Section
+from pumice.controllers.migration.settings import MigrationSettings, Section, check_duration
 
 MOST_PODS = 256
 """A plan must fit in an annotation."""
@@ -28,11 +27,7 @@ class Arguments(Section, frozen=True):
         durations = {"minWait": (self.min_wait, 0), "cooldown": (self.cooldown, 0)}
         durations |= {"timeout": (self.timeout, 1), "interval": (self.interval, 1)}
         for name, (text, least) in durations.items():
-            try:
-                seconds = parse_duration(text)
-            except ValueError as error:
-                raise ValueError(f"{name}: {error}") from None
-            if seconds < least:
+            if check_duration(name, text) < least:
                 raise ValueError(f"{name} must be at least {least}s")
         if not 1 <= self.max_pods_to_move <= MOST_PODS:
             raise ValueError(f"maxPodsToMove must be from 1 to {MOST_PODS}")

@@ -5,7 +5,7 @@ from functools import partial
 
 from msgspec import structs
 
-from pumice.api import keys
+from pumice.api.koordinator.priority import class_of
 from pumice.api.kubernetes.node import Node
 from pumice.api.kubernetes.pod import Pod
 from pumice.api.kubernetes.selectors import LabelSelector
@@ -22,9 +22,6 @@ from pumice.controllers.descheduler.plugins.shared.targets import Targets
 from pumice.controllers.migration.settings import Count, Section
 from pumice.runtime.levels import Level, Relief, band, check_band
 from pumice.runtime.store import Store
-
-_BELOW_PROD = (range(3000, 4000), range(5000, 6000), range(7000, 8000))
-"""The priorities of Koordinator's classes free, batch and mid."""
 
 
 class NodePool(Section, frozen=True):
@@ -184,6 +181,4 @@ def _level(round: Round, node: Node, load: Load, prod: bool) -> Level:
 
 
 def _is_prod(pod: Pod) -> bool:
-    if named := pod.labels.get(keys.KOORDINATOR_PRIORITY_CLASS):
-        return named == "koord-prod"
-    return not any((pod.spec.priority or 0) in priorities for priorities in _BELOW_PROD)
+    return class_of(pod) in ("", "koord-prod")
