@@ -277,6 +277,21 @@ def test_a_restart_resumes_on_the_same_nodes(cluster):
     assert [pod.node for pod in gang.pods] == ["node-1", "node-2"]
 
 
+@pytest.mark.parametrize(("effect", "bound"), [("NoSchedule", 0), ("PreferNoSchedule", 1)])
+def test_a_node_that_is_tainted_during_the_wait_is_filtered_again(cluster, effect, bound):
+    start(cluster, 1)
+    gang = gang_with_claims(cluster, "a")
+    cluster.advance(1)
+    cluster.patch(cluster.get("Node", "node-0"), {"spec": {"taints": [{"key": "k", "effect": effect}]}})
+    cluster.advance(1)
+    provision(cluster, "a", "node-0")
+    cluster.advance(1)
+    assert gang.bound == bound
+    cluster.patch(cluster.get("Node", "node-0"), {"spec": {"taints": []}})
+    cluster.advance(1)
+    assert gang.bound == 1
+
+
 def test_a_gang_that_loses_a_member_while_it_waits_gives_its_room_back(cluster):
     start(cluster, 2)
     gang = gang_with_claims(cluster, "ab", gpu=8)

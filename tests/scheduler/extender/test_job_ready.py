@@ -74,6 +74,16 @@ def test_an_extender_can_hold_out_for_more_pods_than_one_cycle_places(cluster):
     assert gang.bound == 250
 
 
+def test_managed_pods_that_join_a_refused_batch_of_unmanaged_ones_are_asked_about(cluster):
+    cluster.add_nodes(4, gpu=8)
+    verbs = {"predicate": {}, "jobReady": lambda request: {"status": len(chosen(request)) == 250}}
+    asked = Extender(cluster, verbs, managedResources=["nvidia.com/gpu"])
+    gang = cluster.add_gang("a", [{}] * 249 + [{"gpu": 1}], min_member=1)
+    cluster.advance(2)
+    assert gang.bound == 250
+    assert [request["task"]["Name"] for request in asked.requests("predicate")] == ["a-249"]
+
+
 def test_a_refused_gangs_tries_do_not_rewrite_the_reason_of_a_gang_that_waits_anyway(cluster):
     cluster.add_nodes(2, gpu=8)
     Extender(cluster, {"jobReady": after(9, NO)}, httpTimeout="10s")

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from tests.support.extender import NAME, Extender, after, only_on, placement
+from tests.support.extender import NAME, YES, Extender, after, only_on, placement
 
 
 def test_predicate_is_asked_only_until_a_node_passes(cluster):
@@ -103,3 +103,20 @@ def test_a_reply_without_scores_leaves_the_pod_unplaced_even_if_ignorable(cluste
     gang = cluster.add_gang("a")
     cluster.advance(5)
     assert (gang.bound, gang.waiting_on) == (0, f'{NAME} gave no scores for pod "a-0": {why}.')
+
+
+@pytest.mark.parametrize(
+    "spec", [{"unschedulable": True}, {"taints": [{"key": "broken", "effect": "NoSchedule"}]}], ids=str
+)
+@pytest.mark.parametrize("delay", [0.5, 60])
+@pytest.mark.parametrize("verb", ["onSessionOpen", "queueOverused", "predicate", "allocateFunc", "jobReady"])
+def test_a_node_that_is_cordoned_or_tainted_during_any_call_gets_no_pod(cluster, verb, delay, spec):
+    cluster.add_nodes(2)
+    Extender(
+        cluster, {"jobReady": YES, verb: after(delay, YES if verb == "jobReady" else {})}, ignorable=True
+    )
+    gang = cluster.add_gang("a")
+    cluster.advance(0.2)
+    cluster.patch(cluster.get("Node", "node-0"), {"spec": spec})
+    cluster.advance(5)
+    assert placement(gang) == {"a-0": "node-1"}

@@ -1,6 +1,6 @@
 """Nodes become rows of the columns."""
 
-from pumice.api.kubernetes.node import Node
+from pumice.api.kubernetes.node import Node, NodeSpec
 from pumice.scheduler.intake.news import News
 from pumice.scheduler.state.gangs import total_request
 from pumice.scheduler.state.rooms import StandIn
@@ -18,10 +18,18 @@ def put_node(state: State, news: News, name: str, node: Node | None) -> None:
             if task.status in PROMISED or task.status is Status.PLACED:
                 state.move(task, Status.ABSENT if task.status is Status.VACANT else Status.PENDING)
     row = state.nodes.row(name)
+    if node and (old := state.nodes.objects[row]) and _newly_repels(old.spec, node.spec):
+        # They wait for an extender or for volumes, and no filter would see them again before their binds.
+        for task in [task for task in state.nodes.tasks[row] if task.status is Status.PLACED]:
+            state.move(task, Status.PENDING)
     if state.nodes.put(name, node):
         state.cards.put(row, node)
         review_excess(state, news, row)
         news.everything = True
+
+
+def _newly_repels(old: NodeSpec, new: NodeSpec) -> bool:
+    return new.unschedulable > old.unschedulable or any(taint not in old.taints for taint in new.taints)
 
 
 def review_excess(state: State, news: News, row: int) -> None:

@@ -63,7 +63,7 @@ class Extender(Plugin):
         try:
             with (yield from self._sessions.join()) as failed:
                 why = failed.message if failed else (yield from self._overuse(gang, tasks, since))
-                if not why and any(map(self._asks_pod, tasks)):
+                if not why and any(map(self._asks_pod, line)):
                     with (yield from self._allocations.turns.take()):
                         yield from self._allocations.undo(line, since)
                         refused = yield from self._choose_nodes(gang, line, placement, since)
@@ -144,7 +144,7 @@ class Extender(Plugin):
         if any(map(self._tentative, gang.having(Status.PLACED))):
             self._release(gang)
         elif group and caller.has(Verb.READY):
-            shown = self._placed(gang)
+            shown = _placed(gang)
             reply = yield from caller.ask(
                 Verb.READY, lambda: {"job": self._payloads.job(gang, gang.group or group)}, ReadyReply, since
             )
@@ -152,16 +152,9 @@ class Extender(Plugin):
                 return None if caller.ignorable else reply.message
             if not reply.status:
                 return f"{caller.name} says that the job is not ready ({Verb.READY})."
-            if self._placed(gang) != shown:
+            if _placed(gang) != shown:
                 self._release(gang)  # The yes was for another placement.
         return None
-
-    def _placed(self, gang: Gang) -> dict[Task, object]:
-        """With each node's spec, so that a cordon or a taint during the call counts as a change."""
-        nodes = self.state.nodes.objects
-        return {
-            task: (node := nodes[task.node]) and (node.name, node.spec) for task in gang.having(Status.PLACED)
-        }
 
     def _release(self, gang: Gang) -> None:
         for task in gang.having(Status.PLACED):
@@ -195,3 +188,7 @@ class Extender(Plugin):
 
     def _tentative(self, task: Task) -> bool:
         return task.status is Status.PLACED and task not in self._allocations.nodes and self._asks_pod(task)
+
+
+def _placed(gang: Gang) -> dict[Task, int]:
+    return {task: task.node for task in gang.having(Status.PLACED)}
