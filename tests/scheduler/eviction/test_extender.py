@@ -1,5 +1,7 @@
 """An extender sees a finished plan, and may spare its victims."""
 
+from collections import Counter
+
 import pytest
 
 from pumice.simulator.links import Response
@@ -66,3 +68,14 @@ def test_a_session_that_fails_to_open_stops_evictions_unless_it_is_ignorable(sce
 def test_an_extender_is_not_asked_about_evictions_for_a_pod_that_it_does_not_manage(scene):
     asked = ask_extender(scene, {"status": 1, "victims": []}, managedResources=["example.com/fpga"])
     assert (scene.high(gpu=8).bound, len(scene.victims), asked.calls) == (1, 1, [])
+
+
+def test_many_plans_at_once_are_shown_a_few_nodes_at_a_time():
+    scene = Scene("preempt")
+    asked = ask_extender(scene, extender.after(0.5, {}))
+    scene.add_nodes(47, gpu=8)
+    scene.low("more", 47, gpu=8, min_member=0)
+    gangs = [scene.high(10, gpu=8, name=f"high-{n}", wait=0) for n in range(5)]
+    scene.advance("1m")
+    assert [gang.bound for gang in gangs] == [10] * 5
+    assert max(Counter(asked.times("preemptable")).values()) <= 31

@@ -2,6 +2,7 @@
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import msgspec
@@ -31,6 +32,8 @@ class Caller:
         self._errands = errands
         self._on = on
         self._turns = Turns(AT_ONCE)
+        self._waves = Turns(1)
+        """For several calls at once. One that had to wait for a connection would use up its timeout."""
         self._silences: dict[Verb, deque[tuple[float, Failed]]] = defaultdict(lambda: deque(maxlen=_SILENCES))
 
     def has(self, *verbs: Verb) -> bool:
@@ -43,7 +46,7 @@ class Caller:
         self, verb: Verb, bodies: Callable[[], Iterable[Json]], count: int, type: type[R], since: float
     ) -> Errand[list[R | Failed]]:
         """Work that began at `since` and has seen the verb go unanswered again and again waits no more."""
-        with (yield from self._turns.take()):
+        with (yield from self._waves.take()) if count > 1 else nullcontext(), (yield from self._turns.take()):
             silences = self._silences[verb]
             if len(silences) == _SILENCES and silences[0][0] >= since:
                 return [silences[-1][1]] * count
