@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from pumice.runtime.timers import earliest
 from pumice.scheduler.eviction.terms import NO_LOWER_PRIORITY, Veto
 from pumice.scheduler.placing.placer import Placer, copies_in
 from pumice.scheduler.state.nodes import Amounts, Mask
@@ -19,11 +20,10 @@ class Obstacles:
 
     def add(self, veto: Veto, tasks: Iterable[Task]) -> None:
         self.protected[veto.protection].update(tasks)
-        if veto.until is not None:
-            self.retry_at(veto.until)
+        self.retry_at(veto.until)
 
-    def retry_at(self, time: float) -> None:
-        self.lapse = min(time, self.lapse or time)
+    def retry_at(self, time: float | None) -> None:
+        self.lapse = earliest(self.lapse, time)
 
     def decisive(
         self, placer: Placer, batch: Counter[Shape], hosts: Mapping[Shape, Mask], candidates: set[Task]

@@ -85,7 +85,7 @@ class Admission:
             if self._state.gangs.get(first.key) is first:
                 self._state.woken[first] = None
         # The cycle of this step uses them, unless another plugin refuses first. Then they must not keep.
-        yield Until(bool, 0)
+        yield Until(lambda: False, 0)
         for each, ready in given.items():
             if self._answers.get(each) is ready:
                 del self._answers[each]

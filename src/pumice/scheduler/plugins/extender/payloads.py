@@ -22,15 +22,15 @@ from pumice.scheduler.state.tasks import NOWHERE, OCCUPYING, STARTED, Status, Ta
 
 EMBEDDED = (Pod, Node, PodGroup, Queue)
 
-PENDING, ALLOCATED = 1, 2
+PENDING, ALLOCATED, BOUND, RUNNING = 1, 2, 16, 32
 _CODES = {
     Status.BLOCKED: PENDING,
     Status.PENDING: PENDING,
     Status.PLACED: ALLOCATED,
     Status.PIPELINED: 4,
     Status.BINDING: 8,
-    Status.BOUND: 16,
-    Status.RUNNING: 32,
+    Status.BOUND: BOUND,
+    Status.RUNNING: RUNNING,
     Status.RELEASING: 64,
     Status.SUCCEEDED: 128,
     Status.FAILED: 256,

@@ -84,7 +84,7 @@ class Sessions:
             session.failed = reply if isinstance(reply, Failed) else None
             snapshot.clear()
         session.opened = True
-        yield Until(bool, errands.now + self._state.period)
+        yield Until(lambda: False, errands.now + self._state.period)
         session.closing = True
         yield Until(lambda: not session.users, math.inf)
         if caller.has(Verb.CLOSE):
@@ -112,7 +112,7 @@ class Sessions:
                 log.exception("Left %s out of the extender's session", key)
             if (work := work + tasks + 1) > _TASKS_PER_STEP:
                 work = 0
-                yield Until(bool, 0)
+                yield Until(lambda: False, 0)
         revocable = (node.name for _, node in state.nodes if node.labels.get(keys.REVOCABLE_ZONE))
         namespaces = sorted({key.partition("/")[0] for key in jobs})
         return {

@@ -8,13 +8,12 @@ from pumice.runtime.errands import Errand
 from pumice.scheduler.eviction.terms import Claim, Rule, Veto
 from pumice.scheduler.plugins.extender.arguments import Verb
 from pumice.scheduler.plugins.extender.caller import AT_ONCE, Caller, Failed
-from pumice.scheduler.plugins.extender.payloads import PENDING, Payloads
+from pumice.scheduler.plugins.extender.payloads import BOUND, PENDING, RUNNING, Payloads
 from pumice.scheduler.plugins.extender.replies import VictimsReply
 from pumice.scheduler.plugins.extender.sessions import Sessions
 from pumice.scheduler.state.tasks import Task
 
 VERBS = {Rule.PREEMPT: Verb.PREEMPTABLE, Rule.RECLAIM: Verb.RECLAIMABLE}
-_BOUND, _RUNNING = 16, 32
 
 
 class Victims:
@@ -35,7 +34,7 @@ class Victims:
         asked = [(heirs.get(node, evictors[0]), tasks) for node, tasks in by_node.items()]
         spared: dict[Task, Veto] = {}
         with (yield from self._sessions.join()) as failed:
-            if failed and not caller.ignorable:
+            if failed:
                 return failed
             for start in range(0, len(asked), AT_ONCE):
                 part = asked[start : start + AT_ONCE]
@@ -56,7 +55,7 @@ class Victims:
         return {
             "evictor": info(evictor) | {"Status": PENDING, "NodeName": ""},
             "evictees": [
-                info(task) | {"Status": _RUNNING if task.pod.status.phase == "Running" else _BOUND}
+                info(task) | {"Status": RUNNING if task.pod.status.phase == "Running" else BOUND}
                 for task in evictees
             ],
         }
