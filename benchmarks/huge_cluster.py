@@ -41,7 +41,8 @@ class Feed:
         return found
 
     def list(self, bodies: Iterable[Json]) -> float:
-        """Seconds to take them in, once decoded."""
+        """Seconds to take them in, once decoded. The same bodies get the same versions again."""
+        self._versions = itertools.count(1)
         lists: dict[Kind, list[Object]] = defaultdict(list)
         for found in map(self.decode, bodies):
             lists[type(found)].append(found)
@@ -91,6 +92,8 @@ def report(nodes: int, pods: int) -> None:
     print_row("Decoding the lists", f"{feed.spent:.1f} s")
     print_row("Taking them in", f"{intake:.1f} s")
     print_row("Peak memory by then", f"{peak_megabytes(os.getpid()):,.0f} MB")
+    feed.list(_running(nodes, pods))
+    print_row("Peak memory after listing them all again", f"{peak_megabytes(os.getpid()):,.0f} MB")
     print_median(f"The first gang of {_GANG}", [gangs(1)])
     print_median("A further gang", [gangs(1) for _ in range(_SAMPLES)])
     print_median("A node's heartbeat", [feed.show([large_cluster.node(n)]) for n in range(_SAMPLES)])
