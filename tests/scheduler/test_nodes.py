@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support import manifests
 from tests.support.cluster import Cluster
 
 
@@ -179,3 +180,27 @@ def test_a_request_that_is_out_of_range_harms_no_other_pod(cluster):
     cluster.add_nodes(1)
     assert placed(cluster, "huge", memory="7Ei").waiting_reason == "Invalid"
     assert placed(cluster, "sane", memory="1Gi").node == "node-0"
+
+
+@pytest.mark.parametrize(
+    ("wanted", "pending", "counted"), [(1, None, 4), (6, None, 6), (6, "Deferred", 6), (100, "Infeasible", 4)]
+)
+@pytest.mark.parametrize("sidecar", [False, True])
+def test_a_pod_that_is_resized_in_place_counts_as_for_kube_scheduler(
+    cluster, sidecar, wanted, pending, counted
+):
+    cluster.add_nodes(1, cpu=8)
+    spec, status = (
+        ("initContainers", "initContainerStatuses") if sidecar else ("containers", "containerStatuses")
+    )
+    fields = {"restartPolicy": "Always"} if sidecar else {}
+    pod = manifests.pod("resized", node="node-0", schedulerName="other")
+    pod["spec"] |= {"containers": [container("idle", 0)], spec: [container("main", 4, **fields)]}
+    handle = cluster.apply(pod)
+    cluster.advance(5)
+    conditions = [{"type": "PodResizePending", "status": "True", "reason": pending}] if pending else []
+    granted = [{"name": "main", "allocatedResources": {"cpu": "4"}}]
+    resized = {spec: [container("main", wanted, **fields)]}
+    cluster.patch(handle, {"spec": resized, "status": {status: granted, "conditions": conditions}})
+    assert placed(cluster, "too-big", cpu=9 - counted).node is None
+    assert placed(cluster, "fits", cpu=8 - counted).node == "node-0"

@@ -10,7 +10,7 @@ from pumice.api.effects import Bind, Delete, Record, Request
 from pumice.api.koordinator.reservation import Reservation
 from pumice.api.kubernetes.node import Node
 from pumice.api.kubernetes.pod import Pod
-from pumice.api.kubernetes.requests import pod_requests
+from pumice.api.kubernetes.requests import pod_requests, resized_spec
 from pumice.api.meta import Key, Kind, key_of
 from pumice.api.quantity import (
     ResourceList,
@@ -250,6 +250,6 @@ class Invariants:
 
 def _requests(pod: Pod) -> Resources:
     try:
-        return {**pod_requests(pod.spec), "pods": 1}
+        return {**pod_requests(resized_spec(pod)), "pods": 1}
     except ValueError:
         return {"pods": 1}

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Mapping
 
-from pumice.api.kubernetes.pod import Container, PodSpec, ResourceRequirements
-from pumice.api.quantity import Resources, add, parse_resources
+from msgspec.structs import replace
+
+from pumice.api.kubernetes.pod import Container, ContainerStatus, Pod, PodSpec, ResourceRequirements
+from pumice.api.quantity import Resources, add, format_resources, parse_resources, readable_resources
 
 
 def pod_requests(spec: PodSpec, defaults: Mapping[str, int] | None = None) -> Resources:
@@ -26,6 +28,35 @@ def pod_limits(spec: PodSpec) -> Resources:
         {name: amount for name, amount in parse_resources(spec.overhead or {}).items() if name in total},
     )
     return total
+
+
+def resized_spec(pod: Pod) -> PodSpec:
+    """A container keeps its room until the kubelet has shrunk it, and gains none by an infeasible resize."""
+    spec, status = pod.spec, pod.status
+    if not (status.container_statuses or status.init_container_statuses):
+        return spec
+    return replace(
+        spec,
+        containers=_resized(pod, spec.containers, status.container_statuses),
+        init_containers=_resized(pod, spec.init_containers, status.init_container_statuses),
+    )
+
+
+def _resized(
+    pod: Pod, containers: tuple[Container, ...], statuses: tuple[ContainerStatus, ...]
+) -> tuple[Container, ...]:
+    if not statuses:
+        return containers
+    granted = {status.name: status.allocated_resources for status in statuses}
+    resized = []
+    for container in containers:
+        if (held := granted.get(container.name)) and held != container.resources.requests:
+            infeasible = (pending := pod.condition("PodResizePending")) and pending.reason == "Infeasible"
+            larger = {} if infeasible else readable_resources(container.resources.requests)
+            larger |= {name: max(n, larger.get(name, 0)) for name, n in readable_resources(held).items()}
+            container = replace(container, resources=ResourceRequirements({**format_resources(larger)}))
+        resized.append(container)
+    return tuple(resized)
 
 
 def _requests(resources: ResourceRequirements) -> Resources:

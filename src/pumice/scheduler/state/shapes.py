@@ -10,10 +10,10 @@ from msgspec.structs import replace
 
 from pumice.api import keys
 from pumice.api.kubernetes.affinity import Affinity
-from pumice.api.kubernetes.pod import Container, Pod, PodSpec, ResourceRequirements
-from pumice.api.kubernetes.requests import pod_requests
+from pumice.api.kubernetes.pod import Pod, PodSpec
+from pumice.api.kubernetes.requests import pod_requests, resized_spec
 from pumice.api.meta import Key, key_of
-from pumice.api.quantity import Resources, format_resources, readable_resources
+from pumice.api.quantity import Resources
 from pumice.api.volcano.cards import (
     UNREADABLE,
     VGPU_MEMORY,
@@ -93,7 +93,7 @@ class Shapes:
 
     def of(self, pod: Pod) -> Shape:
         claims = _claims(pod)
-        spec = replace(pod.spec, node_name="", volumes=(), containers=_resized(pod))
+        spec = replace(resized_spec(pod), node_name="", volumes=())
         if spec.active_deadline_seconds:
             spec = replace(spec, active_deadline_seconds=None)
         spec = with_label_keys(spec, pod.labels)
@@ -135,21 +135,6 @@ def _claims(pod: Pod) -> tuple[ClaimUse, ...]:
         elif volume.ephemeral:
             claims.append(ClaimUse(f"{pod.key}-{volume.name}", Owner(pod.key, pod.uid)))
     return tuple(claims)
-
-
-def _resized(pod: Pod) -> tuple[Container, ...]:
-    """A container that is being shrunk in place keeps its room until the kubelet has done so."""
-    if not pod.status.container_statuses:
-        return pod.spec.containers
-    granted = {status.name: status.allocated_resources for status in pod.status.container_statuses}
-    containers = []
-    for container in pod.spec.containers:
-        if (held := granted.get(container.name)) and held != container.resources.requests:
-            larger = readable_resources(container.resources.requests)
-            larger |= {name: max(n, larger.get(name, 0)) for name, n in readable_resources(held).items()}
-            container = replace(container, resources=ResourceRequirements({**format_resources(larger)}))
-        containers.append(container)
-    return tuple(containers)
 
 
 def _measure(namespace: str, spec: PodSpec, claims: tuple[ClaimUse, ...]) -> Shape:
