@@ -237,3 +237,14 @@ def test_nodes_that_keep_changing_do_not_put_the_reason_off(cluster):
         cluster.add_nodes(1)
         cluster.advance(1)
     assert group.waiting_reason == "NotEnoughTasks"
+
+
+def test_members_that_keep_coming_and_going_do_not_put_the_reason_off(cluster):
+    pod = cluster.add_gang("g", min_member=3).pods[0]
+    for number in range(3):
+        passing = cluster.add_pod(f"passing-{number}", group="g")
+        cluster.advance(2)
+        cluster.delete(passing, grace=0)
+        cluster.advance(2)
+    assert pod.waiting_reason == "NotEnoughTasks"
+    assert pod.events[0].reason == "FailedScheduling"

@@ -200,3 +200,13 @@ def test_a_gang_that_only_awaits_its_turn_gets_no_interim_status(cluster):
         w.effect for w in cluster.writes if w.component.endswith("/groups") and type(w.effect) is Patch
     ]
     assert {patch.body["status"]["phase"] for patch in patches} == {g.phase for g in gangs} == {"Running"}
+
+
+def test_pods_that_join_a_waiting_group_are_told_as_soon_as_any(cluster):
+    cluster.add_nodes(1)
+    group = cluster.apply(manifests.pod_group("g", 1, minResources={"nvidia.com/gpu": "1"}))
+    cluster.advance(10)
+    assert group.object.condition("Unschedulable")
+    pods = [cluster.add_pod(f"p{number}", group="g", gpu=1) for number in range(600)]
+    cluster.advance(5)
+    assert {tuple(event.reason for event in pod.events) for pod in pods} == {("FailedScheduling",)}

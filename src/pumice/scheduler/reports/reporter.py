@@ -72,16 +72,15 @@ class Reporter:
         if not self._worth_explaining(gang):
             return
         if blocker and blocker.reason in (Reason.TOO_FEW, Reason.GROUP_MISSING) and not gang.whole:
-            # Its pods and PodGroup are probably still being created: wait until that has stopped.
-            if self._assembled.get(gang) != (size := gang.count(*gang.tasks)):
+            # Its pods and PodGroup are probably still being created: wait until it has stopped growing.
+            if (size := gang.count(*gang.tasks)) > self._assembled.get(gang, -1):
                 self._assembled[gang] = size
                 self._timers.cancel(gang)
             self._timers.no_later(gang, now + _PATIENCE_WHILE_ASSEMBLING)
             return
         # On a busy cluster the numbers in a message keep changing, and a big gang has many pods to rewrite.
-        rewrite = (
-            gang.count(Status.PENDING) / _PODS_REWRITTEN_PER_SECOND if gang.key in self._explanations else 0
-        )
+        told = len(earlier.pods) if (earlier := self._explanations.get(gang.key)) else 0
+        rewrite = min(told, gang.count(Status.PENDING)) / _PODS_REWRITTEN_PER_SECOND
         self._timers.no_later(gang, now + max(_PATIENCE, rewrite))
 
     def gang_waits_no_more(self, gang: Gang) -> None:
