@@ -245,3 +245,12 @@ def test_a_mistake_is_named(options, message):
         parse_config(configuration(**options))
     assert message in str(error.value)
     assert "hunter2" not in str(error.value)
+
+
+def test_oversubscription_does_not_make_a_busy_node_look_cool():
+    cluster = with_usage()
+    extra = {keys.OVERSUBSCRIPTION_CPU: "10000", keys.OVERSUBSCRIPTION_MEMORY: str(100 * 2**30)}
+    for name in ("node-0", "node-1"):
+        cluster.patch(cluster.get("Node", name), {"metadata": {"annotations": extra}})
+    measure(cluster, (90, 10), (10, 90))
+    assert place(cluster, "train", cpu=1) == [None]

@@ -13,7 +13,7 @@ from pumice.api.effects import Call, NoReply, ReadAll, Together
 from pumice.api.meta import Object, Struct
 from pumice.api.metrics import NodeCpuAverage, NodeMemoryAverage, NodeMetrics, decoded
 from pumice.api.nesting import decode_json
-from pumice.api.quantity import parse_quantity, parse_resources
+from pumice.api.quantity import parse_quantity, parse_resources, readable_resources
 from pumice.runtime.errands import Errand
 from pumice.scheduler.load.loads import Load
 from pumice.scheduler.load.settings import MetricsSettings, Source
@@ -107,12 +107,13 @@ def _from_adaptor() -> Errand[dict[str, Load]]:
 
 
 def _of_allocatable(found: list[NodeMetrics], nodes: Nodes) -> Iterator[tuple[str, Load]]:
-    """The percentages of `kubectl top nodes`."""
+    """The percentages of `kubectl top nodes`. The columns would count oversubscribed room as real."""
+    allocatable = {node.name: node.status.allocatable for _, node in nodes}
     for metrics in found:
-        if metrics.timestamp and (row := nodes.row_of.get(metrics.name)) is not None:
+        if metrics.timestamp:
             with suppress(ValueError, KeyError, ZeroDivisionError):
-                used = parse_resources(metrics.usage)
-                cpu, memory = (100 * used[n] / nodes.allocatable[n].item(row) for n in ("cpu", "memory"))
+                used, size = parse_resources(metrics.usage), readable_resources(allocatable[metrics.name])
+                cpu, memory = (100 * used[name] / size[name] for name in ("cpu", "memory"))
                 yield metrics.name, Load(cpu, memory, metrics.timestamp.timestamp())
 
 
