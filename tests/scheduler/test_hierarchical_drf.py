@@ -59,3 +59,13 @@ def test_a_queue_without_annotations_stands_below_root_with_its_weight(cluster):
 def test_it_cannot_share_a_tier_with_proportion():
     with pytest.raises(PumiceError, match="cannot share a tier"):
         parse_config(CONFIG.replace("predicates", "proportion"))
+
+
+def test_edited_weights_take_effect_at_once(cluster):
+    dev, prod = flood(cluster, "dev"), flood(cluster, "prod")
+    cluster.advance("10s")
+    assert running(dev, prod) == [4, 12]
+    weights = {keys.HIERARCHY_WEIGHTS: "1/1/1"}
+    cluster.patch(cluster.get("Queue", "prod"), {"metadata": {"annotations": weights}})
+    cluster.advance("10s")
+    assert running(dev, prod) == [8, 8]

@@ -2,6 +2,7 @@
 
 from pumice.api import keys
 from pumice.api.quantity import parse_resources
+from pumice.api.volcano.queue_checks import hierarchy_of
 from pumice.api.volcano.scheduling import Queue
 from pumice.scheduler.intake.news import News
 from pumice.scheduler.state.state import State
@@ -30,4 +31,4 @@ def put_queue(state: State, news: News, name: str, new: Queue | None) -> None:
 
 
 def _terms(queue: Queue) -> object:
-    return queue.spec, queue.open, queue.annotations.get(keys.NODE_GROUP_LIMITS)
+    return queue.spec, queue.open, queue.annotations.get(keys.NODE_GROUP_LIMITS), hierarchy_of(queue)
