@@ -63,7 +63,7 @@ class Scheduler:
         self._news = self._intake.news
         self._reservations = ReservationIntake(self.state, self._intake)
         self._devices = DeviceIntake(self.state, self.waitlist)
-        self._binder = Binder(self.name, self.state, self._intake)
+        self._binder = Binder(self.name, self.state, self._news)
         self._clearance = Clearance(self.state, self._binder, self._cleared)
         self._wholeness = Wholeness(self.name, scheduler_names)
         self._reporter = Reporter(self.name, self.state, self.waitlist, self._clearance.under_way, reports)

@@ -9,7 +9,7 @@ from pumice.api.kubernetes.pod import Pod
 from pumice.api.volcano.cards import assignment
 from pumice.runtime.timers import Timers
 from pumice.scheduler.binding.node_lock import LOCKS, NodeLocks
-from pumice.scheduler.intake import Intake
+from pumice.scheduler.intake.news import News
 from pumice.scheduler.reasons import Blocker, Never, Reason
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.rooms import StandIn
@@ -27,10 +27,10 @@ class _Doubt:
 
 
 class Binder:
-    def __init__(self, name: str, state: State, intake: Intake) -> None:
+    def __init__(self, name: str, state: State, news: News) -> None:
         self._name = name
         self._state = state
-        self._intake = intake
+        self._news = news
         self._doubts: dict[Task, _Doubt] = {}
         self._reads = Timers[Task]()
         self._refusals: dict[Gang, tuple[Blocker, float]] = {}
@@ -65,8 +65,7 @@ class Binder:
                 self._refused(task, Failure(Bind(pod, node), 409, "its GPU cards have changed"), now)
                 return
             notes |= assignment(task.shape.ask.sharing, task.seat.shares, node, now)
-        scheduled = Record(pod, "Scheduled", f"Successfully assigned {pod.key} to {node}")
-        self._chains.append(Chain(self._name, task, (Bind(pod, node, notes or None), scheduled)))
+        self._chains.append(Chain(self._name, task, (Bind(pod, node, notes or None), _scheduled(pod, node))))
 
     def backing_off(self, gang: Gang, now: float) -> Blocker | None:
         """Why a gang whose bind was refused must not try again yet."""
@@ -108,8 +107,7 @@ class Binder:
         alive = isinstance(found, Pod) and found.uid == task.pod.uid
         if isinstance(found, Pod) and alive and (node := found.spec.node_name):
             if doubt.failure.in_doubt:
-                scheduled = Record(found, "Scheduled", f"Successfully assigned {found.key} to {node}")
-                self._chains.append(Chain(self._name, None, (scheduled,)))
+                self._chains.append(Chain(self._name, None, (_scheduled(found, node),)))
         elif found and alive and not found.terminating and task.status is Status.BINDING:
             if (
                 doubt.failure.in_doubt
@@ -127,12 +125,12 @@ class Binder:
         if task.status is Status.BINDING:
             self._state.move(task, Status.BOUND, task.node)
         if task.gang:
-            self._intake.news.gangs[task.gang] = None
+            self._news.gangs[task.gang] = None
 
     def _refused(self, task: Task, failure: Failure, now: float) -> None:
         if task.status is not Status.BINDING or not (gang := task.gang):
             return
-        nodes, row, news = self._state.nodes, task.node, self._intake.news
+        nodes, row, news = self._state.nodes, task.node, self._news
         message = f'Binding pod "{task.pod.name}" to node "{nodes.names[row]}" failed: {failure.message}'
         if not self.backing_off(gang, now):
             delay = min(2 * self._refusals.get(gang, (None, 0.5))[1], _SLOWEST_RETRY)
@@ -143,3 +141,7 @@ class Binder:
         news.emptied.add(row)
         news.gangs[gang] = news.retry[gang] = None
         news.freed = True
+
+
+def _scheduled(pod: Pod, node: str) -> Record:
+    return Record(pod, "Scheduled", f"Successfully assigned {pod.key} to {node}")

@@ -204,13 +204,15 @@ class DeviceAllocations:
             "distinctAttribute" for each in claim.spec.devices.constraints if not each.match_attribute
         ]
         for request in claim.spec.devices.requests:
-            features += ["an unknown request type"] * (not request.alternatives)
+            if not request.alternatives:
+                features.append("an unknown request type")
             for name, each in request.alternatives.items():
                 if each.device_class_name not in self.classes:
                     yield Problem(f"request {name}: device class {each.device_class_name} does not exist")
-                features += ["admin access"] * each.admin_access + ["consumable capacity"] * bool(
-                    each.capacity
-                )
+                if each.admin_access:
+                    features.append("admin access")
+                if each.capacity:
+                    features.append("consumable capacity")
                 if each.allocation_mode not in ("ExactCount", "All"):
                     features.append(f"allocationMode {each.allocation_mode}")
         for feature in features:

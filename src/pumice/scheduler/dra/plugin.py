@@ -110,9 +110,8 @@ class DynamicResources:
         for claim in devices.claims_of(task):
             if not (allocation := devices.allocation(claim)):
                 return f'resourceclaim "{claim.name}" lost its devices'
-            if (selector := allocation.node_selector) and not selected(selector, self._state.nodes)[
-                task.node
-            ]:
+            selector = allocation.node_selector
+            if selector and not selected(selector, self._state.nodes)[task.node]:
                 return f'resourceclaim "{claim.name}" was allocated for another node'
             for device in () if claim.status.allocation else allocation.taken:
                 n = devices.inventory.index.get(device)

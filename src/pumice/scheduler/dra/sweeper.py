@@ -34,7 +34,7 @@ class Sweeper:
         errands = self._state.errands
         try:
             while ripe := list(self._suspects):
-                yield Until(bool, errands.now + GRACE)
+                yield Until(lambda: False, errands.now + GRACE)
                 for key in ripe:
                     if not self._unsettled(key):
                         del self._suspects[key]
