@@ -121,6 +121,17 @@ def test_container_restarts_add_up_over_a_task(cluster):
     assert job.phase == "Aborted"
 
 
+def test_a_task_with_max_retry_minus_one_may_restart_its_containers_for_ever(cluster):
+    policies = on("TaskFailed", "TerminateJob"), on("PodFailed", "AbortJob")
+    job = start(cluster, *policies, tasks=[task("worker", 2, task_spec={"maxRetry": -1})])
+    crash_loop(cluster, 0, 100)
+    cluster.advance(5)
+    assert job.phase == "Running"
+    end(cluster, 1, 1)
+    cluster.advance(5)
+    assert job.phase == "Aborted"
+
+
 def test_a_broken_gang_is_restarted_in_later_attempts_too(cluster):
     job = start(cluster, on("Unknown", "RestartJob"))
     for attempt in (1, 2):

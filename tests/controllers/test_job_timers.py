@@ -2,7 +2,8 @@
 
 import pytest
 
-from pumice.api.effects import Create
+from pumice.api.effects import Create, Patch
+from pumice.api.kubernetes.configuration import ConfigMap
 from pumice.api.kubernetes.pod import Pod
 from tests.controllers.stories import (
     assert_quiet,
@@ -27,6 +28,17 @@ ESCALATION = on("PodFailed", "RestartPod"), on("PodEvicted", "RestartJob", "10m"
 def lose_a_pod_for_good(cluster):
     cordon(cluster)
     cluster.delete(pod(cluster, 0))
+
+
+def start_with_refused_host_lists(cluster, policy):
+    def refusal(request):
+        return 403 if isinstance(request, Patch) and isinstance(request.target, ConfigMap) else None
+
+    job = start(cluster, policy, spec={"plugins": {"svc": []}})
+    cluster.refuse(refusal)
+    cluster.patch(job, {"spec": {"tasks": [job.spec["tasks"][0] | {"replicas": 4}]}})
+    cluster.advance("1m")
+    return job
 
 
 def test_stuck_pods_are_replaced_and_a_running_one_is_left_alone(cluster):
@@ -210,6 +222,36 @@ def test_a_timer_fires_on_time_while_pods_are_being_refused(cluster):
     assert job.phase == "Aborted"
 
 
+@pytest.mark.parametrize(
+    ("event", "cause"),
+    [("PodFailed", lambda cluster: end(cluster, 0, 1)), ("PodEvicted", lose_a_pod_for_good)],
+)
+def test_a_timer_is_set_while_the_host_lists_are_being_refused(cluster, event, cause):
+    job = start_with_refused_host_lists(cluster, on(event, "AbortJob", "5m"))
+    cause(cluster)
+    cluster.advance(299)
+    assert (job.phase, len(said(job, "ExecuteAction"))) == ("Running", 1)
+    cluster.advance(4)
+    assert job.phase == "Aborted"
+
+
+def test_a_restart_frees_its_pods_while_the_host_lists_are_being_refused(cluster):
+    job = start_with_refused_host_lists(cluster, on("PodFailed", "RestartJob"))
+    end(cluster, 0, 1)
+    cluster.advance(5)
+    assert (retries(job), job.pods) == (1, [])
+
+
+def test_a_pod_that_is_taken_from_its_job_holds_up_no_policy(cluster):
+    job = start(cluster, on("PodEvicted", "TerminateJob", "1h"), on("PodFailed", "AbortJob", "1m"))
+    cluster.patch(pod(cluster, 0), {"metadata": {"ownerReferences": None}})
+    cluster.advance(5)
+    assert job.status["state"]["reason"] == "FailedCreate"
+    end(cluster, 1, 1)
+    cluster.advance(63)
+    assert job.phase == "Aborted"
+
+
 def test_a_timer_does_not_hit_a_new_job_of_the_same_name(cluster):
     policy = on("PodFailed", "AbortJob", "1m")
     old = start(cluster, policy, stops_after="10s")
@@ -239,6 +281,19 @@ def test_a_running_timer_follows_an_edit_of_its_policy(cluster, timeouts, phase)
     cluster.patch(job, {"spec": {"policies": [on("PodFailed", "AbortJob", each) for each in timeouts]}})
     cluster.advance(11 if phase == "Aborted" else "5m")
     assert job.phase == phase
+
+
+@pytest.mark.parametrize("edited", [[on(2, "AbortJob", "2h")], [on("PodFailed", "AbortJob", "2h")], []])
+def test_an_edit_does_not_hand_a_timer_to_the_policy_for_another_exit_code(cluster, edited):
+    other = on(1, "AbortJob", "10s")
+    job = start(cluster, other, on(2, "AbortJob", "1h"))
+    end(cluster, 0, 2)
+    cluster.advance("1m")
+    cluster.patch(job, {"spec": {"policies": [other, *edited]}})
+    cluster.advance("1h58m")
+    assert job.phase == "Running"
+    cluster.advance("2m")
+    assert job.phase == ("Aborted" if edited else "Running")
 
 
 def test_a_stuck_pod_that_was_replaced_in_an_outage_leaves_its_successor_the_whole_timeout(cluster):

@@ -57,18 +57,24 @@ class Policies:
 
     def _as_now_written(self, timer: Timer) -> Timer | None:
         """A running timer follows an edit of its policy's timeout, and ends with its policy."""
+        task = self.blueprint.task(timer.task)
+        codes = self._exit_codes(timer, task) if task and timer.event is Event.POD_FAILED else frozenset()
         delays = [
             policy.delay
-            for policy in self._policies(self.blueprint.task(timer.task))
-            if policy.action == timer.action
-            and (
-                _matches(policy, timer.event, frozenset())
-                or (timer.event is Event.POD_FAILED and policy.exit_code is not None)
-            )
+            for policy in self._policies(task)
+            if policy.action == timer.action and _matches(policy, timer.event, codes)
         ]
         if timer.timeout in delays:
             return timer
         return replace(timer, timeout=delays[0]) if delays else None
+
+    def _exit_codes(self, timer: Timer, task: Task) -> frozenset[int]:
+        """Those that may have set it. A pod that was deleted since could have had any."""
+        census = self.census[task.name]
+        if timer.pods - census.failed:
+            return frozenset(policy.exit_code for policy in self._policies(task) if policy.exit_code)
+        failed_with = census.roster.failed_with
+        return frozenset(code for codes, pods in failed_with.items() if pods & timer.pods for code in codes)
 
     def _policies(self, task: Task | None) -> tuple[Policy, ...]:
         return (*(task.policies if task else ()), *self.blueprint.spec.policies)
@@ -150,6 +156,7 @@ def _culprit(event: Event, task: Task, census: TaskCensus) -> Indexes:
         complete = task.replicas and census.succeeded == census.wanted and not census.stored.completed
         return Indexes.of(task.replicas - 1) if complete else NONE
     restarts = census.roster.restarts
-    if census.doomed or census.roster.total_restarts < task.max_retry:
+    # To Volcano -1 means no limit, and a CRD that sets no minimum lets it through.
+    if census.doomed or not 0 < task.max_retry <= census.roster.total_restarts:
         return NONE
     return Indexes.of(max(restarts, key=restarts.__getitem__))

@@ -1,5 +1,6 @@
 """One pass over one Job: decide its next status, write it, then bring its children in line."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -21,7 +22,7 @@ from pumice.controllers.job.builder import Builder
 from pumice.controllers.job.census import Census
 from pumice.controllers.job.draft import Draft, Why
 from pumice.controllers.job.group import outdated
-from pumice.controllers.job.ledger import Ledger, phase_since
+from pumice.controllers.job.ledger import Ledger, Timer, phase_since
 from pumice.controllers.job.policies import Policies
 from pumice.controllers.job.queues import forwarding, queue_problem
 from pumice.controllers.job.roster import Roster
@@ -119,8 +120,11 @@ class Sync:
 
         if refusal := self._refusal():
             return refusal
+        deletes = self.builder.delete_pods()
+        if self.failure and (deletes or _lasting(draft.timers) != _lasting(self.ledger.timers)):
+            return self._publish(deletes)  # Policies must not wait behind a refused claim or host list.
         lacking = self.builder.furnish(blueprint, draft)
-        steps = self.builder.delete_pods() or ([] if lacking else self.builder.build(blueprint))
+        steps = deletes or ([] if lacking else self.builder.build(blueprint))
         if job.phase != "Restarting":
             draft.why = lacking or self._explain(building=bool(steps or draft.before))
         return self._publish(steps)
@@ -132,12 +136,14 @@ class Sync:
         unknown = group is not None and group.status.phase == "Unknown" and not outdated(group, job)
         policies = Policies(blueprint, self.census, unknown, self.now)
         draft.timers = policies.review(self.ledger.timers)
-        reads = [
-            ConfirmGone(Pod.named(job.namespace, pod_name(job.name, timer.task, index)))
+        departed = (
+            Pod.named(job.namespace, pod_name(job.name, timer.task, index))
             for timer in draft.timers
             if timer.event is Event.POD_EVICTED
             for index in timer.pods & self.census[timer.task].departed
-        ]
+        )
+        # One that the cache still shows was taken from the Job, and no read would ever find it gone.
+        reads = [ConfirmGone(pod) for pod in departed if pod.key not in self.store[Pod]]
         draft.before += [Together(reads)] if reads else []
         actions.fire_due(job, policies, draft)
 
@@ -203,12 +209,12 @@ class Sync:
         return [*draft.before, write, *news(job, self.ledger.timers, draft), *steps, *alarms]
 
     def _urgent(self, ledger: Ledger) -> bool:
-        """Counts, and the timers of pending pods, can be worked out again. A decision cannot."""
+        """Counts can be worked out again. A decision cannot."""
         draft, state = self.draft, self.job.status.state
 
         def decisions(of: Ledger) -> object:
-            timers = [timer for timer in of.timers if timer.event is not Event.POD_PENDING]
-            return timers, of.command, of.listed, {name: t.doomed for name, t in of.tasks.items() if t.doomed}
+            doomed = {name: task.doomed for name, task in of.tasks.items() if task.doomed}
+            return _lasting(of.timers), of.command, of.listed, doomed
 
         return bool(
             draft.before
@@ -218,3 +224,8 @@ class Sync:
             or decisions(ledger) != decisions(self.ledger)
             or (draft.phase in LIVE_PHASES and any(task.vacated for task in self.census.tasks.values()))
         )
+
+
+def _lasting(timers: Iterable[Timer]) -> list[Timer]:
+    """Those that must be stored. A pending pod's deadline can be worked out again from its creation."""
+    return [timer for timer in timers if timer.event is not Event.POD_PENDING]
