@@ -31,7 +31,7 @@ _TEMPLATE = record(
                 "finalizers": strings("Ignored."),
             },
         ),
-        "spec": job.DEFINITION.schema["properties"]["spec"],
+        "spec": job.SPEC,
     },
 )
 

@@ -6,7 +6,7 @@ from pumice.crds.policy import Policy, Rule, each, is_whole, literal, rule
 
 ALLOW_DELETION = "pumice.dev/allow-deletion"
 
-_PATH, _WEIGHTS = "volcano.sh/hierarchy", "volcano.sh/hierarchy-weights"
+_PATH, _WEIGHTS = keys.HIERARCHY, keys.HIERARCHY_WEIGHTS
 _AMOUNTS = {"capability": "capability", "deserved": "deserved", "guarantee": "guarantee.?resource"}
 
 

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from typing import Any
 
 from pumice.api import keys
-from pumice.api.effects import ConfirmGone, Delete, Effect, Failure, Record
+from pumice.api.effects import ConfirmGone, Effect, Failure
 from pumice.api.kubernetes.pod import Pod
 from pumice.api.kubernetes.storage import PersistentVolumeClaim
 from pumice.api.meta import Key, key_of
 from pumice.api.volcano.batch import Job, owning_job
 from pumice.api.volcano.bus import Command
 from pumice.api.volcano.scheduling import PodGroup, PriorityClass, Queue
+from pumice.controllers.commands import dismiss
 from pumice.controllers.job.blueprint import Blueprint, draw_up
 from pumice.controllers.job.group import group_name
 from pumice.controllers.job.ledger import Ledger, read_ledger
@@ -73,10 +74,9 @@ class JobController:
         job = self._store[Job].get(key)
         commands = [command for command in self._commands[key].values() if not command.terminating]
         if not job:
-            return _dismiss(commands[0]) if commands else []
+            return _without_a_job(commands[0]) if commands else []
         if stale := next((command for command in commands if command.created < job.created), None):
-            message = f"Ignored, because it is older than Job {job.name}"
-            return [Delete(stale), Record(stale, "CommandIgnored", message, warning=True)]
+            return dismiss(stale, f"it is older than Job {job.name}")
         if job.terminating:
             return []
         try:
@@ -128,11 +128,10 @@ class JobController:
         return None
 
 
-def _dismiss(command: Command) -> list[Effect]:
+def _without_a_job(command: Command) -> list[Effect]:
     """A Command whose Job does not exist must not lie in wait for the next Job of that name."""
-    message = f"Ignored, because Job {command.target.name} does not exist"
     job = Job.named(command.namespace, command.target.name)
-    return [ConfirmGone(job), Delete(command), Record(command, "CommandIgnored", message, warning=True)]
+    return [ConfirmGone(job), *dismiss(command, f"Job {job.name} does not exist")]
 
 
 def _target(command: Command) -> Key | None:
