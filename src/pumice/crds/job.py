@@ -151,7 +151,7 @@ SPEC = record(
             "How many pods must start together, and must succeed. Defaults to the sum over the tasks."
         ),
         "minSuccess": integer("The Job completes as soon as this many pods have succeeded.", minimum=1),
-        "maxRetry": count("The Job fails once it has been restarted this many times.", default=3),
+        "maxRetry": count("How many attempts the Job gets, the first included.", default=3),
         "queue": dns_subdomain("The Queue whose share the Job uses.", default="default"),
         "priorityClassName": dns_subdomain("The PriorityClass of the gang, and of pods that name none."),
         "schedulerName": string("The scheduler of pods that name none. Defaults to volcano.", max_length=63),
