@@ -215,3 +215,12 @@ def test_old_crds_of_a_helm_release_and_a_volcano_outside_the_cluster_are_report
     assert one(found, "KindNotServed", "blocker", "sweeps")["examples"] == ["nightly"]
     assert one(found, "RivalOutside", "warning", "scheduler")["examples"] == ["Queue q"]
     one(found, "Permitted", "ok", "The current user")
+
+
+def test_a_shadow_is_not_taken_for_the_pumice_that_will_schedule(plane):
+    plane.use_crds("pumice")
+    deploy(plane, "theirs", {"image": "vc-scheduler", "args": ["--plugins-dir=/p"]})
+    deploy(plane, "shadow", {"image": "pumice", "args": ["run", "--shadow"]}, serviceAccountName="reader")
+    found = doctor(plane, status=1)
+    one(found, "FlagRefused", "blocker", "--plugins-dir")
+    one(found, "Permitted", "ok", "The current user")

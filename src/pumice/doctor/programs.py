@@ -1,6 +1,7 @@
 """Recognises Volcano, Koordinator and Pumice in Deployments and pods, and reads their command lines."""
 
 import re
+from collections import deque
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import lru_cache
@@ -101,7 +102,7 @@ class Program:
     @property
     def elects(self) -> bool:
         """The binaries do by default, and Volcano's chart turns it off."""
-        return self.flag("leader-elect", "true").lower() not in ("false", "f", "0")
+        return self.switch("leader-elect", "true")
 
     @property
     def scheduler_names(self) -> list[str]:
@@ -114,6 +115,9 @@ class Program:
 
     def flag(self, name: str, default: str = "") -> str:
         return self.flags.get(name, [default])[-1]
+
+    def switch(self, name: str, default: str = "false") -> bool:
+        return self.flag(name, default).lower() not in ("false", "f", "0")
 
     def mounted(self, path: str) -> tuple[str, str] | None:
         """The ConfigMap and the key that a file comes from."""
@@ -168,9 +172,12 @@ def recognise(pod: Template, kind: str, namespace: str, name: str) -> Program | 
         if "run" not in words if role is Role.PUMICE else any("gen-admission-secret" in w for w in words):
             continue
         mounts, volumes = map(msgspec.json.decode, (container.volume_mounts, pod.spec.volumes))
-        return Program(
-            role, kind, namespace, name, _flags(words), pod.spec.service_account_name, mounts, volumes
+        program = Program(
+            role, kind, namespace, name, _flags(words, role), pod.spec.service_account_name, mounts, volumes
         )
+        # A shadow only reads, so its account and its settings say nothing about a cut-over.
+        if not (role is Role.PUMICE and program.switch("shadow")):
+            return program
     return None
 
 
@@ -189,15 +196,21 @@ def _words(container: _Container) -> list[str]:
     return words
 
 
-def _flags(words: list[str]) -> dict[str, list[str]]:
+def _flags(words: list[str], role: Role) -> dict[str, list[str]]:
     flags: dict[str, list[str]] = {}
-    for word, following in zip(words, [*words[1:], "-"], strict=False):
+    rest = deque(words)
+    while rest:
+        word = rest.popleft()
         if word.startswith("-") and word.strip("-"):
             name, equals, value = word.lstrip("-").partition("=")
             name = name.replace("_", "-")
             if not equals:
-                # To Go, `--leader-elect false` is true.
-                bare = name == "leader-elect" or following.startswith("-") or following == "2>&1"
-                value = "true" if bare else following
+                value = rest.popleft() if rest and _is_value(rest[0], name, role) else "true"
             flags.setdefault(name, []).append(value)
     return flags
+
+
+def _is_value(word: str, flag: str, role: Role) -> bool:
+    if flag == "leader-elect" and role is not Role.PUMICE:
+        return False  # To Go, `--leader-elect false` is true.
+    return flag == "controllers" or not (word.startswith("-") or word == "2>&1")
