@@ -88,6 +88,15 @@ def test_a_job_shows_its_timers(cluster):
     assert job_details(copy_of(cluster), "Job", "default/other") is None
 
 
+def test_a_job_that_has_ended_shows_the_pods_that_it_kept(cluster):
+    cluster.add_nodes(1, gpu=8)
+    cluster.submit("done", gpu=8, runs_for="1m")
+    cluster.advance("5m")
+    details = job_details(copy_of(cluster), "Job", "default/done")
+    assert details["phase"] == "Completed"
+    assert [(pod["name"], pod["phase"]) for pod in details["pods"]] == [("done-worker-0", "Succeeded")]
+
+
 def panel_for(report):
     async def answer(request):
         return web.json_response(report)

@@ -81,7 +81,12 @@ def job_details(contents: Contents, kind: str, key: Key) -> Json | None:
     if not found:
         return None
     workload, group = found
-    pods = [pod for pod in contents[Pod].values() if group and group_key(pod) == group.key]
+    # A Job that has ended has no PodGroup, but keeps its finished pods.
+    pods = [
+        pod
+        for pod in contents[Pod].values()
+        if (group and group_key(pod) == group.key) or job_of(pod, contents[Job]) is workload
+    ]
     gpus = sum(contents.claims[pod.key].gpus for pod in pods if not pod.finished)
     problems = contents.problems_with(Job, PodGroup, Pod)
     counts: dict[str, int] = {}
