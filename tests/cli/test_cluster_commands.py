@@ -122,3 +122,14 @@ def test_queues_are_created_changed_and_deleted(plane, cli):
 
 def server_of(plane):
     return yaml.safe_load(plane.kubeconfig.read_text())["clusters"][0]["cluster"]["server"]
+
+
+def test_a_deeply_nested_job_spoils_no_command(plane, cli):
+    """It is shallow enough to be decoded, and too deep for code that takes several frames a level."""
+    plane.run_pumice()
+    eventually(lambda: keys.CONFIGURATION in plane.get("queue", "root")["metadata"].get("annotations", {}))
+    job = manifests.job("deep", [manifests.task(junk="JUNK")], namespace=plane.namespace)
+    plane.create(json.loads(json.dumps(job).replace('"JUNK"', "[" * 600 + "]" * 600)))
+    assert json.loads(cli("job list -o json"))["items"][0]["estimatedStart"]["unknown"] == "Never"
+    assert "deep" in cli("job list --no-estimate -o yaml")
+    assert "junk" in cli("job view deep")

@@ -1,7 +1,7 @@
 """JSON from tenants. The API server stores 10,000 levels of nesting, and Python's stack holds 1,000."""
 
 import re
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -18,6 +18,14 @@ def decode_json(document: bytes | str | msgspec.Raw, type: type[T]) -> T:
     except RecursionError:
         text = document.encode() if isinstance(document, str) else bytes(document)
         return msgspec.json.decode(_pruned(text), type=type)
+
+
+def shallow(document: dict[str, Any]) -> dict[str, Any]:
+    """With null in place of its deepest parts: one that could be read may yet be too deep to walk."""
+    text = msgspec.json.encode(document)
+    if text.count(b"[") + text.count(b"{") < _DEEPEST:
+        return document
+    return msgspec.json.decode(_pruned(text), type=dict[str, Any])
 
 
 def _pruned(text: bytes) -> bytes:

@@ -25,7 +25,10 @@ _COLOURED = ("Phase", "State", "Status", "Type")
 def as_yaml(data: object) -> str:
     import yaml
 
-    return yaml.safe_dump(data, sort_keys=False)
+    try:
+        return yaml.safe_dump(data, sort_keys=False)
+    except RecursionError:  # A tenant's object can be too deep for PyYAML, and JSON is YAML too.
+        return json.dumps(data) + "\n"
 
 
 def print_data(data: object, output: Format) -> None:

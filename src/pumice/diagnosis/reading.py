@@ -6,7 +6,10 @@ import time
 
 from pumice.api import keys
 from pumice.api.errors import PumiceError
+from pumice.api.kubernetes.node import Node
+from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Json, Kind
+from pumice.api.nesting import shallow
 from pumice.api.volcano.cronjob import CronJob
 from pumice.api.volcano.scheduling import Queue
 from pumice.core import Options, build_core
@@ -55,4 +58,5 @@ async def _documents(client: Client, kind: Kind) -> list[Json]:
         raise CannotKnow(f"{kind.api.resource} could not be listed: {error}") from None
     for document in documents:
         document["metadata"].pop("managedFields", None)
-    return documents
+    # Pods and nodes are many, and have no field that a tenant can nest at will.
+    return documents if kind in (Pod, Node) else [shallow(document) for document in documents]
