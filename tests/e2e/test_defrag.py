@@ -32,8 +32,9 @@ def test_defrag_shows_a_plan_and_then_starts_the_gang(plane):
     submit("big", 8)
     eventually(lambda: "big-worker-0" in where())
 
-    plan = json.loads(plane.pumice("defrag", "--dry-run", "-o", "json", check=True).stdout)["plan"]
-    assert [(m["pod"], m["source"], m["target"]) for m in plan["moves"]] == [
+    found = json.loads(plane.pumice("defrag", "--dry-run", "-o", "json", check=True).stdout)
+    assert found["version"] == 1
+    assert [(m["pod"], m["source"], m["target"]) for m in found["plan"]["moves"]] == [
         ("small-worker-0", "node-0", "node-1")
     ]
     assert not plane.list("reservations")

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from pumice.defragment.settings import Settings
     from pumice.kube.client import Client
 
-
+VERSION = 1
+"""Of the data that `-o` prints."""
 _PICKED_UP_WITHIN = 60
 
 
@@ -44,7 +45,7 @@ def defrag(
     if plan and not dry_run:
         outcome = call(kubeconfig, master, lambda client: _carry_out(client, plan))
     if output:
-        found = {"plan": plan, "stuck": findings.stuck, "outcome": outcome}
+        found = {"version": VERSION, "plan": plan, "stuck": findings.stuck, "outcome": outcome}
         print_data(as_json(found), output)
     elif outcome:
         print(plain(outcome.message))
@@ -68,14 +69,14 @@ def _settings(path: Path | None) -> "Settings":
 async def _search(client: "Client", settings: "Settings") -> "Findings":
     from pumice.api.koordinator.migration import PodMigrationJob
     from pumice.api.koordinator.reservation import Reservation
+    from pumice.cli.connection import require
     from pumice.defragment.plan import FIRST_HOLD
     from pumice.defragment.search import search
     from pumice.diagnosis.reading import read_snapshot
     from pumice.diagnosis.whatif import CannotKnow
 
     for kind in (Reservation, PodMigrationJob):
-        if not await client.serves(kind.api):
-            raise PumiceError(f"the cluster does not serve {kind.api.resource}; `pumice install` adds it")
+        await require(client, kind.api)
     try:
         snapshot = await read_snapshot(client)
         if FIRST_HOLD in snapshot[Reservation]:
