@@ -66,7 +66,8 @@ SAVED = {
 
 @pytest.mark.parametrize("form", SAVED)
 def test_a_table_as_people_save_it_reads_like_a_clean_one(read, form):
-    assert read(jobs_csv=SAVED[form]) == read(jobs_csv=CLEAN)
+    saved, clean = read(jobs_csv=SAVED[form]), read(jobs_csv=CLEAN)
+    assert (saved.documents, saved.notes) == (clean.documents, clean.notes)
 
 
 def test_a_table_is_known_without_its_suffix(read):
@@ -107,7 +108,8 @@ def test_the_other_columns(read):
         ("0.5", "0,5", "line 3: the row has 10 cells and the header 9"),
         ("probe", '"probe', "line 3: not valid CSV"),
         (",100", ",high", 'line 2: priority: there is no PriorityClass "high"'),
-        (",cpu,", ",GPUs,", 'line 1: the column "gpu" appears twice'),
+        (",cpu,", ",GPU,", 'line 1: the column "gpu" appears twice'),
+        (",cpu,", ",Job ID,", 'line 1: the columns "name" and "job_id" both give the name; keep one'),
         ("gpu,cpu,memory", "a,b,c", "line 1: a table of jobs needs a column gpu, cpu or memory"),
         (CLEAN, "gpu;duration\n1;5.400", "line 2: 5.400 is ambiguous"),
         (HEADER, "", "has no header row"),

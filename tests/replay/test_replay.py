@@ -160,6 +160,25 @@ def test_years_in_which_only_nodes_existed_are_skipped(run):
     assert run(old, at(0, job("j", runs_for="1h"))).summary.makespan == HOUR
 
 
+@pytest.mark.parametrize(
+    ("table", "arrivals"),
+    [
+        ("name,submit,gpu\nblank,,1\nlate,1h,1", {"undated": 0, "blank": 0, "late": HOUR}),
+        ("name,arrival,gpu\nlate,1h,1", {"undated": 0, "late": HOUR}),
+        (
+            "name,cpu_milli,memory_mib,num_gpu,gpu_milli,creation_time\nlate,1,1,0,0,60",
+            {"undated": 0, "late": 60},
+        ),
+        ("name,submit,gpu\nblank,,1\ndated,2027-05-01,1", {"undated": 0, "blank": 0, "dated": 0}),
+    ],
+)
+def test_work_without_a_date_comes_at_the_start_from_which_a_table_counts(tmp_path, table, arrivals):
+    (tmp_path / "input.json").write_text(json.dumps([NODE, job("undated", gpu=1)]))
+    (tmp_path / "jobs.csv").write_text(table)
+    outcome = replay(read_workload([str(tmp_path)]), Options())
+    assert {job.name: job.arrived for job in outcome.jobs} == arrivals
+
+
 def test_a_snapshot_starts_at_its_time_with_running_pods_in_place():
     running = at(0, m.pod("old", node="b", gpu=8, runs_for="3h"), phase="Running", startTime=stamp(0))
     documents = [m.node("b", gpu=8), running, at(60, job("next", runs_for="1h"))]
@@ -182,6 +201,18 @@ def test_a_workload_that_comes_with_its_pods_gets_no_more(run):
     replicas = merged(workload("ReplicaSet", "app-5d4", replicas=1), {"metadata": {"uid": "u"}})
     outcome = run(NODE, workload("Deployment", replicas=1), owned(m.pod("app-5d4-x"), replicas))
     assert [pod.name for pod in outcome.pods] == ["app-5d4-x"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "api", "left"),
+    [("ReplicaSet", "apps/v1", []), ("Job", "batch/v1", []), ("StatefulSet", "apps/v1", ["app-0"])],
+)
+def test_only_a_statefulset_has_yet_to_replace_a_pod_that_was_saved_while_terminating(run, kind, api, left):
+    owner = merged(workload(kind, api=api), {"metadata": {"uid": "u"}})
+    leaving = {"metadata": {"deletionTimestamp": stamp(30), "deletionGracePeriodSeconds": 30}}
+    pod = merged(owned(m.pod("app-0", node="a", gpu=8), owner), leaving)
+    outcome = run(NODE, owner, at(0, pod, phase="Running"))
+    assert [pod.name for pod in outcome.pods if pod.ended is None] == left
 
 
 def test_a_batch_job_runs_its_completions_in_waves(run):

@@ -43,7 +43,7 @@ def jobs(table: Table, origin: float, notes: list[str]) -> Iterator[tuple[Row, J
     """Each Job, after the PriorityClass that its number stands for. Offsets count from `origin`."""
     if unknown := [column for column in table.columns if column and column not in COLUMNS]:
         notes += [f'{table.source}: ignored the column "{name}"{hint(name, COLUMNS)}' for name in unknown]
-    table = replace(table, columns=tuple(COLUMNS.get(column, column) for column in table.columns))
+    table = _without_synonyms(table)
     if not {"gpu", "cpu", "memory"} & set(table.columns):
         raise BadFile(table.source, table.line, "a table of jobs needs a column gpu, cpu or memory")
     lines: dict[tuple[str, str], int] = {}
@@ -69,6 +69,22 @@ def jobs(table: Table, origin: float, notes: list[str]) -> Iterator[tuple[Row, J
                 kind = {"apiVersion": PriorityClass.api.api_version, "kind": PriorityClass.api.kind}
                 yield row, kind | {"metadata": {"name": priority[0]}, "value": value}
         yield row, {"apiVersion": Job.api.api_version, "kind": "Job", "metadata": metadata, "spec": spec}
+
+
+def has_offsets(table: Table) -> bool:
+    """Whether its jobs arrive at times since the start, and not at dates. No table mixes the two."""
+    first = next((row for row in _without_synonyms(table).rows() if "submit" in row.cells), None)
+    return first is not None and first.need("submit", _instant) < _UNIX_TIMES
+
+
+def _without_synonyms(table: Table) -> Table:
+    columns = tuple(COLUMNS.get(word, word) for word in table.columns)
+    words: dict[str, str] = {}
+    for column, word in zip(columns, table.columns, strict=True):
+        if (first := words.setdefault(column, word)) != word:
+            cause = f'the columns "{first}" and "{word}" both give the {column}; keep one'
+            raise BadFile(table.source, table.line, cause)
+    return replace(table, columns=columns)
 
 
 def _spec(row: Row) -> Json:

@@ -35,6 +35,8 @@ class Workload:
     """A snapshot's published configuration."""
     notes: list[str] = field(default_factory=list)
     """What the user should know, such as the kinds that were skipped."""
+    origin: float | None = None
+    """The instant from which a table counts, if any has times since the start."""
 
 
 def read_workload(paths: Sequence[str]) -> Workload:
@@ -57,6 +59,7 @@ def read_workload(paths: Sequence[str]) -> Workload:
     origin = (workload.taken_at or _origin(manifests)) if tables else EPOCH
     for table in tables:
         _add_table(table, origin, manifests, workload.notes)
+    workload.origin = origin if any(map(_has_offsets, tables)) else None
     workload.documents = manifests.documents()
     workload.notes += manifests.notes()
     if not workload.documents:
@@ -117,6 +120,10 @@ def _rows(table: Table, origin: float, notes: list[str]) -> Iterator[tuple[Row, 
     if "cpu_milli" in table.columns:
         return alibaba.pods(table, origin, notes)
     return job_table.jobs(table, origin, notes)
+
+
+def _has_offsets(table: Table) -> bool:
+    return "sn" not in table.columns and ("cpu_milli" in table.columns or job_table.has_offsets(table))
 
 
 def _found(row: Row, document: Json) -> Found:

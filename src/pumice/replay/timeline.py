@@ -42,7 +42,7 @@ class _Planner:
         notes: list[str] = []
         documents = adopt(workload.documents, scheduler_names[0], notes)
         self._entries = [(each, typed(kind_of(each), each)) for each in map(received, documents)]
-        self._timeline = Timeline(self._start(), notes=notes)
+        self._timeline = Timeline(self._start(workload.origin), notes=notes)
         self._groups = {_key(found) for _, found in self._entries if isinstance(found, PodGroup)}
         self._jobs = {_key(found): found for _, found in self._entries if isinstance(found, Job)}
         self._pods: dict[tuple[str, Key], list[Pod]] = defaultdict(list)
@@ -75,13 +75,15 @@ class _Planner:
         missing = {found.namespace for _, found in self._entries if given and found.namespace} - given
         return [{"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": n}} for n in sorted(missing)]
 
-    def _start(self) -> float:
+    def _start(self, origin: float | None) -> float:
         """Nodes and other schedulers' pods may be years older than the work, and those years are skipped."""
         if self._taken_at is not None:
             return self._taken_at
-        dated = [(document, found) for document, found in self._entries if found.created]
-        ours = [found.created for document, found in dated if self._is_ours(document, found)]
-        return min(ours) if ours else max((found.created for _, found in dated), default=EPOCH)
+        ours = (
+            found.created or origin for document, found in self._entries if self._is_ours(document, found)
+        )
+        all_there = max((found.created for _, found in self._entries if found.created), default=EPOCH)
+        return min(filter(None, ours), default=all_there)
 
     def _is_ours(self, document: Json, found: Object) -> bool:
         if isinstance(found, Job | PodGroup):

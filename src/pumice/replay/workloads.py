@@ -71,15 +71,20 @@ class Replacer:
         """Pods to be created."""
         self._successors = {uid: deque(pods) for uid, pods in successors.items()}
         self._ended: set[str] = set()
+        self._alive: set[str] = set()
 
     def watch(self, stored: Stored, deleted: bool) -> None:
-        if not (isinstance(pod := stored.object, Pod) and (deleted or pod.finished)):
+        if not isinstance(pod := stored.object, Pod):
             return
         if not (owner := pod.controller) or (owner.api_version, owner.kind) not in KINDS:
             return
-        if not pod.finished:
+        if pod.finished:
+            if pod.uid not in self._ended and (successors := self._successors.get(owner.uid)):
+                self._ended.add(pod.uid)
+                self.wanted.append(successors.popleft())
+        elif not (deleted or pod.terminating):
+            self._alive.add(pod.uid)
+        # Only a StatefulSet waits for a pod to go. Other owners have dealt with one that came terminating.
+        elif deleted and (pod.uid in self._alive or owner.kind == "StatefulSet"):
             fresh = dict.fromkeys(("uid", "creationTimestamp"))
             self.wanted.append(merged(unbound(stored.document), {"metadata": fresh}))
-        elif pod.uid not in self._ended and (successors := self._successors.get(owner.uid)):
-            self._ended.add(pod.uid)
-            self.wanted.append(successors.popleft())
