@@ -140,11 +140,12 @@ def changed(**fields):
     ("text", "message"),
     [
         (changed(version=2, items=7), "format version 2, and this Pumice reads version 1; upgrade Pumice"),
+        (changed(version="1"), "format version '1', and this Pumice reads version 1$"),
         (changed(takenAt="noon"), "the snapshot is damaged: takenAt"),
         (VERSION_1[:-200], "not valid"),
         (VERSION_1 * 2, "this is a second snapshot"),
     ],
-    ids=["newer", "damaged", "cut-short", "twice"],
+    ids=["newer", "quoted", "damaged", "cut-short", "twice"],
 )
 def test_a_snapshot_that_cannot_be_used_is_refused(read, text, message):
     with pytest.raises(PumiceError, match=message):

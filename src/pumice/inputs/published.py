@@ -15,7 +15,9 @@ def options_of(text: str) -> Options:
     """An extender's address is withheld, so none is ever called. An error's message is a clause."""
     try:
         if (version := msgspec.json.decode(text, type=Json).get("version")) != VERSION:
-            raise PumiceError(f"the published configuration has version {version}, and this reads {VERSION}")
+            raise PumiceError(
+                f"the published configuration has version {version!r}, and this reads {VERSION}"
+            )
         published = msgspec.json.decode(text, type=Published)
     except msgspec.DecodeError as error:
         raise PumiceError(f"the published configuration cannot be read: {error}") from None

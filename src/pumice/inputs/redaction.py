@@ -108,7 +108,6 @@ ANNOTATIONS = {
     keys.DEFRAGMENT_PLAN,
     keys.DEFRAGMENT_OUTCOME,
     keys.DEFRAGMENTED_AT,
-    keys.LEDGER,
     keys.GATE_LIFTED,
     keys.EVICTED,
     keys.BACKFILLED,
@@ -140,10 +139,6 @@ ANNOTATIONS = {
     "volcano.sh/vgpu-podgroup-policy",
     "volcano.sh/vgpu-use-gpuuuid",
     # Others
-    keys.CORDON_TAINT,
-    keys.UNRECORDED_RUN,
-    keys.GPU,
-    keys.DISCOVERY_CONFIGMAP,
     "batch.kubernetes.io/job-completion-index",
     "kubernetes.io/config.mirror",
     "kubernetes.io/config.source",

@@ -41,10 +41,8 @@ class Saved:
 
 async def take_snapshot(client: Client, notes: list[str]) -> bytes:
     configuration = await _published(client)
-    kinds = dict.fromkeys(build_core(Options())[0].kinds)
-    if options := _options(configuration, notes):
-        kinds |= dict.fromkeys(build_core(options)[0].kinds)
-    items = [item for kind in kinds for item in await _items(client, kind)]
+    _options(configuration, notes)  # For its note, if a simulation will not be able to use it.
+    items = [item for kind in build_core(Options())[0].kinds for item in await _items(client, kind)]
     # The time is read last, so that nothing in the file is younger.
     head = {"kind": KIND, "version": VERSION, "takenAt": format_time(time.time())}
     opening = msgspec.json.encode(head | {"configuration": configuration}).removesuffix(b"}")
@@ -54,8 +52,8 @@ async def take_snapshot(client: Client, notes: list[str]) -> bytes:
 def open_snapshot(found: Found, notes: list[str]) -> Saved:
     if (version := found.document.get("version")) != VERSION:
         newer = "; upgrade Pumice" if isinstance(version, int) and version > VERSION else ""
-        cause = f"this snapshot has format version {version}, and this Pumice reads version {VERSION}{newer}"
-        raise found.error(cause, ["version"])
+        cause = f"this snapshot has format version {version!r}, and this Pumice reads version {VERSION}"
+        raise found.error(cause + newer, ["version"])
     try:
         file = convert(found.document, _File, ())
     except Invalid as error:

@@ -12,7 +12,7 @@ from pumice.api.kubernetes.node import Node
 from pumice.api.kubernetes.pod import Pod, PodSpec
 from pumice.api.kubernetes.workloads import Workload
 from pumice.api.meta import Json, Kind, ObjectMeta
-from pumice.api.mistakes import spelt
+from pumice.api.mistakes import FieldPath, spelt
 from pumice.api.quantity import ResourceList, parse_resources
 from pumice.api.times import parse_duration
 from pumice.api.volcano.batch import Job, JobSpec, Task
@@ -23,11 +23,10 @@ from pumice.api.yaml_values import Step
 from pumice.inputs.templates import PodTemplate
 
 T = TypeVar("T")
-Path = tuple[Step, ...]
 
 
 class Invalid(Exception):
-    def __init__(self, path: Path, cause: str) -> None:
+    def __init__(self, path: FieldPath, cause: str) -> None:
         super().__init__(f"{spelt(path)}: {cause}" if path else cause)
         self.path = path
 
@@ -66,7 +65,7 @@ def validate(kind: Kind, document: Json) -> None:
         _amounts(typed.spec.min_resources, ("spec", "minResources"))
 
 
-def convert(value: Any, type: type[T], path: Path) -> T:
+def convert(value: Any, type: type[T], path: FieldPath) -> T:
     try:
         return msgspec.convert(value, type)
     except msgspec.ValidationError as error:
@@ -82,18 +81,18 @@ def convert(value: Any, type: type[T], path: Path) -> T:
     raise Invalid((*path, *steps), cause[0].lower() + cause[1:].replace("`", ""))
 
 
-def _tasks(spec: JobSpec, path: Path) -> None:
+def _tasks(spec: JobSpec, path: FieldPath) -> None:
     for position, task in enumerate(spec.raw_tasks):
         place = (*path, "tasks", position)
         _template(convert(task, Task, place).template, (*place, "template"))
 
 
-def _template(template: Json, path: Path) -> None:
+def _template(template: Json, path: FieldPath) -> None:
     typed = convert(template, PodTemplate, path)
     _pod(typed.metadata, typed.spec, path)
 
 
-def _pod(metadata: ObjectMeta, spec: PodSpec, path: Path) -> None:
+def _pod(metadata: ObjectMeta, spec: PodSpec, path: FieldPath) -> None:
     _durations(metadata, path)
     for field, containers in (("containers", spec.containers), ("initContainers", spec.init_containers)):
         for position, container in enumerate(containers):
@@ -102,7 +101,7 @@ def _pod(metadata: ObjectMeta, spec: PodSpec, path: Path) -> None:
             _amounts(container.resources.limits, (*resources, "limits"))
 
 
-def _durations(metadata: ObjectMeta, path: Path) -> None:
+def _durations(metadata: ObjectMeta, path: FieldPath) -> None:
     for key in (keys.RUN_FOR, keys.START_AFTER, keys.STOP_AFTER):
         try:
             if (text := metadata.annotations.get(key, "never")) != "never":
@@ -111,7 +110,7 @@ def _durations(metadata: ObjectMeta, path: Path) -> None:
             raise Invalid((*path, "metadata", "annotations", key), str(error)) from None
 
 
-def _amounts(amounts: ResourceList, path: Path) -> None:
+def _amounts(amounts: ResourceList, path: FieldPath) -> None:
     for name, amount in amounts.items():
         try:
             parse_resources({name: amount})

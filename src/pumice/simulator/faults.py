@@ -36,7 +36,7 @@ class Faults:
 
     @classmethod
     def everything(cls, seed: int) -> "Faults":
-        """Some of each fault, but few enough that work gets done."""
+        """Some of each common fault, but few enough that work gets done."""
         return cls(
             seed,
             watch_lag=2,
