@@ -80,3 +80,15 @@ def evicted(cluster):
         if write.component == "migration-controller" and write.status in (0, 200)
         if isinstance(write.effect, Evict | Delete) and isinstance(write.effect.target, Pod)
     ]
+
+
+def outcome(job):
+    return job.phase, job.status.get("reason"), job.status.get("message")
+
+
+def theirs(cluster, node="node-1", **options):
+    """A user's own Reservation, and the `reservationOptions` that name it."""
+    options.setdefault("owners", [{"labelSelector": {"matchLabels": {"app": "web"}}}])
+    kept = cluster.apply(manifests.reservation("kept", node=node, **options))
+    cluster.advance(1)
+    return kept, {"reservationRef": {"name": "kept"}}
