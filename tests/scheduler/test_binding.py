@@ -155,3 +155,18 @@ def test_a_gang_that_lost_every_member_must_be_whole_anew_after_a_restart(cluste
     cluster.start()
     cluster.advance(66)
     assert gang.bound == 0
+
+
+def test_the_back_off_starts_afresh_once_binds_have_gone_well(cluster):
+    cluster.add_nodes(1)
+    cluster.refuse(binds_of("a-0", 403))
+    gang = cluster.add_gang("a")
+    cluster.advance("1m")
+    cluster.refuse(binds_of("late", 403))
+    cluster.advance("1m")
+    cluster.add_pod("late", group="a")
+    cluster.advance(0.5)
+    assert gang.bound == 1
+    cluster.refuse(None)
+    cluster.advance(1)
+    assert gang.bound == 2

@@ -98,6 +98,7 @@ class Scheduler:
         self.placement = Placement(self.state, Tiers(config.tiers, self.state))
         self.load_meter.follow(config.metrics)
         self.keeper: Keeper = Keeper(self.placement)
+        self._intake.filters = self.placement.placer.filter
         self._intake.tell_apart_by(self.placement.tiers.pod_keys)
         self._intake.share_cards(self.placement.tiers.sharing)
         self.state.store.documents.keep(self.state.embedded)
@@ -171,7 +172,7 @@ class Scheduler:
         return self._rounds() + [time for plugin in keepers for time in plugin.changes()]
 
     def explain(self, gang: Gang) -> Explanation:
-        return explain(gang, self.waitlist, self.placement)
+        return explain(gang, self.waitlist.blockers.get(gang), self.placement)
 
     def _rounds(self) -> list[float]:
         return [time for _, action in self._cycler.actions for time in action.deadlines(self.placement)]

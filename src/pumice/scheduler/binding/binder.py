@@ -133,7 +133,9 @@ class Binder:
         nodes, row, news = self._state.nodes, task.node, self._news
         message = f'Binding pod "{task.pod.name}" to node "{nodes.names[row]}" failed: {failure.message}'
         if not self.backing_off(gang, now):
-            delay = min(2 * self._refusals.get(gang, (None, 0.5))[1], _SLOWEST_RETRY)
+            last, delay = self._refusals.get(gang, (None, 0))
+            in_a_row = last and now < (last.retry_at or 0) + _SLOWEST_RETRY
+            delay = min(2 * delay, _SLOWEST_RETRY) if in_a_row else 1
             self._refusals[gang] = Blocker(Reason.ERROR, message, Never(), retry_at=now + delay), delay
         self._state.move(task, Status.PENDING)
         if gang.count(*STARTED):

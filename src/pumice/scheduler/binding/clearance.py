@@ -6,7 +6,7 @@ from pumice.runtime.errands import Errand
 from pumice.scheduler.binding.binder import Binder
 from pumice.scheduler.placing.placement import Placement
 from pumice.scheduler.reasons import Blocker
-from pumice.scheduler.state.gangs import Gang
+from pumice.scheduler.state.gangs import Gang, QueueState
 from pumice.scheduler.state.state import State
 from pumice.scheduler.state.tasks import Status, Task
 from pumice.scheduler.waiting.eligibility import gang_obstacle
@@ -34,14 +34,14 @@ class Clearance:
     def bind(self, gang: Gang, tasks: list[Task], placement: Placement) -> None:
         """At once, unless a plugin has to clear them."""
         if not gang.reserves and any(plugin.must_clear(gang, tasks) for plugin in placement.tiers.clearers):
-            self.under_way[gang] = self._clear(gang, placement)
+            self.under_way[gang] = self._clear(gang, gang.queue, placement)
             self._state.errands.start(self.under_way[gang])
         else:
             for task in tasks:
                 self._binder.bind(task)
 
     def awaits_answer(self, gang: Gang) -> bool:
-        """Such a gang is neither tried nor reported on."""
+        """Such a gang is not tried."""
         return gang in self.under_way or gang in self._state.asking
 
     def cancel(self) -> None:
@@ -50,15 +50,18 @@ class Clearance:
             self._state.errands.cancel(errand)
             self._end(gang, None, bind=False)
 
-    def _clear(self, gang: Gang, placement: Placement) -> Errand[None]:
+    def _clear(self, gang: Gang, queue: QueueState, placement: Placement) -> Errand[None]:
+        def stands() -> bool:
+            return gang.queue is queue and can_start(gang, placement)  # Another queue has yet to allow it.
+
         blocker = None
         try:
             for plugin in placement.tiers.clearers:
-                if not can_start(gang, placement):
+                if not stands():
                     break
                 if plugin.must_clear(gang, tasks := gang.having(Status.PLACED)):
                     blocker = (yield from plugin.clear(gang, tasks, placement)) or blocker
-            self._end(gang, blocker, bind=can_start(gang, placement))
+            self._end(gang, blocker, bind=stands())
         except Exception as error:
             self._end(gang, failed_with(error), bind=False)
             raise

@@ -12,7 +12,7 @@ from pumice.api.volcano.topology import HyperNode
 from pumice.runtime.store import Change
 from pumice.scheduler.intake.groups import put_group, review_namespace, review_priorities
 from pumice.scheduler.intake.news import News
-from pumice.scheduler.intake.nodes import put_node
+from pumice.scheduler.intake.nodes import Filter, put_node
 from pumice.scheduler.intake.pods import put_pod
 from pumice.scheduler.intake.queues import put_queue
 from pumice.scheduler.intake.storage import STORAGE_KINDS, observe_storage
@@ -25,6 +25,7 @@ class Intake:
     def __init__(self, state: State) -> None:
         self._state = state
         self.news = News()
+        self.filters: Filter = lambda task: ()
 
     def observe(self, change: Change[Any]) -> None:
         state, news = self._state, self.news
@@ -34,7 +35,7 @@ class Intake:
             case PodGroup() as group:
                 put_group(state, news, group.key, change.new)
             case Node() as node:
-                put_node(state, news, node.name, change.new)
+                put_node(state, news, node.name, change.new, self.filters)
             case Queue() as queue:
                 put_queue(state, news, queue.name, change.new)
             case Namespace() as namespace:

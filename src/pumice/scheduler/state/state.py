@@ -88,6 +88,8 @@ class State:
         """A plugin puts a gang here to have it tried again."""
         self.asking: dict[Gang, None] = {}
         """These await a vote from outside. They are neither tried nor reported until they are woken."""
+        self.deallocating: set[object] = set()
+        """The extender plugins that are taking allocations back. One may have been replaced by a reload."""
         self.pauses: dict[Pause, None] = {}
         """One for each eviction whose deletions are under way."""
         self.node_selector: frozenset[tuple[str, str]] = frozenset()

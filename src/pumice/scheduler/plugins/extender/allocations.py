@@ -29,6 +29,11 @@ class Allocations:
         self._watched: dict[Task, None] = {}
         self._watching = False
 
+    def await_predecessors(self) -> Errand[None]:
+        """Or the deallocations that a reload causes would undo the same pods' new allocations."""
+        if not (deallocating := self._state.deallocating) <= {self}:
+            yield Until(lambda: deallocating <= {self}, math.inf)
+
     def make(self, task: Task, since: float) -> Errand[str | None]:
         """Returns why not. A refused placement stays on record, since it is undone like any other."""
         caller = self._caller
@@ -72,8 +77,12 @@ class Allocations:
                     undone.append(task)
             if undone:
                 since = self._state.errands.now
-                with (yield from self._sessions.join()), (yield from self.turns.take()):
-                    yield from self.undo((task for task in undone if task in self._watched), since)
+                self._state.deallocating.add(self)
+                try:
+                    with (yield from self._sessions.join()), (yield from self.turns.take()):
+                        yield from self.undo((task for task in undone if task in self._watched), since)
+                finally:
+                    self._state.deallocating.discard(self)
             else:
                 yield Until(self._any_decided, math.inf)
 

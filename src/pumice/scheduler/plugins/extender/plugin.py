@@ -61,6 +61,7 @@ class Extender(Plugin):
         if gang.refusals and self._caller.has(Verb.READY):
             line += self._place_rest(gang, tasks, placement)
         try:
+            yield from self._allocations.await_predecessors()
             with (yield from self._sessions.join()) as failed:
                 why = failed.message if failed else (yield from self._overuse(gang, tasks, since))
                 if not why and any(map(self._asks_pod, line)):
