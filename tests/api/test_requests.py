@@ -1,7 +1,7 @@
 import msgspec
 
-from pumice.api.kubernetes.pod import PodSpec
-from pumice.api.kubernetes.requests import pod_limits, pod_requests
+from pumice.api.kubernetes.pod import Pod, PodSpec
+from pumice.api.kubernetes.requests import pod_limits, pod_requests, resized_spec
 
 
 def spec(*containers, **fields):
@@ -58,3 +58,25 @@ def test_a_pod_level_limit_is_the_request_only_if_no_container_has_one():
 
 def test_defaults_fill_in_for_each_container_that_is_silent():
     assert pod_requests(spec({}, {}, asks(cpu=1), asks(cpu=0)), {"cpu": 100}) == {"cpu": 1200}
+
+
+def resized(wanted, held, *conditions, part="container"):
+    status = {f"{part}Statuses": [held], "conditions": conditions}
+    return resized_spec(msgspec.convert({"spec": {f"{part}s": [wanted]}, "status": status}, Pod))
+
+
+def test_a_resize_takes_the_largest_of_each_resource_and_leaves_the_limits():
+    held = asks(cpu=3, memory=1) | {"allocatedResources": {"cpu": 2, "memory": 7}}
+    pod = resized(asks({"cpu": 8}, cpu=1, memory=5), held)
+    assert (pod_requests(pod), pod_limits(pod)) == ({"cpu": 3000, "memory": 7}, {"cpu": 8000})
+
+
+def test_an_infeasible_resize_adds_no_resource():
+    infeasible = {"type": "PodResizePending", "status": "True", "reason": "Infeasible"}
+    pod = resized(asks({"cpu": 99}, cpu=99, memory=5), asks(memory=5), infeasible)
+    assert pod_requests(pod) == {"memory": 5}
+
+
+def test_a_status_counts_only_with_resources_and_not_for_a_plain_init_container():
+    assert pod_requests(resized(asks(cpu=1), {"allocatedResources": {"cpu": 2}})) == {"cpu": 1000}
+    assert pod_requests(resized(asks(cpu=1), asks(cpu=2), part="initContainer")) == {"cpu": 1000}

@@ -183,11 +183,19 @@ def test_a_request_that_is_out_of_range_harms_no_other_pod(cluster):
 
 
 @pytest.mark.parametrize(
-    ("wanted", "pending", "counted"), [(1, None, 4), (6, None, 6), (6, "Deferred", 6), (100, "Infeasible", 4)]
+    ("wanted", "allocated", "pending", "counted"),
+    [
+        (1, 4, None, 4),
+        (1, 1, None, 4),  # The kubelet has accepted it, and the container has yet to shrink.
+        (6, 4, None, 6),
+        (6, 4, "Deferred", 6),
+        (100, 4, "Infeasible", 4),
+        (100, 5, "Infeasible", 5),
+    ],
 )
 @pytest.mark.parametrize("sidecar", [False, True])
 def test_a_pod_that_is_resized_in_place_counts_as_for_kube_scheduler(
-    cluster, sidecar, wanted, pending, counted
+    cluster, sidecar, wanted, allocated, pending, counted
 ):
     cluster.add_nodes(1, cpu=8)
     spec, status = (
@@ -199,7 +207,7 @@ def test_a_pod_that_is_resized_in_place_counts_as_for_kube_scheduler(
     handle = cluster.apply(pod)
     cluster.advance(5)
     conditions = [{"type": "PodResizePending", "status": "True", "reason": pending}] if pending else []
-    granted = [{"name": "main", "allocatedResources": {"cpu": "4"}}]
+    granted = [container("main", 4, allocatedResources={"cpu": str(allocated)})]
     resized = {spec: [container("main", wanted, **fields)]}
     cluster.patch(handle, {"spec": resized, "status": {status: granted, "conditions": conditions}})
     assert placed(cluster, "too-big", cpu=9 - counted).node is None

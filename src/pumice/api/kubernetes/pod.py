@@ -107,6 +107,7 @@ class ContainerStatus(Struct, frozen=True):
     ready: bool = False
     restart_count: int = 0
     state: ContainerState = ContainerState()
+    resources: ResourceRequirements | None = None
     allocated_resources: ResourceList | None = None
 
 

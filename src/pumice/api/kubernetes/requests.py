@@ -33,30 +33,32 @@ def pod_limits(spec: PodSpec) -> Resources:
 def resized_spec(pod: Pod) -> PodSpec:
     """A container keeps its room until the kubelet has shrunk it, and gains none by an infeasible resize."""
     spec, status = pod.spec, pod.status
-    if not (status.container_statuses or status.init_container_statuses):
+    if not (statuses := status.container_statuses + status.init_container_statuses):
         return spec
+    by_name = {each.name: each for each in statuses}
     return replace(
         spec,
-        containers=_resized(pod, spec.containers, status.container_statuses),
-        init_containers=_resized(pod, spec.init_containers, status.init_container_statuses),
+        containers=tuple(_resized(pod, each, by_name.get(each.name)) for each in spec.containers),
+        init_containers=tuple(
+            _resized(pod, each, by_name.get(each.name)) if each.restart_policy == "Always" else each
+            for each in spec.init_containers
+        ),
     )
 
 
-def _resized(
-    pod: Pod, containers: tuple[Container, ...], statuses: tuple[ContainerStatus, ...]
-) -> tuple[Container, ...]:
-    if not statuses:
-        return containers
-    granted = {status.name: status.allocated_resources for status in statuses}
-    resized = []
-    for container in containers:
-        if (held := granted.get(container.name)) and held != container.resources.requests:
-            infeasible = (pending := pod.condition("PodResizePending")) and pending.reason == "Infeasible"
-            larger = {} if infeasible else readable_resources(container.resources.requests)
-            larger |= {name: max(n, larger.get(name, 0)) for name, n in readable_resources(held).items()}
-            container = replace(container, resources=ResourceRequirements({**format_resources(larger)}))
-        resized.append(container)
-    return tuple(resized)
+def _resized(pod: Pod, container: Container, status: ContainerStatus | None) -> Container:
+    if not status or not status.resources:
+        return container
+    wanted, enacted = container.resources.requests, status.resources.requests
+    allocated = status.allocated_resources or enacted
+    if wanted == enacted == allocated:
+        return container
+    infeasible = (pending := pod.condition("PodResizePending")) and pending.reason == "Infeasible"
+    # A request that is left out would default to its limit.
+    largest = dict.fromkeys(wanted, 0) if infeasible else readable_resources(wanted)
+    for held in (enacted, allocated):
+        largest |= {name: max(n, largest.get(name, 0)) for name, n in readable_resources(held).items()}
+    return replace(container, resources=replace(container.resources, requests={**format_resources(largest)}))
 
 
 def _requests(resources: ResourceRequirements) -> Resources:
