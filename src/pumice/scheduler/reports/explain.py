@@ -12,7 +12,6 @@ from pumice.scheduler.state.tasks import Status, Task
 from pumice.scheduler.topology.shortfall import domain_shortfall, roomiest
 from pumice.scheduler.waiting.eligibility import gang_obstacles, pod_obstacle
 from pumice.scheduler.waiting.gate import at_the_gate
-from pumice.scheduler.waiting.waitlist import Waitlist
 
 _ON_ANY_NODE = (Stage.PRE_FILTER, Stage.VOLUME_RESTRICTIONS, Stage.GROUP_LIMITS)
 
@@ -29,13 +28,13 @@ class Explanation:
     pods: dict[Task, Verdict]
 
 
-def explain(gang: Gang, waitlist: Waitlist, placement: Placement) -> Explanation:
+def explain(gang: Gang, blocker: Blocker | None, placement: Placement) -> Explanation:
     """A pod's message opens with kube-scheduler's sentence whenever no node would take it."""
     with placement.plan.attempt():
         placement.release(gang)
         for task in (gated := at_the_gate(gang)):
             placement.plan.move(task, Status.PENDING)
-        found = _Inquiry(gang, placement).explain(waitlist.blockers.get(gang))
+        found = _Inquiry(gang, placement).explain(blocker)
     if not (gated and found.gang):
         return found
     message = _join((found.gang.message, f"The gate {keys.QUEUE_GATE} stays until the queue has room."))

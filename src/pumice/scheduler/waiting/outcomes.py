@@ -39,9 +39,14 @@ class Outcomes:
         for gang in cycle.awake:
             self._reporter.gang_changed(gang)
             if self._clearance.awaits_answer(gang):
-                self._waitlist.set_aside(gang)
+                self.set_aside(gang, cycle.now)
             elif gang not in cycle.unfinished:
                 self._conclude(gang, cycle)
+
+    def set_aside(self, gang: Gang, now: float) -> None:
+        """It awaits an answer from outside."""
+        self._waitlist.set_aside(gang)
+        self._reporter.gang_awaits_answer(gang, now)
 
     def failed(self, gang: Gang, blocker: Blocker, now: float) -> None:
         """The cycle raised on this gang."""

@@ -55,5 +55,5 @@ class Repeats:
     def _same_verdict(self, gang: Gang, old: Verdict | None) -> bool:
         if not old:
             return True  # Reports are off, or its first one is yet to come.
-        new = explain(gang, self.waitlist, self.placement).gang
+        new = explain(gang, self.waitlist.blockers.get(gang), self.placement).gang
         return new is not None and new.reason is old.reason and same_but_for_usage(old.message, new.message)

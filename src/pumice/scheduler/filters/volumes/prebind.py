@@ -12,6 +12,7 @@ from pumice.scheduler.reasons import Blocker, Never, Reason
 from pumice.scheduler.state.gangs import Gang
 from pumice.scheduler.state.state import State
 from pumice.scheduler.state.tasks import Status, Task
+from pumice.scheduler.waiting.eligibility import gang_obstacle
 
 _PATIENCE = 10.0
 """Pods are told of a wait that is longer."""
@@ -50,7 +51,7 @@ class PreBind:
             cause = f'{target.api.kind.lower()} "{target.name}" could not be updated: {failure.message}'
             self._block(cause, _RETRY_AFTER_CONFLICT if failure.conflict else _RETRY)
             return self._give_up()
-        while (waiting := self._review()) and ready(self._gang):
+        while (waiting := self._review()) and ready(self._gang) and not gang_obstacle(self._gang):
             first = next(iter(waiting.values()))
             if errands.now >= deadline:
                 self._block(f"{_named(first)} was not bound within {timeout}s")
@@ -116,7 +117,7 @@ class PreBind:
 
     def _until_news(self, deadline: float) -> Until:
         def news() -> tuple[int, int, bool]:
-            return self._storage.epoch, self._gang.count(Status.PLACED), self._gang.group is None
+            return self._storage.epoch, self._gang.count(Status.PLACED), not gang_obstacle(self._gang)
 
         seen = news()
         return Until(lambda: news() != seen, deadline)
