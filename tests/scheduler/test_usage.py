@@ -254,3 +254,14 @@ def test_oversubscription_does_not_make_a_busy_node_look_cool():
         cluster.patch(cluster.get("Node", name), {"metadata": {"annotations": extra}})
     measure(cluster, (90, 10), (10, 90))
     assert place(cluster, "train", cpu=1) == [None]
+
+
+def test_oversubscription_does_not_dilute_what_new_pods_add():
+    def nodes(annotations):
+        cluster = with_usage(arguments="{memory.weight: 0}")
+        cluster.patch(cluster.get("Node", "node-1"), {"metadata": {"annotations": annotations}})
+        measure(cluster, (35, 0), (10, 0))
+        return place(cluster, "train", 8, cpu=1)
+
+    assert "node-0" in (plain := nodes({}))
+    assert nodes({keys.OVERSUBSCRIPTION_CPU: "30000"}) == plain

@@ -3,6 +3,7 @@ import time
 
 import pytest
 
+from pumice.api import keys
 from pumice.api.effects import ReadAll
 from pumice.api.metrics import NodeMetrics
 from pumice.api.times import format_time
@@ -103,6 +104,14 @@ def test_thresholds_and_pools_say_what_is_hot(arguments, expected):
     cluster = loaded(AT_ONCE + arguments)
     by_koordlet(cluster)
     assert picked(cluster) == expected
+
+
+def test_oversubscription_does_not_make_a_hot_node_look_cool():
+    cluster = loaded(BAND + AT_ONCE)
+    extra = {keys.OVERSUBSCRIPTION_CPU: "10000"}
+    cluster.patch(cluster.get("Node", "node-0"), {"metadata": {"annotations": extra}})
+    by_koordlet(cluster)
+    assert picked(cluster) == ["web-1"]
 
 
 @pytest.mark.parametrize(("named", "expected"), [("koord-prod", ["web-1"]), ("koord-batch", [])])

@@ -2,6 +2,7 @@
 
 import pytest
 
+from pumice.api import keys
 from pumice.api.effects import Delete
 from tests.scheduler.test_usage import PROMETHEUS, answer, vector
 from tests.support.cluster import Cluster
@@ -56,6 +57,17 @@ def test_a_pod_moves_only_if_it_may_and_a_cold_node_would_take_it(arguments, nod
     spare_node(cluster, **node)
     measure(cluster, **{"hot": 80, "cold": 5} | loads)
     assert len(shuffled(cluster)) == moved
+
+
+def test_oversubscription_does_not_make_more_pods_move():
+    cluster = crowded()
+    cluster.submit("job", 8, min_available=1)
+    spare_node(cluster)
+    for name in ("hot", "cold"):
+        extra = {keys.OVERSUBSCRIPTION_CPU: "10000"}
+        cluster.patch(cluster.get("Node", name), {"metadata": {"annotations": extra}})
+    measure(cluster, hot=80, cold=5)
+    assert len(shuffled(cluster)) == 3
 
 
 def test_a_pod_that_nothing_would_replace_is_not_moved():

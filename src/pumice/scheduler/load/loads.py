@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from pumice.api.quantity import readable_resources
 from pumice.scheduler.state.nodes import Nodes, Scores
 
 
@@ -35,6 +36,7 @@ class Loads:
         """Whether the last read succeeded."""
         self._nodes = nodes
         self._columns: tuple[tuple[int, int], Scores] = (-1, -1), np.zeros((2, 0))
+        self._sizes: tuple[int, dict[int, tuple[int, int]]] = -1, {}
 
     def replace(self, by_node: Mapping[str, Load]) -> None:
         if by_node != self.by_node:
@@ -48,6 +50,16 @@ class Loads:
 
     def unmeasured(self) -> list[str]:
         return [node.name for _, node in self._nodes if node.name not in self.by_node]
+
+    def size(self, row: int) -> tuple[int, int]:
+        """The CPU and memory that a load is a part of. The columns would count oversubscribed room too."""
+        if self._sizes[0] != self._nodes.epoch:
+            self._sizes = self._nodes.epoch, {}
+        if (size := self._sizes[1].get(row)) is None:
+            node = self._nodes.objects[row]
+            real = readable_resources(node.status.allocatable) if node else {}
+            size = self._sizes[1][row] = real.get("cpu", 0), real.get("memory", 0)
+        return size
 
     def percent(self) -> Scores:
         """CPU and memory, each by row. NaN, which is neither above nor below anything, if not known."""

@@ -162,7 +162,7 @@ class Rescheduling(Plugin):
 
     def _level(self, row: int, node: Node) -> Level:
         nodes, load = self.state.nodes, self.state.loads.by_node[node.name]
-        whole = {name: nodes.allocatable[name].item(row) for name in _MEASURED}
+        whole = dict(zip(_MEASURED, self.state.loads.size(row), strict=True))
         used = {name: int(whole[name] * getattr(load, name) / 100) for name in _MEASURED}
         leaving = total_request(task for task in nodes.tasks[row] if task.status is Status.RELEASING)
         return Level(node, whole, {name: used[name] - leaving.get(name, 0) for name in used}, leaving)

@@ -185,9 +185,9 @@ class Usage(Plugin):
 
     def _load(self, row: int) -> float:
         """With the estimates of its new pods. In plain numbers, since NumPy is slow on one row."""
-        sizes, measured, (of_cpu, of_memory) = self.state.nodes.allocatable, self._measured, self._weights
-        cpu, cores = measured.item(0, row), sizes["cpu"].item(row) or 1
-        memory, size = measured.item(1, row), sizes["memory"].item(row) or 1
+        sizes, measured, (of_cpu, of_memory) = self.state.loads.size(row), self._measured, self._weights
+        cpu, cores = measured.item(0, row), sizes[0] or 1
+        memory, size = measured.item(1, row), sizes[1] or 1
         new_cpu, risky_cpu, new_memory, risky_memory = self._expected.get(row, _NOTHING)
         plain = of_cpu * min(cpu + new_cpu / cores, 1) + of_memory * min(memory + new_memory / size, 1)
         if plain < self._arguments.estimator.risk_threshold:

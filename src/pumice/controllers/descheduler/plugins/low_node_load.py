@@ -11,7 +11,7 @@ from pumice.api.kubernetes.pod import Pod
 from pumice.api.kubernetes.selectors import LabelSelector
 from pumice.api.meta import Kind
 from pumice.api.metrics import NodeMetric, NodeMetrics, PodMetrics
-from pumice.api.quantity import Resources, add
+from pumice.api.quantity import Resources, add, readable_resources
 from pumice.api.times import format_duration, parse_duration
 from pumice.controllers.descheduler.plugin import Plugin, Round
 from pumice.controllers.descheduler.plugins.shared.anomalies import Anomalies, AnomalyCondition
@@ -133,7 +133,7 @@ class LowNodeLoad(Plugin):
 
         def candidates(node: Node) -> list[Pod]:
             pods = movable(round, staying(round, node), self.arguments.selects)
-            allocatable = round.allocatable(node)
+            allocatable = _size(node)
             # The heaviest of each priority first, so that few have to move.
             return sorted(
                 (pod for pod in pods if not prod or _is_prod(pod)),
@@ -166,8 +166,13 @@ def _failure(round: Round, kind: Kind) -> str:
     return ""
 
 
+def _size(node: Node) -> Resources:
+    """Oversubscribed room bears no load."""
+    return readable_resources(node.status.allocatable)
+
+
 def _level(round: Round, node: Node, load: Load, prod: bool) -> Level:
-    level = Level(node, round.allocatable(node), {} if prod else dict(load.total))
+    level = Level(node, _size(node), {} if prod else dict(load.total))
     for pod in round.pods_on(node):
         usage = load.pods.get(pod.key, {})
         if prod:
