@@ -9,17 +9,12 @@ from pumice.api.errors import PumiceError
 from pumice.cli.options import Kubeconfig, Master, Output
 
 if TYPE_CHECKING:
-    from collections.abc import Sequence
-
-    from pumice.api.meta import Object
-    from pumice.defragment.plan import Outcome, Plan
     from pumice.defragment.search import Findings
     from pumice.defragment.settings import Settings
     from pumice.kube.client import Client
 
 VERSION = 1
 """Of the data that `-o` prints."""
-_PICKED_UP_WITHIN = 60
 
 
 def defrag(
@@ -35,6 +30,7 @@ def defrag(
     from pumice.api.patches import as_json
     from pumice.api.text import plain
     from pumice.cli.connection import call
+    from pumice.cli.defrag_plan import carry_out
     from pumice.cli.output import print_data
 
     settings = _settings(descheduler_conf)
@@ -43,7 +39,7 @@ def defrag(
     if not output:
         _show(findings)
     if plan and not dry_run:
-        outcome = call(kubeconfig, master, lambda client: _carry_out(client, plan))
+        outcome = call(kubeconfig, master, lambda client: carry_out(client, plan))
     if output:
         found = {"version": VERSION, "plan": plan, "stuck": findings.stuck, "outcome": outcome}
         print_data(as_json(found), output)
@@ -110,79 +106,3 @@ def _show(findings: "Findings") -> None:
         plan.moves,
         indent=2,
     )
-
-
-async def _carry_out(client: "Client", plan: "Plan") -> "Outcome":
-    """Pumice does the work once the first hold exists, so it goes on if this command is stopped."""
-    import asyncio
-
-    from pumice.api.koordinator.reservation import Reservation
-    from pumice.defragment import manifests
-
-    created = await client.create(Reservation.api, manifests.hold(plan, 0))
-    progress = asyncio.create_task(_report_progress(client, plan))
-    try:
-        return await _await_outcome(client, int(created["metadata"]["resourceVersion"]))
-    finally:
-        progress.cancel()
-
-
-async def _await_outcome(client: "Client", version: int) -> "Outcome":
-    import asyncio
-
-    from pumice.api.koordinator.reservation import Reservation
-    from pumice.defragment.plan import FIRST_HOLD, Outcome, outcome_of
-
-    try:
-        async with asyncio.timeout(_PICKED_UP_WITHIN) as patience:
-            while True:
-                async for batch, reached in client.watch(Reservation, version, name=FIRST_HOLD):
-                    version = reached
-                    for seen in batch:
-                        patience.reschedule(None)
-                        if seen.deleted:
-                            outcome = outcome_of(seen.object)
-                            return outcome or Outcome(False, "The plan was called off.")
-    except TimeoutError:
-        await client.delete(Reservation.api, FIRST_HOLD)
-        return Outcome(
-            False, f"No scheduler took up the plan within {_PICKED_UP_WITHIN}s. Is Pumice running?"
-        )
-
-
-async def _report_progress(client: "Client", plan: "Plan") -> None:
-    import asyncio
-    import sys
-
-    from pumice.api.koordinator.migration import PodMigrationJob
-    from pumice.api.koordinator.reservation import Reservation
-    from pumice.api.text import plain
-    from pumice.defragment.plan import plan_id
-
-    said: set[str] = set()
-
-    async def follow(kind: type[Reservation | PodMigrationJob]) -> None:
-        listed = await client.list(kind)
-        objects, version = listed.objects, listed.version
-        say(objects)
-        while True:
-            async for batch, reached in client.watch(kind, version):
-                version = reached
-                say([seen.object for seen in batch if not seen.deleted])
-
-    def say(objects: "Sequence[Object]") -> None:
-        for found in objects:
-            if plan_id(found) != plan.id:
-                continue
-            if isinstance(found, Reservation) and found.status.node_name:
-                line = f"Node {found.status.node_name}: {'clear' if found.phase == 'Available' else 'held'}"
-            elif isinstance(found, PodMigrationJob):
-                pod, status = found.spec.pod_ref, found.status
-                line = f"Pod {pod.namespace}/{pod.name}: {status.reason or status.status or found.phase}"
-            else:
-                continue
-            if line not in said:
-                said.add(line)
-                print(plain(line), file=sys.stderr)
-
-    await asyncio.gather(follow(Reservation), follow(PodMigrationJob))

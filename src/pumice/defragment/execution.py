@@ -13,7 +13,7 @@ from pumice.api.volcano.scheduling import PodGroup
 from pumice.controllers.migration.members import runs
 from pumice.defragment import manifests
 from pumice.defragment.last_move import note_move
-from pumice.defragment.plan import Move, Outcome, Plan
+from pumice.defragment.plan import STARTED, Move, Outcome, Plan
 from pumice.runtime.store import Store
 from pumice.scheduler.reasons import plural
 
@@ -59,7 +59,7 @@ class Execution:
         plan, store = self._plan, self._store
         pods = [store[Pod].get(key) for key in plan.members]
         if all(pod and pod.spec.node_name for pod in pods):
-            return Outcome(True, "The gang has started.")
+            return STARTED
         group = store[PodGroup].get(plan.gang)
         if (
             not group

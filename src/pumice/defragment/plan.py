@@ -64,6 +64,9 @@ class Outcome(Struct, frozen=True):
     message: str
 
 
+STARTED = Outcome(True, "The gang has started.")
+
+
 def plan_of(hold: Reservation) -> Plan | None:
     """None if it carries none that this version can read."""
     try:

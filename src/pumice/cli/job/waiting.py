@@ -9,12 +9,10 @@ from pumice.api.errors import PumiceError
 from pumice.api.times import parse_duration
 from pumice.api.volcano.batch import ENDING_PHASES, FINAL_PHASES, LIVE_PHASES, Job
 from pumice.cli.connection import read
+from pumice.cli.following import follow
 from pumice.kube.client import Client
-from pumice.kube.errors import ApiError
-from pumice.kube.listing import fetch
 
 _PHASES = {p.lower(): p for p in (*LIVE_PHASES, *ENDING_PHASES, *ENDING_PHASES.values(), *FINAL_PHASES)}
-_RETRY_SECONDS = 1
 
 
 class Outcome(IntEnum):
@@ -61,26 +59,10 @@ def _describe(job: Job) -> str:
 
 
 async def _changes(client: Client, job: Job) -> AsyncGenerator[Job, None]:
-    """Each state of this Job, not of a namesake, until it is gone. It outlasts the API server's restarts."""
-    version = 0
-    while True:
-        try:
-            if not version:
-                found = await fetch(client, Job.api, job.namespace, fields=f"metadata.name={job.name}")
-                if not found.items or (current := read(Job, found.items[0])).uid != job.uid:
-                    return
-                version = found.version
-                yield current
-            async for batch, reached in client.watch(Job, version, job.namespace, job.name):
-                version = reached
-                for seen in batch:
-                    if isinstance(seen.object, Job):
-                        yield seen.object
-                    if seen.deleted:
-                        return
-        except ApiError as error:
-            if error.status == 410:
-                version = 0
-            elif not error.transient:
-                raise
-        await asyncio.sleep(_RETRY_SECONDS)
+    """Each state of this Job, not of a namesake, until it is gone."""
+    async with aclosing(follow(client, Job, [job], namespace=job.namespace, name=job.name)) as changes:
+        async for seen in changes:
+            if isinstance(seen.object, Job):
+                yield seen.object
+            if seen.deleted:
+                return

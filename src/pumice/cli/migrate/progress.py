@@ -1,8 +1,8 @@
 """Follows PodMigrationJobs. A pipe gets a line for each step; a terminal gets them in place."""
 
-import asyncio
 import sys
-from collections.abc import AsyncGenerator, Iterator, Sequence
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
 from typing import Self
 
 from rich.console import Console
@@ -12,13 +12,10 @@ from rich.table import Table
 from rich.text import Text
 
 from pumice.api.koordinator.migration import PodMigrationJob
-from pumice.api.meta import Object
 from pumice.api.text import plain
+from pumice.cli.following import follow
 from pumice.cli.migrate.choice import Move
 from pumice.kube.client import Client
-from pumice.kube.errors import ApiError
-
-_RETRY_SECONDS = 1
 
 
 def say(line: str) -> None:
@@ -87,32 +84,15 @@ def _landing(move: Move, job: PodMigrationJob) -> str:
 
 
 async def changes(client: Client, moves: Sequence[Move]) -> AsyncGenerator[Move, None]:
-    """Keep each move's job current until all have ended; a deleted one becomes None. It outlasts outages."""
+    """Keep each move's job current until all have ended; a deleted one becomes None."""
     unfinished = {move.job.uid: move for move in moves if move.job}
-
-    def update(uid: str, found: Object | None) -> Iterator[Move]:
-        if move := unfinished.get(uid):
-            move.job = found if isinstance(found, PodMigrationJob) else None
-            if not move.job or move.job.finished:
-                del unfinished[uid]
-            yield move
-
-    while unfinished:
-        try:
-            listed = await client.list(PodMigrationJob)
-            present = {found.uid: found for found in listed.objects}
-            for uid in list(unfinished):
-                for move in update(uid, present.get(uid)):
-                    yield move
-            if not unfinished:
-                return
-            async for batch, _ in client.watch(PodMigrationJob, listed.version):
-                for seen in batch:
-                    for move in update(seen.object.uid, None if seen.deleted else seen.object):
-                        yield move
-                if not unfinished:
-                    return
-        except ApiError as error:
-            if error.status != 410 and not error.transient:
-                raise
-        await asyncio.sleep(_RETRY_SECONDS)
+    async with aclosing(follow(client, PodMigrationJob, [move.job for move in moves if move.job])) as jobs:
+        while unfinished:
+            seen = await anext(jobs)
+            if move := unfinished.get(seen.object.uid):
+                move.job = (
+                    seen.object if isinstance(seen.object, PodMigrationJob) and not seen.deleted else None
+                )
+                if not move.job or move.job.finished:
+                    del unfinished[seen.object.uid]
+                yield move
