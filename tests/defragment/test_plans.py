@@ -6,6 +6,8 @@ import pytest
 from pumice.api import keys
 from pumice.api.kubernetes.selectors import LabelSelector
 from pumice.controllers.migration.settings import MigrationSettings
+from pumice.defragment.movable import Movable
+from pumice.defragment.planner import Planner
 from pumice.defragment.search import search
 from pumice.defragment.settings import Arguments, Settings
 from tests.support.scattered import MIGRATION, scatter
@@ -160,3 +162,30 @@ def test_many_cheap_nodes_whose_pods_have_no_gap_left_do_not_hide_a_plan(cluster
     cluster.add_gang("big", 2, gpu=8)
     bare = MigrationSettings(skip_check_expected_replicas=True, evict_all_bare_pods=True)
     assert [held.node for held in look(cluster, bare).plan.holds] == ["node-0", "crumbs"]
+
+
+@pytest.mark.parametrize(
+    "marks",
+    [{"labels": {keys.RESERVATION_IGNORED: "true"}}, {"annotations": {keys.RESERVATION_AFFINITY: "{}"}}],
+)
+def test_a_pod_that_would_not_take_the_room_reserved_for_it_stays(cluster, marks):
+    scatter(cluster, [2], [4])
+    cluster.patch(cluster.get("Pod", "n0-0-worker-0"), {"metadata": marks})
+    cluster.submit("big", gpu=8)
+    assert moves(look(cluster)) == [("n1-0-worker-0", "node-1", "node-0")]
+
+
+def test_no_member_is_planned_onto_the_node_of_the_pod_that_its_job_names(cluster):
+    scatter(cluster, [], [], [1], [1], annotations={keys.PREEMPTABLE: "false"})
+    members = [{"node": "node-0"}, {"node": "node-1"}]
+    cluster.add_gang("pair", members, gpu=4, annotations={keys.MIGRATE: "gang"})
+    cluster.advance("1s")
+    cluster.submit("big", gpu=8, nodeSelector={"kubernetes.io/hostname": "node-1"})
+    cluster.advance("6m")
+    state = cluster.scheduler.state
+    settings = Settings(Arguments(), MigrationSettings(evict_all_bare_pods=True))
+    movable, big = Movable(state, settings, cluster.now), state.tasks[cluster.get("Pod", "big-worker-0").uid]
+    # The member that is looked at first gives its name to the job, though its node may not be cleared.
+    movable.unit(state.tasks[cluster.get("Pod", "pair-0").uid])
+    found = Planner(cluster.scheduler.placement, big.gang, movable, state.nodes.present).run([big])
+    assert sorted(state.nodes.names[row] for row in found.targets.values()) == ["node-2", "node-3"]

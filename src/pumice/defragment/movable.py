@@ -11,6 +11,7 @@ from pumice.api.times import parse_duration
 from pumice.controllers.migration.filters import refusal
 from pumice.controllers.migration.members import members
 from pumice.controllers.migration.protections import all_cooled_at, count_evictions
+from pumice.controllers.migration.reservations import takes_any_room
 from pumice.defragment.last_move import moved_at
 from pumice.defragment.settings import Settings
 from pumice.scheduler.state.gangs import Gang
@@ -77,7 +78,7 @@ class Movable:
         ]
         if len(tasks) < len(pods) or len(pods) > self._settings.arguments.max_pods_to_move:
             return None
-        if any(pod.key in self._migrating for pod in pods):
+        if any(pod.key in self._migrating or not takes_any_room(pod) for pod in pods):
             return None
         if refusal(task.pod, state.store, self._settings.migration):
             return None

@@ -196,7 +196,10 @@ class Planner:
                     self._plan.move(task, Status.PENDING)
                     feasible = self._placer.feasible(successor := _successor(task))
                 feasible &= ~held & (self._placer.copies_by_node(task.shape, soon=False) > 0)
-                feasible[task.node] = False
+                unit = self._movable.unit(task)
+                assert unit
+                # As in the job, no member may take the node of the pod that it names.
+                feasible[[task.node, unit.nodes[0]]] = False
                 for refusal in self._placer.domains.refusals(task):
                     feasible &= ~refusal.nodes
                 if not feasible.any():

@@ -128,6 +128,20 @@ def test_a_dry_run_says_what_it_would_do_once_and_writes_nothing(plugins, caplog
     assert not [write for write in cluster.writes if write.component == "descheduler"]
 
 
+@pytest.mark.parametrize(("mode", "picked"), [("ReservationFirst", 2), ("EvictDirectly", 6)])
+def test_no_room_is_reserved_for_a_pod_that_would_not_take_it(mode, picked):
+    arguments = {"defaultJobMode": mode, "maxMigratingPerNode": 0}
+    cluster = descheduled({"pluginConfig": [{"name": "MigrationController", "args": arguments}]})
+    stuck(cluster, "any", [0, 1])
+    stuck(cluster, "borrower", [0, 1], labels={keys.RESERVATION_IGNORED: "true"})
+    stuck(cluster, "confined", [0, 1], annotations={keys.RESERVATION_AFFINITY: '{"name": "mine"}'})
+    run(cluster, "10s")
+    assert (
+        targets(cluster)
+        == ["any-0", "any-1", "borrower-0", "borrower-1", "confined-0", "confined-1"][:picked]
+    )
+
+
 def test_a_dry_run_of_the_evictor_drops_the_plugins_other_writes_too():
     cluster = descheduled({"pluginConfig": [{"name": "MigrationController", "args": {"dryRun": True}}]})
     replica_set(cluster, "web", [0, 1])

@@ -134,3 +134,17 @@ def test_cooldown_makes_a_job_wait_and_the_eviction_cap_fails_the_next(cluster):
     again = move(cluster, name="again")
     assert (again.phase, len(evicted(cluster))) == ("Failed", 3)
     assert keys.MAX_COOLDOWN_TIMES in again.status["message"]
+
+
+def test_no_member_takes_the_node_that_the_named_pod_is_to_leave(cluster):
+    cluster.add_nodes(2, gpu=8)
+    members = [{"node": "node-0"}, {"node": "node-1"}]
+    cluster.add_gang("pair", members, gpu=4, annotations={keys.MIGRATE: "gang"})
+    cluster.advance(2)
+    job = cluster.apply(migration("pair-0", arbitrated=True))
+    cluster.advance(10)
+    assert (job.status["reason"], evicted(cluster)) == ("Unschedulable", [])
+    cluster.add_nodes(1, gpu=4)
+    cluster.advance(10)
+    assert sorted(kept.status["nodeName"] for kept in cluster.list("Reservation")) == ["node-1", "node-2"]
+    assert len(evicted(cluster)) == 2

@@ -14,6 +14,7 @@ from pumice.controllers.migration.filters import movers, pod_refusal
 from pumice.controllers.migration.fit import Fit
 from pumice.controllers.migration.limits import Limits, Unit, unit_of
 from pumice.controllers.migration.members import members
+from pumice.controllers.migration.reservations import takes_any_room
 from pumice.controllers.migration.settings import MigrationSettings, PodFilters
 from pumice.controllers.migration.sizes import replicas
 from pumice.runtime.store import Store
@@ -37,10 +38,13 @@ class Migrations:
     def lets_go(self, pod: Pod) -> bool:
         if pod.uid in self._resting:
             return False
-        if self._mode(pod) == "ReservationFirst" and pod.spec.scheduler_name not in self._scheduler_names:
+        reserves = self._mode(pod) == "ReservationFirst"
+        if reserves and pod.spec.scheduler_name not in self._scheduler_names:
             return False
         moving = movers(pod, self._store, self._settings, self._fit)
-        return not (isinstance(moving, str) or self._limits.obstacle(pod, Unit.of(moving)))
+        if isinstance(moving, str) or (reserves and not all(map(takes_any_room, moving))):
+            return False
+        return not self._limits.obstacle(pod, Unit.of(moving))
 
     def job(self, pod: Pod, plugin: str, reason: str) -> Create:
         """Its name follows from the pod, so a creation that is repeated makes no second job."""

@@ -6,6 +6,7 @@ from pumice.api import keys
 from pumice.api.effects import Create
 from pumice.api.koordinator.migration import Member, Plan, PodMigrationJob
 from pumice.api.koordinator.reservation import Reservation, ReservationSpec
+from pumice.api.koordinator.reservation_use import ignores_reservations, needs_reservation
 from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Json, ObjectMeta, Struct
 from pumice.api.patches import as_json
@@ -44,6 +45,11 @@ def keeps_name(pod: Pod) -> bool:
     return not pod.metadata.generate_name or bool(owner and owner.kind == "StatefulSet")
 
 
+def takes_any_room(pod: Pod) -> bool:
+    """Whether its replacement has no wish of its own that could keep it from a generated Reservation."""
+    return not (ignores_reservations(pod) or needs_reservation(pod))
+
+
 def maker_of(reservation: Reservation) -> tuple[str, str]:
     """The name and UID of the job that generated it. Unlike an owner reference, this survives orphaning."""
     name, _, uid = reservation.annotations.get(keys.MIGRATION_JOB, "").partition("/")
@@ -72,7 +78,7 @@ def create(job: PodMigrationJob, plan: Plan, member: Member, pod: Pod, queue: st
         "app.kubernetes.io/created-by": "koord-descheduler",
     }
     spec = given | {
-        "template": _pod_template(pod, template.spec.template or {}, first),
+        "template": _pod_template(pod, template.spec.template or {}, first, plan.members[0].node),
         "owners": (first and given.get("owners")) or [_owner(pod, member)],
         "allocateOnce": True,
         "unschedulable": starts_closed(member),
@@ -103,7 +109,7 @@ def _owner(pod: Pod, member: Member) -> Json:
     return owner
 
 
-def _pod_template(pod: Pod, given: Json, first: bool) -> Json:
+def _pod_template(pod: Pod, given: Json, first: bool, vacated: str) -> Json:
     """A user's template with containers stands for the job's own pod. One without narrows every member's."""
     wanted: Json = as_json(given.get("spec", {}))
     if wanted.get("containers") and first:
@@ -116,8 +122,10 @@ def _pod_template(pod: Pod, given: Json, first: bool) -> Json:
     spec.setdefault("schedulerName", pod.spec.scheduler_name)
     # One that is pinned to the source gets the same-node stop, rather than a wait for the impossible.
     if pod.spec.node_name and not spec.get("nodeName"):
-        elsewhere = {"key": "metadata.name", "operator": "NotIn", "values": [pod.spec.node_name]}
-        _require(spec, [{"matchFields": [elsewhere]}])
+        # If a peer could take the node that the job is to vacate, the gang might only swap places.
+        nodes = sorted({pod.spec.node_name, vacated})
+        elsewhere = [{"key": "metadata.name", "operator": "NotIn", "values": [node]} for node in nodes]
+        _require(spec, [{"matchFields": elsewhere}])
     return {"metadata": {"namespace": pod.namespace, **metadata}, "spec": spec}
 
 
