@@ -17,6 +17,7 @@ from pumice.controllers.migration.eviction import Evictor, subject
 from pumice.controllers.migration.members import group_of
 from pumice.controllers.migration.move import TAKEN, Move
 from pumice.controllers.migration.progress import FORBIDDEN, INVALID, Outcome, Progress
+from pumice.controllers.migration.room import rival_for_room
 from pumice.controllers.migration.start import missing_pod
 from pumice.runtime.store import Store
 
@@ -86,6 +87,11 @@ class Steps:
         """Passed anew before every try at evicting."""
         if self.progress.reached("ReservationBound"):
             return None
+        if rival := rival_for_room(self.job, self.store):
+            name = self.moves[0].member.reservation
+            return self.progress.fail(
+                FORBIDDEN, f'Reservation "{name}" is meant for PodMigrationJob "{rival.name}"'
+            )
         intact = all(move.staying for move in self.moves)
         for move in self.moves:
             if failed := move.lost(self.job, self.progress):
