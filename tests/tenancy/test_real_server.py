@@ -110,7 +110,7 @@ def test_a_deeply_nested_job_stops_neither_the_first_list_nor_the_watch(plane):
         submit("listed", 2000)
         plane.run_pumice()
         eventually(lambda: bound("listed"), 60)
-        submit("watched", 2000)
+        submit("watched", 6000)
         submit("healthy", 1)
         eventually(lambda: bound("watched") and bound("healthy"))
     finally:

@@ -9,6 +9,7 @@ from pumice.api.effects import Create, Patch
 from pumice.api.kubernetes.pod import PodSpec
 from pumice.api.kubernetes.quotas import quota_usage
 from pumice.api.kubernetes.selectors import LabelSelector
+from pumice.api.nesting import shallow
 from pumice.api.patches import as_json, merge_patch, without_nulls
 from pumice.api.quantity import Resources, add, format_resources
 from pumice.api.volcano.batch import Job, JobSpec, Task
@@ -88,7 +89,7 @@ def _min_resources(spec: JobSpec, tasks: Sequence[Task], classes: Mapping[str, P
     priority, usage = {}, {}
     for task in tasks:
         try:
-            pod = msgspec.convert(without_nulls(task.template.get("spec") or {}), PodSpec)
+            pod = msgspec.convert(without_nulls(shallow(task.template).get("spec") or {}), PodSpec)
             usage[task.name] = quota_usage(pod)
         except ValueError as error:
             raise ValueError(f"template of task {task.name}: {error}") from None
