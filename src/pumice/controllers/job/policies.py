@@ -71,7 +71,7 @@ class Policies:
     def _exit_codes(self, timer: Timer, task: Task) -> frozenset[int]:
         """Those that may have set it. A pod that was deleted since could have had any."""
         census = self.census[task.name]
-        if timer.pods - census.failed:
+        if timer.pods - (census.failed - _stopped_replacements(timer, census)):
             return frozenset(policy.exit_code for policy in self._policies(task) if policy.exit_code)
         failed_with = census.roster.failed_with
         return frozenset(code for codes, pods in failed_with.items() if pods & timer.pods for code in codes)
@@ -92,7 +92,8 @@ class Policies:
         elif timer.event is Event.POD_FAILED and timer.action is Action.RESTART_POD:
             pods = timer.pods & census.failed  # If it was deleted meanwhile, that was the restart.
         else:
-            pods = (timer.pods & census.wanted) - census.running - census.succeeded
+            ran = _stopped_replacements(timer, census) & census.roster.ran
+            pods = (timer.pods & census.wanted) - census.running - census.succeeded - ran
         return replace(timer, pods=pods) if pods else None
 
     def _unknown(self) -> bool:
@@ -148,6 +149,15 @@ def _can_act(action: Action, task: Task | None) -> bool:
     if action.scope is Scope.JOB:
         return action is not Action.RESUME_JOB
     return task is not None and (action is not Action.RESTART_PARTITION or task.partition_policy is not None)
+
+
+def _stopped_replacements(timer: Timer, census: TaskCensus) -> Indexes:
+    """The pod whose failure set a timer is older than the timer. One whose eviction did is gone."""
+    pods = NONE
+    for created, stopped in census.roster.stopped.items():
+        if timer.event is Event.POD_EVICTED or created > timer.since:
+            pods |= stopped
+    return pods - census.doomed
 
 
 def _culprit(event: Event, task: Task, census: TaskCensus) -> Indexes:

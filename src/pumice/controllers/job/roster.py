@@ -2,7 +2,8 @@
 
 import operator
 from collections import defaultdict
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TypeVar
 
 from pumice.api import keys
@@ -13,6 +14,9 @@ from pumice.api.volcano.batch import place_of
 K = TypeVar("K", bound=Hashable)
 
 TERMINATING = "Terminating"
+
+_NO_PROOF_OF_A_START = ("StartError", "ContainerStatusUnknown")
+"""The runtime's reason for a container that it could not start, and the kubelet's for one it cannot find."""
 
 
 class TaskRoster:
@@ -27,6 +31,10 @@ class TaskRoster:
         """By the exit codes of their containers."""
         self.left_failed: dict[frozenset[int], Indexes] = {}
         """Likewise, those deleted after failing. The pods of a lost node do both in an instant."""
+        self.stopped: dict[int, Indexes] = {}
+        """Those that have failed or are being deleted, by their creation."""
+        self.ran = NONE
+        """Those of them that had been running."""
         self.restarts: dict[int, int] = {}
         """Container restarts, of the live pods that have had any."""
         self.total_restarts = 0
@@ -73,6 +81,10 @@ class TaskRoster:
             _file(self.failed_with, _exit_codes(pod), one, add)
         elif phase == "Running" and all(status.ready for status in pod.status.container_statuses):
             self.ready = change(self.ready, one)
+        if phase in ("Failed", TERMINATING):
+            _file(self.stopped, int(pod.created), one, add)
+            if _ran(pod):
+                self.ran = change(self.ran, one)
         if phase in ("Pending", "Running") and (restarts := _restarts(pod)):
             self.total_restarts += restarts if add else -restarts
             if add:
@@ -101,6 +113,17 @@ class Roster:
         task.update(index, old, new, latest)
         self.size += bool(new) - bool(old)
         return True
+
+    @contextmanager
+    def including(self, job_name: str, pods: Sequence[Pod]) -> Iterator[None]:
+        """For one pass, pods of which no change is told."""
+        for pod in pods:
+            self.update(job_name, None, pod, pod)
+        try:
+            yield
+        finally:
+            for pod in pods:
+                self.update(job_name, pod, None, pod)
 
 
 def _essence(pod: Pod) -> object:
@@ -134,6 +157,11 @@ def _exit_codes(pod: Pod) -> frozenset[int]:
     return frozenset(
         s.state.terminated.exit_code for s in statuses if s.state.terminated and s.name not in sidecars
     )
+
+
+def _ran(pod: Pod) -> bool:
+    ends = (status.state.terminated for status in pod.status.container_statuses)
+    return pod.status.phase == "Running" or any(end.reason not in _NO_PROOF_OF_A_START for end in ends if end)
 
 
 def _restarts(pod: Pod) -> int:
