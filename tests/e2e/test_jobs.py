@@ -75,6 +75,25 @@ def test_jobs_complete_fail_and_wait_with_a_reason(plane, either_crds):
     assert " ERROR " not in pumice.log
 
 
+def test_a_pod_that_does_not_decode_is_still_its_jobs(plane):
+    plane.use_crds("pumice")
+    pumice = start(plane, nodes=1, gpu=0)
+    policies = [{"event": "PodEvicted", "action": "AbortJob", "timeout": "1s"}]
+    tasks = [manifests.task("worker", 2)]
+    plane.create(manifests.job("train", tasks, namespace=plane.namespace, policies=policies))
+    status_in(plane, "train", "Running")
+    year_zero = {"status": {"startTime": "0000-01-01T00:00:00Z"}}
+    plane.patch("pod", "train-worker-0", year_zero, subresource="status")
+    eventually(lambda: status_in(plane, "train", "Running")["unknown"] == 1)
+
+    for node in plane.list("nodes"):
+        plane.patch("node", node["metadata"]["name"], {"spec": {"unschedulable": True}})
+    plane.delete("pod", "train-worker-1", grace=0)
+    eventually(lambda: plane.get("vcjob", "train")["status"]["state"]["reason"] == "PodEvicted")
+    eventually(lambda: all("deletionTimestamp" in pod["metadata"] for pod in pods_of(plane, "train")))
+    assert " ERROR " not in pumice.log
+
+
 def workload(api_version, kind, restart, **spec):
     labels = {"app": kind.lower()}
     template = manifests.template(labels=labels, schedulerName="volcano", restartPolicy=restart)

@@ -13,7 +13,8 @@ from pumice.simulator.server import ApiServer
 def wrongs_of_eviction(
     server: ApiServer, pod: Object, cause: Cause | None, enabled: Collection[str]
 ) -> Iterator[str]:
-    assert isinstance(pod, Pod)
+    if not isinstance(pod, Pod):
+        return  # It does not decode.
     mark = pod.condition("DisruptionTarget")
     if not mark or mark.reason != "PreemptionByScheduler" or pod.terminating or pod.finished:
         return

@@ -64,20 +64,20 @@ def fire_due(job: Job, policies: Policies, draft: Draft) -> None:
         if timer.action.scope is not Scope.JOB:
             _restart_part(timer, why, job, policies, draft)
         elif timer.action is Action.RESTART_JOB and not timer.free:
-            _retry_job(why, job, policies.census, draft)
+            _retry_job(why, policies.blueprint.spec.max_retry, policies.census, draft)
         else:
             _act_on_job(timer.action, why, policies.census, draft)
 
 
-def _retry_job(why: Why, job: Job, census: Census, draft: Draft) -> None:
+def _retry_job(why: Why, max_retry: int, census: Census, draft: Draft) -> None:
     draft.retry_count += 1
-    if draft.retry_count < job.spec.max_retry:
+    if draft.retry_count < max_retry:
         _act_on_job(Action.RESTART_JOB, why, census, draft)
         return
     # The last attempt's finished pods stay, for their logs.
     for name, task in census.tasks.items():
         _doom(draft, name, task.active)
-    message = f"{why.message}, in attempt {draft.retry_count} of {job.spec.max_retry} (maxRetry)"
+    message = f"{why.message}, in attempt {draft.retry_count} of {max_retry} (maxRetry)"
     draft.phase, draft.why, draft.timers = "Restarting", Why(OUT_OF_RETRIES, message), []
 
 
@@ -97,9 +97,9 @@ def _restart_part(timer: Timer, why: Why, job: Job, policies: Policies, draft: D
     if not timer.free:
         restarts = _count(ledger.restarts, timer.pods)
         most = max(count for count, pods in restarts.items() if pods & timer.pods)
-        if most >= job.spec.max_retry:
+        if most >= (max_retry := policies.blueprint.spec.max_retry):
             subject = replace(timer, pods=restarts[most] & timer.pods).subject(job.name)
-            message = f"{why.message}, in attempt {most} of {job.spec.max_retry} (maxRetry) for {subject}"
+            message = f"{why.message}, in attempt {most} of {max_retry} (maxRetry) for {subject}"
             draft.phase, draft.why, draft.timers = "Failed", Why(OUT_OF_RETRIES, message, warning=True), []
             return
         draft.tasks[task.name] = replace(ledger, restarts=restarts)

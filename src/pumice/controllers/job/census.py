@@ -26,7 +26,7 @@ class TaskCensus:
         self.pending = roster.phase("Pending") - self.doomed
         self.running = roster.phase("Running") - self.doomed
         self.failed = roster.phase("Failed") - self.doomed
-        self.unknown = roster.phase("Unknown") - self.doomed
+        self.unknown = roster.phase("Unknown") - self.doomed - stored.succeeded
         self.active = self.pending | self.running | self.unknown
         ever = stored.succeeded | roster.seen_succeeding | roster.phase("Succeeded")
         self.succeeded = (ever & wanted) - stored.doomed - self.doomed - self.active - self.failed

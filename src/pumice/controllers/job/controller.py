@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from pumice.api import keys
-from pumice.api.effects import ConfirmGone, Effect, Failure
-from pumice.api.kubernetes.pod import Pod
+from pumice.api.effects import ConfirmGone, Effect, Failure, WakeAt
+from pumice.api.kubernetes.pod import Pod, PodStatus
 from pumice.api.kubernetes.storage import PersistentVolumeClaim
 from pumice.api.meta import Key, key_of
 from pumice.api.volcano.batch import Job, owning_job
@@ -16,11 +16,12 @@ from pumice.controllers.job.blueprint import Blueprint, draw_up
 from pumice.controllers.job.group import group_name
 from pumice.controllers.job.ledger import Ledger, read_ledger
 from pumice.controllers.job.roster import Roster
-from pumice.controllers.job.sync import Memo, Sync
+from pumice.controllers.job.sync import Memo, Sync, with_removal
 from pumice.runtime.problems import report_problem
 from pumice.runtime.store import Change, Store
 
 _BAD_LEDGER = f"Pumice leaves this Job alone, because it cannot read {keys.LEDGER} in its status: "
+_RECHECK_UNREADABLE = 1.0
 
 
 class JobController:
@@ -76,7 +77,13 @@ class JobController:
         if not job:
             return _without_a_job(commands[0]) if commands else []
         if stale := next((command for command in commands if command.created < job.created), None):
-            return dismiss(stale, f"it is older than Job {job.name}")
+            own = [command for command in commands if command.created >= job.created]
+            removal = dismiss(stale, f"it is older than Job {job.name}")
+            return with_removal(removal, lambda: self._sync(job, own, now, failure), failure)
+        return self._sync(job, commands, now, failure)
+
+    def _sync(self, job: Job, commands: list[Command], now: float, failure: Failure | None) -> list[Effect]:
+        key = job.key
         if job.terminating:
             return []
         try:
@@ -88,12 +95,24 @@ class JobController:
         if key not in self._memos:
             self._memos[key] = Memo(draw_up(job, self._scheduler_name, self._store[PriorityClass]))
         roster = self._rosters.get((key, job.uid)) or Roster()
-        sync = Sync(self._store, job, ledger, self._group(job), roster, self._memos[key], now, failure)
-        effects = sync.run(commands)
+        unreadable = self._unreadable_pods(job)
+        with roster.including(job.name, unreadable):
+            sync = Sync(self._store, job, ledger, self._group(job), roster, self._memos[key], now, failure)
+            effects = sync.run(commands)
+        if unreadable and not job.finished:
+            effects.append(WakeAt(now + _RECHECK_UNREADABLE))  # No change is told when one goes.
         if job.finished and not effects:
             # It may stay for months, and is unlikely to need another pass.
             del self._memos[key], self._ledgers[key]
         return effects
+
+    def _unreadable_pods(self, job: Job) -> list[Pod]:
+        """They are out of the cache, but not gone."""
+        return [
+            Pod(metadata=found.metadata, status=PodStatus(phase="Unknown"))
+            for (kind, _), found in self._store.unreadable.items()
+            if kind is Pod and found.controlled_by(job.uid) and found.namespace == job.namespace
+        ]
 
     def _redraw(self, key: Key, job: Job | None) -> None:
         """A blueprint outlasts the write of its own defaults."""

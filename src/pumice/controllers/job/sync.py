@@ -1,6 +1,6 @@
 """One pass over one Job: decide its next status, write it, then bring its children in line."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -66,7 +66,7 @@ class Sync:
     def run(self, commands: list[Command]) -> list[Effect]:
         # The ledger names the Command before it is deleted, so a crash neither loses nor repeats it.
         if obeyed := [command for command in commands if command.uid == self.ledger.command]:
-            return [Delete(obeyed[0])]
+            return with_removal([Delete(obeyed[0])], lambda: self.run([]), self.failure)
         if commands:
             if not actions.obey(min(commands, key=lambda c: c.order), self.job, self.census, self.draft):
                 self.draft.tasks = self.ledger.tasks  # The policies have yet to hear of any departure.
@@ -104,12 +104,9 @@ class Sync:
             draft.why = why
             moved = group and group.spec.queue != blueprint.spec.queue
             return self._publish(self.builder.delete_group() if moved else [])
-        if job.spec != blueprint.spec:
-            return [
-                Patch(job, {"spec": merge_patch(as_json(job.spec), as_json(blueprint.spec))}, guarded=True)
-            ]
-        if patch := forwarding(self.store, job):
-            return [patch]
+        amendment = _defaults(job, blueprint) or forwarding(self.store, job)
+        if amendment and not (admitted and self.failure):
+            return [amendment]
 
         if not lifecycle.out_of_retries(blueprint, draft):
             self._apply_policies(blueprint)
@@ -122,7 +119,9 @@ class Sync:
             return refusal
         deletes = self.builder.delete_pods()
         if self.failure and (deletes or _lasting(draft.timers) != _lasting(self.ledger.timers)):
-            return self._publish(deletes)  # Policies must not wait behind a refused claim or host list.
+            return self._publish(deletes)  # Policies must not wait behind a refused write.
+        if amendment:
+            return self._publish([amendment])
         lacking = self.builder.furnish(blueprint, draft)
         steps = deletes or ([] if lacking else self.builder.build(blueprint))
         if job.phase != "Restarting":
@@ -143,7 +142,11 @@ class Sync:
             for index in timer.pods & self.census[timer.task].departed
         )
         # One that the cache still shows was taken from the Job, and no read would ever find it gone.
-        reads = [ConfirmGone(pod) for pod in departed if pod.key not in self.store[Pod]]
+        reads = [
+            ConfirmGone(pod)
+            for pod in departed
+            if pod.key not in self.store[Pod] and (Pod, pod.key) not in self.store.unreadable
+        ]
         draft.before += [Together(reads)] if reads else []
         actions.fire_due(job, policies, draft)
 
@@ -224,6 +227,22 @@ class Sync:
             or decisions(ledger) != decisions(self.ledger)
             or (draft.phase in LIVE_PHASES and any(task.vacated for task in self.census.tasks.values()))
         )
+
+
+def with_removal(
+    removal: list[Effect], carry_on: Callable[[], list[Effect]], failure: Failure | None
+) -> list[Effect]:
+    """A spent Command is deleted first. Once that is refused, it is tried only when nothing else is to do."""
+    if not (failure and isinstance(failure.request, Delete) and isinstance(failure.request.target, Command)):
+        return removal
+    effects = carry_on()
+    return [*effects, *removal] if all(isinstance(effect, WakeAt) for effect in effects) else effects
+
+
+def _defaults(job: Job, blueprint: Blueprint) -> Patch | None:
+    if job.spec == blueprint.spec:
+        return None
+    return Patch(job, {"spec": merge_patch(as_json(job.spec), as_json(blueprint.spec))}, guarded=True)
 
 
 def _lasting(timers: Iterable[Timer]) -> list[Timer]:
