@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from pumice.api.kubernetes.node import Node
 from pumice.api.kubernetes.pod import Pod
-from pumice.api.kubernetes.requests import pod_requests
+from pumice.api.kubernetes.requests import pod_requests, resized_spec
 from pumice.api.quantity import Resources, add
 from pumice.api.volcano.oversubscription import allocatable_of
 from pumice.controllers.migration.node_rules import welcomes
@@ -29,7 +29,7 @@ class Fit:
 
     def request(self, pod: Pod) -> Resources:
         if pod.key not in self._requests:
-            self._requests[pod.key] = {**pod_requests(pod.spec), "pods": 1}
+            self._requests[pod.key] = {**pod_requests(resized_spec(pod)), "pods": 1}
         return self._requests[pod.key]
 
     def requested(self, node: Node) -> Resources:
