@@ -1,6 +1,7 @@
 """Device selectors: CEL with the part of Kubernetes' library that they use. Slow to import."""
 
 import re
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -123,7 +124,9 @@ class _Evaluator(Evaluator):
 
 def compile_selector(expression: str) -> Callable[[str, Device], bool | str]:
     """The function takes a driver and its device. It says why, if it cannot say yes or no."""
-    environment = celpy.Environment()
+    allowed, environment = sys.getrecursionlimit(), celpy.Environment()
+    # The library has just set the limit that it needs, which may be too low for a deeply nested object.
+    sys.setrecursionlimit(max(allowed, sys.getrecursionlimit()))
     try:
         program = environment.program(environment.compile(expression), _FUNCTIONS)
     except CELParseError as error:
