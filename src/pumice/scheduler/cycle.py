@@ -69,9 +69,9 @@ class Cycler:
         """A cycle for the gangs that are awake. If it raises, it is run again without the one at fault."""
         with self.outcomes.promising_afresh(self.placement):
             for pause in self.placement.state.pauses:
-                pause.apply(self.waitlist.awake)
+                pause.apply(self.waitlist)
             for gang in list(filter(self.clearance.awaits_answer, self.waitlist.awake)):
-                self.waitlist.set_aside(gang)
+                self.outcomes.set_aside(gang, now)
             for gang, blocker in self.quarantine.run(self.run, now).items():
                 self.outcomes.failed(gang, blocker, now)
 

@@ -79,3 +79,47 @@ def test_many_plans_at_once_are_shown_a_few_nodes_at_a_time():
     scene.advance("1m")
     assert [gang.bound for gang in gangs] == [10] * 5
     assert max(Counter(asked.times("preemptable")).values()) <= 31
+
+
+def slow_refusal_under_a_capability(**verbs):
+    """`high` needs one GPU of the eight that `low` has, and the extender takes 5s to spare `low`."""
+    scene = Scene("preempt")
+    verbs["preemptable"] = extender.after(5, {"status": 1})
+    extender.Extender(scene, verbs)
+    scene.configure(extender.config(verbs, httpTimeout="10s").replace("backfill", "preempt"))
+    scene.add_queue("a", capability={"nvidia.com/gpu": "8"})
+    scene.add_nodes(3, gpu=8)
+    scene.low("low", gpu=8, min_member=0, group_spec={"minResources": {"nvidia.com/gpu": "8"}})
+    return scene
+
+
+def test_no_gang_of_a_line_takes_the_quota_of_a_victim_that_may_yet_be_spared():
+    scene = slow_refusal_under_a_capability()
+    passer = scene.low("passer", gpu=1, queue="b")
+    spec = {"minResources": {"nvidia.com/gpu": "1"}}
+    line = [scene.low(f"waits-{n}", gpu=1, group_spec=spec) for n in range(4)]
+    scene.high(gpu=1, wait=1)
+    scene.delete(passer.pods[0])
+    scene.advance(30)
+    assert (scene.victims, [gang.bound for gang in line]) == ([], [0] * 4)
+
+
+@pytest.mark.parametrize("reload", [False, True])
+@pytest.mark.parametrize("lead", [-1, 1, 4])
+def test_a_vote_that_comes_during_an_eviction_does_not_end_the_pause(lead, reload):
+    scene = slow_refusal_under_a_capability(jobEnqueueable=extender.after(3, {"status": 1}))
+    starts = [
+        lambda: scene.add_gang("asks", gpu=1, cpu=None, queue="a", group_spec={"minResources": {"cpu": "1"}}),
+        lambda: scene.high(gpu=1, wait=0),
+    ]
+    for start in starts if lead > 0 else reversed(starts):
+        start()
+        scene.advance(abs(lead) / 2)
+    if reload:
+        text = extender.config(["jobEnqueueable", "preemptable"], httpTimeout="9s")
+        scene.configure(text.replace("backfill", "preempt"))
+    scene.advance(30)
+    assert (scene.victims, scene.get("Pod", "asks-0").node or None) == ([], None)
+    scene.delete(scene.get("Pod", "low-0"))
+    scene.advance(5)
+    assert scene.get("Pod", "asks-0").node

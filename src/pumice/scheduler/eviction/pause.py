@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from pumice.api import keys
 from pumice.scheduler.state.gangs import Gang, QueueState
 from pumice.scheduler.state.state import State
+from pumice.scheduler.waiting.waitlist import Waitlist
 
 
 class Pause:
@@ -16,13 +17,14 @@ class Pause:
         self._capped = {above for queue in set(queues) for above in self._path(queue) if above.capability}
         self._paused: dict[Gang, None] = {}
         state.pauses[self] = None
-        self.apply([claimant])
+        self._mark(claimant)
 
-    def apply(self, gangs: Iterable[Gang]) -> None:
-        for gang in gangs:
-            affected = gang is self._claimant or (self._capped and self._capped & set(self._path(gang.queue)))
-            if affected and gang not in self._state.asking:
-                self._state.asking[gang] = self._paused[gang] = None
+    def apply(self, waitlist: Waitlist) -> None:
+        for leader in list(waitlist.awake):
+            gang: Gang | None = leader
+            while gang and self._affects(gang):
+                self._mark(gang)
+                gang = waitlist.wake_follower(gang)  # Or the next of its line would have its turn.
 
     def end(self) -> None:
         state = self._state
@@ -31,6 +33,14 @@ class Pause:
             state.asking.pop(gang, None)
             if state.gangs.get(gang.key) is gang:
                 state.woken[gang] = None
+
+    def _affects(self, gang: Gang) -> bool:
+        return gang is self._claimant or bool(self._capped and self._capped & set(self._path(gang.queue)))
+
+    def _mark(self, gang: Gang) -> None:
+        """Whoever ends another's mark wakes the gang, which is then marked again before any cycle."""
+        if gang not in self._state.asking:
+            self._state.asking[gang] = self._paused[gang] = None
 
     def _path(self, queue: QueueState | None) -> Iterator[QueueState]:
         seen = set()
