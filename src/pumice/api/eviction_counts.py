@@ -3,17 +3,17 @@
 import re
 from base64 import urlsafe_b64encode
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from hashlib import blake2b
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pumice.api import keys
 from pumice.api.effects import Patch
 from pumice.api.indexes import MOST_PODS, NONE, Indexes, decode_record, encode_record
 from pumice.api.kubernetes.pod import Pod
 from pumice.api.meta import Object, Struct
-from pumice.api.volcano.batch import Job, pod_name
+from pumice.api.volcano.batch import Job, Scope, pod_name
 from pumice.api.volcano.cooldown import eviction_limit, template_settings
 
 _ROLE = "role/"
@@ -43,6 +43,20 @@ class _Counts(Struct, frozen=True):
     version: Literal[1]
     numbered: dict[str, _Series] = {}
     others: dict[str, Count] = {}
+
+
+class Loss(NamedTuple):
+    """The pods with a limit that go down together, and their limits."""
+
+    present: Sequence[tuple[Pod, int]]
+    absent: Mapping[str, int]
+    """By name. They count too, or pods could escape in turn."""
+    witness: Pod
+    """Goes down with them, and lends its UID to those that have none."""
+
+    @property
+    def limited(self) -> bool:
+        return bool(self.present or self.absent)
 
 
 class Tally(Struct, frozen=True, omit_defaults=False):
@@ -110,16 +124,29 @@ def counted(counts: Mapping[str, Count], pod: Pod) -> bool:
     return digest(pod) in counts.get(count_key(pod), _NEVER).last
 
 
+def uncounted(counts: Mapping[str, Count], loss: Loss) -> dict[str, int]:
+    """The counts to raise, with their limits. One that includes this very pod is raised already."""
+    if loss.present:
+        fresh = {count_key(pod): limit for pod, limit in loss.present if not counted(counts, pod)}
+        return {**fresh, **loss.absent} if fresh else {}
+    lent = digest(loss.witness)[:_WIDTH]
+    return {name: limit for name, limit in loss.absent.items() if lent not in counts.get(name, _NEVER).last}
+
+
 def raise_counts(
-    counts: Mapping[str, Count], due: Iterable[str], victims: Iterable[Pod], peers: Iterable[Pod]
+    counts: Mapping[str, Count], losses: Sequence[Loss], peers: Iterable[Pod]
 ) -> dict[str, Count]:
     """Raise each due count by one, however many victims share it.
 
     An earlier eviction of `peers` under the same count may still be under way, and must not count again.
     """
     digests: dict[str, set[str]] = defaultdict(set)
+    victims = (pod for loss in losses for pod, _ in loss.present)
     for pod in (*victims, *(peer for peer in peers if counted(counts, peer))):
         digests[count_key(pod)].add(digest(pod))
+    for loss in losses:
+        digests |= {name: {digest(loss.witness)[:_WIDTH]} for name in loss.absent}
+    due = (key for loss in losses for key in uncounted(counts, loss))
     raised = {key: Count(evictions_of(counts, key) + 1, tuple(sorted(digests[key]))) for key in due}
     return {**counts, **raised}
 
@@ -130,6 +157,19 @@ def planned_pods(job: Job, group: Object | None = None) -> Iterator[tuple[str, i
         name, limit = task.get("name") or f"default{position}", eviction_limit(template, job, group)
         for index in range(min(task.get("replicas") or 0, MOST_PODS)):
             yield name, index, pod_name(job.name, name, index), limit
+
+
+def absent_limits(
+    job: Job, group: Object | None, scopes: Mapping[str, Scope], present: Container[str]
+) -> dict[str, int]:
+    """Of the Job's other pods that its policies may take down. `scopes` has those of the victims' tasks."""
+    if (widest := max(scopes.values())) <= Scope.PARTITION:
+        return {}
+    return {
+        name: limit
+        for task, _, name, limit in planned_pods(job, group)
+        if limit and name not in present and (widest is Scope.JOB or scopes.get(task) is Scope.TASK)
+    }
 
 
 def tallies(holder: Object, pods: Iterable[Pod] = (), group: Object | None = None) -> list[Tally]:

@@ -12,7 +12,7 @@ from pumice.api.quantity import Resources
 from pumice.controllers.descheduler.config import DIRECT, MIGRATION, DeschedulerConfig, Profile
 from pumice.controllers.descheduler.evictors import DirectFilter, Migrations, company
 from pumice.controllers.migration.fit import Fit
-from pumice.controllers.migration.members import group_of
+from pumice.controllers.migration.members import collateral, group_of
 from pumice.controllers.migration.protections import all_cooled_at, count_evictions
 from pumice.runtime.store import Store
 
@@ -126,7 +126,7 @@ class Turn:
         moving = self._migrations.moving
         if pod.terminating or pod.key in moving or not all(lets_go(pod) for lets_go in self._filters):
             return []
-        pods = company(pod, self.store)
+        pods = [] if collateral(pod, self.store) else company(pod, self.store)
         if not pods or all_cooled_at(pods, self.now) > self.now or any(other.key in moving for other in pods):
             return []
         counts = count_evictions(pods, self.store)

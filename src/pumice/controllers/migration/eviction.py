@@ -27,12 +27,13 @@ from pumice.api.meta import Object
 from pumice.api.times import format_time
 from pumice.api.volcano.batch import Job
 from pumice.controllers.children import BATCH
-from pumice.controllers.migration.members import members
+from pumice.controllers.migration.members import collateral, members
 from pumice.controllers.migration.move import Move
 from pumice.controllers.migration.progress import FORBIDDEN, INVALID, Outcome, Progress
 from pumice.controllers.migration.protections import all_cooled_at, budget_refusal, count_evictions
 from pumice.controllers.migration.rates import Rates
 from pumice.controllers.migration.reservations import starts_closed
+from pumice.controllers.migration.room import room_refusal
 from pumice.controllers.migration.settings import MigrationSettings
 from pumice.controllers.migration.start import delete_options, policy_of
 from pumice.runtime.store import Store
@@ -107,7 +108,7 @@ class Evictor:
             return wait("FailedEvict", failure.message, memory.retry_at, "Evicting")
         if now < memory.retry_at:
             return [WakeAt(memory.retry_at)]
-        counts = count_evictions(pods, self._store)
+        counts = count_evictions(pods, self._store, intact)
         if intact:
             if refusal := self._changed(pods) or (counts if isinstance(counts, str) else ""):
                 return progress.fail(FORBIDDEN, refusal)
@@ -118,6 +119,8 @@ class Evictor:
             budgeted = [pod for pod, policy in zip(pods, policies, strict=True) if policy == "Eviction"]
             if short := budget_refusal(budgeted, self._budgets[pods[0].namespace].values()):
                 return wait("FailedEvict", short, now + _RETRY, "Evicting")
+            if short := room_refusal(moves, self._store):
+                return wait("WaitForRoom", short, now + _RETRY)
         if not job.evicting:
             if not memory.has_token and (turn := self._rates.take(job, pods[0], now)) is not None:
                 return wait("WaitForRateLimit", "Waiting for the limit on the rate of evictions", turn)
@@ -130,6 +133,8 @@ class Evictor:
     def _changed(self, pods: list[Pod]) -> str:
         if isinstance(needed := members(pods[0], self._store), str):
             return needed
+        if len(pods) == 1 and (harm := collateral(pods[0], self._store)):
+            return harm
         stored = {pod.uid for pod in pods}
         joined = next((pod for pod in needed if pod.uid not in stored), None)
         return f'The gang has changed: Pod "{joined.key}" would have to move too' if joined else ""

@@ -51,6 +51,15 @@ def members(pod: Pod, store: Store) -> list[Pod] | str:
     return moved
 
 
+def collateral(pod: Pod, store: Store) -> str:
+    """Why a pod that does not run may not be evicted. It moves alone, but a policy acts on its loss too."""
+    if runs(pod) or pod.status.phase == "Succeeded" or not (job := job_of(pod, store[Job])):
+        return ""
+    if eviction_scope(job, role_of(pod)) is Scope.POD or not any(map(runs, pods_of_group(pod, store))):
+        return ""
+    return f'Pod "{pod.key}" does not run, and a policy of Job "{job.key}" would act on pods that do'
+
+
 def group_of(pod: Pod, store: Store) -> PodGroup | None:
     return store[PodGroup].get(group_key(pod) or "")
 

@@ -5,18 +5,21 @@ from collections.abc import Iterable, Sequence
 from pumice.api import keys
 from pumice.api.effects import Patch
 from pumice.api.eviction_counts import (
+    Loss,
+    absent_limits,
     count_key,
-    counted,
     evictions_of,
     raise_counts,
     read_counts,
+    uncounted,
     write_counts,
 )
 from pumice.api.kubernetes.budgets import PodDisruptionBudget
 from pumice.api.kubernetes.pod import Pod
-from pumice.api.volcano.batch import Job, job_of, owning_job
+from pumice.api.meta import key_of
+from pumice.api.volcano.batch import Job, eviction_scope, job_of, owning_job
 from pumice.api.volcano.cooldown import cooled_at, eviction_limit
-from pumice.controllers.migration.members import group_of, pods_of_group, runs
+from pumice.controllers.migration.members import group_of, pods_of_group, role_of, runs
 from pumice.runtime.store import Store
 
 
@@ -24,11 +27,15 @@ def all_cooled_at(pods: Iterable[Pod], now: float) -> float:
     return max((cooled_at(pod, now) for pod in pods if runs(pod)), default=0)
 
 
-def count_evictions(pods: Sequence[Pod], store: Store) -> list[Patch] | str:
+def count_evictions(pods: Sequence[Pod], store: Store, intact: bool = True) -> list[Patch] | str:
     """The write that counts these pods of one gang, unless it is made already, or why the cap forbids it."""
     job, group = job_of(pods[0], store[Job]), group_of(pods[0], store)
     limited = [(pod, limit) for pod in pods if runs(pod) and (limit := eviction_limit(pod, job, group))]
-    if not limited:
+    absent = {}
+    if job and intact and (running := {pod.name: role_of(pod) for pod in pods if runs(pod)}):
+        scopes = {role: eviction_scope(job, role) for role in set(running.values())}
+        absent = absent_limits(job, group, scopes, running)
+    if not (loss := Loss(limited, absent, pods[0])).limited:
         return []
     unreadable = f"{keys.MAX_COOLDOWN_TIMES} is set, and {keys.EVICTION_COUNTS} cannot be read"
     if not (holder := job if owning_job(pods[0]) else group):
@@ -37,14 +44,11 @@ def count_evictions(pods: Sequence[Pod], store: Store) -> list[Patch] | str:
         counts = read_counts(holder)
     except ValueError:
         return unreadable
-    fresh = [(pod, limit) for pod, limit in limited if not counted(counts, pod)]
-    for pod, limit in fresh:
-        if evictions_of(counts, count_key(pod)) >= limit:
-            return f'Pod "{pod.key}" has been evicted as often as {keys.MAX_COOLDOWN_TIMES} allows: {limit}'
-    if not (victims := [pod for pod, _ in fresh]):
-        return []
-    raised = raise_counts(counts, map(count_key, victims), victims, pods_of_group(pods[0], store))
-    return [write_counts(holder, raised)]
+    for key, limit in (due := uncounted(counts, loss)).items():
+        if evictions_of(counts, key) >= limit:
+            name = next((pod.key for pod in pods if count_key(pod) == key), key_of(holder.namespace, key))
+            return f'Pod "{name}" has been evicted as often as {keys.MAX_COOLDOWN_TIMES} allows: {limit}'
+    return [write_counts(holder, raise_counts(counts, [loss], pods_of_group(pods[0], store)))] if due else []
 
 
 def budget_refusal(pods: Sequence[Pod], budgets: Iterable[PodDisruptionBudget]) -> str | None:

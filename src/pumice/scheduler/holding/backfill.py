@@ -14,7 +14,7 @@ from pumice.api.run_times import run_time
 from pumice.api.volcano.batch import Job, job_of
 from pumice.scheduler.eviction.evictor import Evictor
 from pumice.scheduler.eviction.rules import protection
-from pumice.scheduler.eviction.terms import EVICTABLE, Claim
+from pumice.scheduler.eviction.terms import EVICTABLE, Claim, Veto
 from pumice.scheduler.eviction.victims import Victim, spare_and_nominate
 from pumice.scheduler.placing.placement import Miss, Placement, Spots
 from pumice.scheduler.placing.placer import copies_in
@@ -103,7 +103,7 @@ def borrowers(placement: Placement, hold: Hold) -> dict[Task, float]:
     return {task: until for task in running if (until := lent_until(task)) is not None}
 
 
-def take_back(placement: Placement, hold: Hold, claim: Claim, late: list[Task]) -> set[str] | None:
+def take_back(placement: Placement, hold: Hold, claim: Claim, late: list[Task]) -> set[Veto] | None:
     """Evict overrunning pods if the hold's gang then starts. If not, name the protections in the way."""
     plan, tiers, gang = placement.plan, placement.tiers, hold.gang
     victims, protections = [], set()
@@ -117,7 +117,7 @@ def take_back(placement: Placement, hold: Hold, claim: Claim, late: list[Task]) 
         placement.release(gang)
         for task in late:
             if veto := protection(task, tiers, claim):
-                protections.add(veto.protection)
+                protections.add(veto)
             else:
                 victims.append(Victim.of(task))
                 plan.move(task, Status.PENDING)

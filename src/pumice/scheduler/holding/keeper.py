@@ -67,7 +67,7 @@ class Keeper:
             blocker = tiers.refuse_admission(gang, despite_room=True)
             if not blocker:
                 self.line.await_pods(gang, now)
-            elif not tiers.limit_ahead(gang, {}):
+            elif gang not in self._placement.state.asking and not tiers.limit_ahead(gang, {}):
                 self.line.set_aside(gang, now)  # Not its queue's refusal, so the others need not wait.
             return blocker
         if first and not first.admitted and not (gang.prepaid and gang.asks(gang.prepaid).keys() <= {"pods"}):
@@ -125,7 +125,9 @@ class Keeper:
             if protections is None:
                 return None
             if protections:
-                names = "; by ".join(sorted(protections))
+                if lapses := [veto.until for veto in protections if veto.until]:
+                    self.line.wakes.no_later(gang, min(lapses))
+                names = "; by ".join(sorted({veto.protection for veto in protections}))
                 sentences.append(f"Backfilled pods have overrun, and are protected by {names}.")
         until = blocker.until if isinstance(blocker.until, backfill.IdleRoomFor) and not late else None
         return replace(blocker, message=" ".join(filter(None, sentences)), until=until)
