@@ -3,6 +3,7 @@
 import pytest
 import yaml
 
+from pumice.scheduler.config import DEFAULT
 from pumice.simulator.links import Response
 from tests.support.extender import NAME, Extender, after, config
 
@@ -58,3 +59,51 @@ def test_an_overused_queue_gets_nothing(cluster):
     cluster.advance(5)
     assert gang.waiting_on == f'{NAME} finds queue "default" overused.'
     assert idle.bound == 1
+
+
+def vote_in_tier(cluster, tier, vote):
+    """The default configuration, in whose second tier `overcommit` refuses what a full cluster lacks."""
+    extender = Extender(cluster, {"jobEnqueueable": vote})
+    document = yaml.safe_load(DEFAULT)
+    plugin = yaml.safe_load(config(["jobEnqueueable"]))["tiers"][1]["plugins"][0]
+    document["tiers"][tier]["plugins"].append(plugin)
+    cluster.configure(yaml.dump(document))
+    cluster.add_nodes(2, gpu=8)
+    cluster.add_queue("q", dequeueStrategy="fifo")
+    return extender
+
+
+def submit(cluster, name, pods=1, says="1h", queue="q"):
+    job = cluster.submit(name, pods, gpu=8, queue=queue, job_spec={"runningEstimate": says}, runs_for=says)
+    cluster.advance(5)
+    return job
+
+
+@pytest.mark.parametrize("tier", [0, 1])
+def test_the_first_of_a_fifo_queue_stays_first_while_the_extender_votes(cluster, tier):
+    vote_in_tier(cluster, tier, after(0.1, {}))
+    submit(cluster, "old", says="5m")
+    big, small = submit(cluster, "big", 2), submit(cluster, "small")
+    cluster.advance("6m")
+    assert (big.running, small.running) == (2, 0)
+
+
+@pytest.mark.parametrize("tier", [0, 1])
+def test_the_first_of_a_fifo_queue_holds_up_no_other_once_it_is_voted_down(cluster, tier):
+    vote_in_tier(cluster, tier, lambda r: after(0.1, {"status": -r["job"]["Name"].startswith("x")}))
+    x, y = (cluster.submit(name, gpu=8, queue="q") for name in "xy")
+    cluster.advance(5)
+    assert (x.running, y.running) == (0, 1)
+
+
+@pytest.mark.parametrize("tier", [0, 1])
+@pytest.mark.parametrize("status", [0, -1])
+def test_one_vote_decides_on_a_job_that_could_use_held_room(cluster, tier, status):
+    extender = vote_in_tier(
+        cluster, tier, lambda r: after(0.1, {"status": status * r["job"]["Name"].startswith("short")})
+    )
+    submit(cluster, "old")
+    submit(cluster, "big", 2)
+    extender.calls.clear()
+    short = submit(cluster, "short", says="5m", queue="default")
+    assert (short.running, len(extender.calls)) == ((0, 3) if status else (1, 1))

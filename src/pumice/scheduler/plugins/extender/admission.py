@@ -34,14 +34,17 @@ class Admission:
         self._sessions = sessions
         self._refuse = refuse
         self._asked: dict[Gang, tuple[PodGroup, Vote | str] | None] = {}
-        self._answers: dict[Gang, tuple[PodGroup, Vote | str]] = {}
+        self._answers: dict[Gang, tuple[PodGroup, Vote | str | Blocker]] = {}
 
     def vote(self, gang: Gang) -> Vote | Blocker:
         if not gang.group or not self._caller.has(Verb.ENQUEUEABLE):
             return Vote.ABSTAIN
-        about, answer = self._answers.pop(gang, (None, ""))
+        about, answer = self._answers.get(gang, (None, ""))
         if about and (about.uid, about.spec) == (gang.group.uid, gang.group.spec):
-            return answer if isinstance(answer, Vote) else self._refuse(gang, f"Not admitted. {answer}")
+            if isinstance(answer, str):
+                answer = self._refuse(gang, f"Not admitted. {answer}")
+                self._answers[gang] = about, answer  # One cycle may ask twice.
+            return answer
         if gang not in self._asked:
             self._asked[gang] = None
             self._state.errands.start(self._ask(gang, gang.group))
@@ -77,15 +80,15 @@ class Admission:
             answer = Vote.PERMIT if reply.status else Vote.ABSTAIN
         self._asked[gang] = group, answer
         # In the order of asking, or a quick reply would let a gang jump its queue.
-        given = {}
+        given = []
         while self._asked and (ready := self._asked[first := next(iter(self._asked))]):
             del self._asked[first]
-            self._answers[first] = given[first] = ready
+            self._answers[first] = ready
+            given.append(first)
             self._state.asking.pop(first, None)
             if self._state.gangs.get(first.key) is first:
                 self._state.woken[first] = None
-        # The cycle of this step uses them, unless another plugin refuses first. Then they must not keep.
+        # They are for the cycle of this step alone.
         yield Until(lambda: False, 0)
-        for each, ready in given.items():
-            if self._answers.get(each) is ready:
-                del self._answers[each]
+        for each in given:
+            self._answers.pop(each, None)
