@@ -3,7 +3,7 @@
 import pytest
 
 from pumice.api import keys
-from tests.support.manifests import reservation, template
+from tests.support.manifests import pod, reservation, template
 from tests.support.moves import Workload, budget, evicted, migration, outcome, theirs
 
 
@@ -161,3 +161,69 @@ def test_a_pod_with_a_read_write_once_pod_claim_can_move(cluster):
     job = cluster.apply(migration("web-0", arbitrated=True))
     web.run(6)
     assert (job.phase, cluster.get("Pod", "web-0").node) == ("Succeeded", "node-1")
+
+
+@pytest.mark.parametrize(
+    ("rival", "taken", "lacks"),
+    [
+        ("pod", {"gpu": 4}, None),
+        ("pod", {"gpu": 5}, keys.GPU),
+        ("reservation", {"gpu": 4}, None),
+        ("reservation", {"gpu": 5}, keys.GPU),
+        ("pod", {"memory": "6Gi"}, "memory"),
+    ],
+)
+def test_a_small_reservation_serves_only_if_its_node_has_the_rest(cluster, rival, taken, lacks):
+    cluster.add_nodes(2, gpu=8, memory="8Gi")
+    web = Workload(cluster, "StatefulSet", gpu=4, memory="4Gi")
+    web.run(2)
+    other = cluster.apply((pod if rival == "pod" else reservation)("rival", node="node-1", **taken))
+    job = cluster.apply(migration("web-0", reservationOptions=theirs(cluster, gpu=2)[1]))
+    web.run(6)
+    if lacks:
+        assert (*outcome(job)[:2], evicted(cluster)) == ("Running", "WaitForRoom", [])
+        assert f'"node-1" has too little {lacks} ' in job.status["message"]
+        cluster.delete(other)
+        web.run(8)
+    assert (job.phase, cluster.get("Pod", "web-0").node) == ("Succeeded", "node-1")
+
+
+def test_the_pod_stays_while_its_room_is_lent_out(cluster, web):
+    cluster.add_nodes(2, gpu=4)  # for the queue's quota: the borrower fits neither
+    options = theirs(cluster, gpu=8)[1]
+    borrower = cluster.add_pod("borrower", gpu=6, labels={keys.RESERVATION_IGNORED: "true"})
+    cluster.advance(2)
+    job = cluster.apply(migration("web-0", reservationOptions=options))
+    web.run(6)
+    assert (borrower.node, job.status["reason"], evicted(cluster)) == ("node-1", "WaitForRoom", [])
+    cluster.delete(borrower)
+    web.run(8)
+    assert (job.phase, cluster.get("Pod", "web-0").node) == ("Succeeded", "node-1")
+
+
+@pytest.mark.parametrize("left", ["3", "0"])
+def test_the_pod_stays_if_the_target_loses_the_gpus_that_were_reserved(cluster, web, left):
+    guard, target = cluster.apply(budget(0, app="web")), cluster.get("Node", "node-1")
+    job = cluster.apply(migration("web-0"))
+    web.run(3)
+    cluster.patch(target, {"status": {"allocatable": {keys.GPU: left}}})
+    cluster.patch(guard, {"status": {"disruptionsAllowed": 1}})
+    web.run(8)
+    assert (job.status["reason"], evicted(cluster)) == ("WaitForRoom", [])
+    cluster.patch(target, {"status": {"allocatable": {keys.GPU: "4"}}})
+    web.run(8)
+    assert (job.phase, cluster.get("Pod", "web-0").node) == ("Succeeded", "node-1")
+
+
+def test_one_reservation_pays_for_one_eviction(cluster):
+    cluster.add_nodes(2, gpu=8)
+    web = Workload(cluster, "StatefulSet", replicas=4, gpu=2, stops_after="10s")
+    web.run(2)
+    options = theirs(cluster, gpu=2)[1]
+    jobs = [migration(f"web-{index}", name=f"move-{index}", reservationOptions=options) for index in range(2)]
+    for job in jobs:
+        job["metadata"]["annotations"][keys.EVICT] = "true"
+    first, second = map(cluster.apply, jobs)
+    web.run(20)
+    assert (first.phase, second.phase, len(evicted(cluster))) == ("Succeeded", "Failed", 1)
+    assert second.status["message"] == 'Reservation "kept" is meant for PodMigrationJob "move-0"'
