@@ -63,7 +63,7 @@ def play(story):
         (a_pod_fails, Timer, "due", property(lambda timer: timer.since), "before its timeout"),
         (a_pod_fails, Extender, "_ready", lambda *_: iter(()), "without the extender's jobReady"),
         (a_pod_is_deleted, Policies, "_raised", lambda _: (), "no policy acts on the eviction"),
-        (a_capped_job_is_wanted_twice, cdp, "_cap", lambda _: None, "past its cap"),
+        (a_capped_job_is_wanted_twice, cdp, "_cap", lambda *_: None, "past its cap"),
         (a_move_is_pinned_to_its_own_node, Move, "unsafe", lambda *_, **__: [], "with room reserved on"),
     ],
 )

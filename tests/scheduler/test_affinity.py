@@ -224,7 +224,7 @@ def test_filters_forget_a_pod_that_is_planned_away_and_promise_the_room_of_one_t
 def test_only_a_label_that_a_selector_reads_takes_a_pod_off_its_planned_node(cluster, edit, stays):
     cluster.add_nodes(1)
     resident(cluster, "loner", "node-0", affinity=apart(term(HOST)))
-    pod = gang(cluster, cpu=100).pods[0]
+    pod = gang(cluster, min_member=2).pods[0]
     task = task_of(cluster, pod.name)
     cluster.scheduler.state.move(task, Status.PLACED, cluster.scheduler.state.nodes.row("node-0"))
     cluster.patch(pod, {"metadata": {"labels": edit}})
