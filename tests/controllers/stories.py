@@ -108,8 +108,4 @@ class History:
 
 
 def assert_quiet(cluster):
-    written = len(cluster.writes)
-    cluster.advance("1h")
-    cluster.restart()
-    cluster.advance("1h")
-    assert cluster.writes[written:] == []
+    cluster.assert_no_writes("1h", after_restart="1h")

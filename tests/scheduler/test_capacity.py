@@ -54,12 +54,6 @@ def state_of(job):
     return job.status["state"]["message"]
 
 
-def assert_quiet(cluster):
-    before = len(cluster.writes)
-    cluster.advance("5m")
-    assert cluster.writes[before:] == []
-
-
 def test_capacity_and_proportion_exclude_each_other():
     with pytest.raises(PumiceError, match="keep one of them"):
         parse_config(config("capacity}, {name: proportion"))
@@ -79,7 +73,7 @@ def test_an_entitled_job_is_admitted_to_a_full_tree_only_if_it_can_reclaim(plugi
     assert (len(job.pods), job.running, len(evicted(cluster))) == (reclaimed,) * 3
     assert sum(hog.running for hog in hogs) == 4 - reclaimed
     assert run(cluster, "greedy", 2, gpu=8, queue="b").pods == []
-    assert_quiet(cluster)
+    cluster.assert_no_writes("5m")
 
 
 @both
@@ -103,7 +97,7 @@ def test_jobs_that_no_node_can_hold_keep_no_quota_and_start_on_a_larger_one(plug
     assert run(cluster, "other", 4, cpu=4).running == 4
     for job in large:
         assert "No node is large enough: a pod needs 9 cpu, and the largest has 8 cpu" in job.waiting_on
-    assert_quiet(cluster)
+    cluster.assert_no_writes("5m")
     cluster.add_node("large", cpu=32)
     cluster.advance(5)
     assert [job.running for job in large] == [1, 0]
@@ -117,7 +111,7 @@ def test_a_guarantee_is_reported_and_ignored_until_it_can_be_met(plugin):
     assert run(cluster, "first", gpu=8).running == 1
     assert f"guarantee of 16 {GPU} is ignored" in problem(cluster, "a")
     cluster.restart()
-    assert_quiet(cluster)
+    cluster.assert_no_writes("5m")
     cluster.add_nodes(2, gpu=8)
     assert f"8 {GPU} beside other queues' guarantees" in state_of(run(cluster, "second", gpu=8))
     assert problem(cluster, "a") == ""
@@ -166,7 +160,7 @@ def test_broken_queues_are_reported_and_stop_no_other():
     for name, cause in causes.items():
         assert cause in problem(cluster, name)
         assert cause in jobs[name].waiting_on
-    assert_quiet(cluster)
+    cluster.assert_no_writes("5m")
     cluster.add_queue("gone")
     cluster.advance(5)
     assert (jobs["orphan"].running, problem(cluster, "orphan")) == (1, "")
@@ -202,7 +196,7 @@ def test_a_queue_may_reclaim_what_its_parent_deserves(level, running):
     fill(cluster, "left-leaf", 16)
     jobs = [run(cluster, f"job-{index}", 4, gpu=1, queue="right-leaf") for index in range(3)]
     assert sum(job.running for job in jobs) == running
-    assert_quiet(cluster)
+    cluster.assert_no_writes("5m")
 
 
 def test_the_victims_queue_keeps_its_guarantee():
@@ -231,7 +225,7 @@ def test_random_trees_with_several_resources_settle(seed):
         cluster.advance(5)
     cluster.advance("5m")
     assert any(job.running for job in jobs)
-    assert_quiet(cluster)
+    cluster.assert_no_writes("5m")
 
 
 def test_a_gang_reclaims_as_soon_as_another_queue_starts_to_borrow():

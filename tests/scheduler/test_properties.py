@@ -55,12 +55,6 @@ def play(cluster, name, step):
             cluster.delete(found[index % len(found)])
 
 
-def assert_silent(cluster):
-    before = len(cluster.writes)
-    cluster.advance("3m")
-    assert cluster.writes[before:] == []
-
-
 @settings(max_examples=60)
 @given(seeds, nodes, queues, st.lists(st.tuples(gangs | upsets, pauses), min_size=3, max_size=12))
 def test_whatever_happens_each_waiting_pod_says_why_and_the_writes_end(seed, gpus, queues, steps):
@@ -72,7 +66,7 @@ def test_whatever_happens_each_waiting_pod_says_why_and_the_writes_end(seed, gpu
     cluster.advance("4m")
     waiting = [pod for pod in cluster.list("Pod") if not pod.node]
     assert [pod for pod in waiting if not pod.waiting_on or pod.waiting_reason == "Unsupported"] == []
-    assert_silent(cluster)
+    cluster.assert_no_writes("3m")
 
     # Books that have drifted, or a missed wake-up, would make a fresh scheduler decide otherwise.
     cluster.restart()
@@ -104,4 +98,4 @@ def test_work_that_fits_an_empty_cluster_is_all_done_in_the_end(seed, gpus, queu
     cluster.advance("6m")
     assert [work for work in submitted if work.phase != "Completed"] == []
     assert [cluster.get("Queue", name).status["allocated"]["cpu"] for name in QUEUES] == ["0"] * 3
-    assert_silent(cluster)
+    cluster.assert_no_writes("3m")

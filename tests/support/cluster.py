@@ -201,6 +201,15 @@ class Cluster:
             )
         )
 
+    def assert_no_writes(self, duration, after_restart=None):
+        """For so long, and if `after_restart` is given, for that long again under a new process."""
+        before = len(self.writes)
+        self.advance(duration)
+        if after_restart:
+            self.restart()
+            self.advance(after_restart)
+        assert self.writes[before:] == []
+
     def add_gang(
         self,
         name,

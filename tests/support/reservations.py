@@ -26,8 +26,4 @@ def said(kept):
 
 
 def assert_silent(cluster):
-    before = len(cluster.writes)
-    cluster.advance("3m")
-    cluster.restart()
-    cluster.advance("1m")
-    assert cluster.writes[before:] == []
+    cluster.assert_no_writes("3m", after_restart="1m")
